@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0
+VERSION := 1.0.0
+
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+CXXFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+# Everything that is built goes here.
+O ?= build
+Q := $(if $(filter 1,$(V)),,@)
+say = $(if $(Q),@printf '  %-6s %s\n' $(1) $(2))
+
+MODULES := libtracefs libtraceevent libproc2 libdw libelf capstone ncursesw json-c libzstd zlib
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
+	-Wvla -Wwrite-strings -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+SPLAT_CPPFLAGS = -D_GNU_SOURCE -DSPLAT_VERSION='"$(VERSION)"' -Isrc \
+	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(MODULES))))
+SPLAT_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(SANITIZE)
+SPLAT_LIBS = $(shell $(PKG_CONFIG) --libs $(MODULES)) -liberty -lm
+
+SOURCES := $(filter-out src/preload/% src/cli/main.c,$(wildcard src/*/*.c src/*/*/*.c))
+OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o)
+PRELOAD_OBJECTS := $(patsubst %.c,$(O)/obj/%.o,$(wildcard src/preload/*.c))
+SAMPLES := $(patsubst %,$(O)/%,$(basename $(wildcard sample/*.c sample/*.cc)))
+UNITS := $(patsubst tests/unit/%.c,$(O)/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_HELPERS := $(patsubst %.c,$(O)/obj/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+
+.PHONY: all samples units clean
+.SECONDARY:
+
+all: $(O)/splat $(O)/libsplat-preload.so samples
+samples: $(SAMPLES)
+units: $(UNITS)
+
+$(O)/obj/%.o: %.c
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(SPLAT_CPPFLAGS) $(CPPFLAGS) $(SPLAT_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(O)/libsplat.a: $(OBJECTS)
+$(O)/libunit.a: $(UNIT_HELPERS)
+$(O)/%.a:
+	@rm -f $@
+	$(Q)$(AR) qcs $@ $^
+
+$(O)/splat: $(O)/obj/src/cli/main.o $(O)/libsplat.a
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(SPLAT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SPLAT_LIBS) $(LDLIBS)
+
+# The library runs inside other programs: no sanitizer, and it must unwind for cancellation.
+$(PRELOAD_OBJECTS): SPLAT_CFLAGS = -std=gnu11 $(WARNINGS) -fPIC -fvisibility=hidden -fexceptions
+$(O)/libsplat-preload.so: $(PRELOAD_OBJECTS) src/preload/versions.map
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,--version-script=src/preload/versions.map \
+		-o $@ $(PRELOAD_OBJECTS)
+
+$(O)/sample/%: sample/%.c $(wildcard sample/*.h)
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) -D_GNU_SOURCE -std=gnu11 -pthread $(WARNINGS) -O2 -g -o $@ $<
+
+$(O)/sample/%: sample/%.cc $(wildcard sample/*.h)
+	$(call say,CXX,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CXX) -std=c++17 -pthread -Wall -Wextra -O2 -g -o $@ $<
+
+$(O)/unit/%: $(O)/obj/tests/unit/%.o $(O)/libunit.a $(O)/libsplat.a
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(SPLAT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SPLAT_LIBS) \
+		$(shell $(PKG_CONFIG) --libs check) $(LDLIBS)
+
+clean:
+	$(Q)rm -rf $(O)
+
+-include $(wildcard $(O)/obj/*/*/*.d $(O)/obj/*/*/*/*.d)

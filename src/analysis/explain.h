@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Why one wait or hold took so long. */
+#pragma once
+
+#include "model/record.h"
+
+enum trigger {
+	TRIGGER_WAIT,
+	TRIGGER_HOLD,
+	TRIGGER_DEADLOCK,
+	TRIGGER_WORST,
+};
+
+enum verdict {
+	VERDICT_NONE,
+	VERDICT_IO, /* the holder does I/O under the lock */
+	VERDICT_SLEEP,
+	VERDICT_LONG_SECTION,
+	VERDICT_PREEMPTED, /* culprit took the holder's CPU */
+	VERDICT_INVERSION, /* culprit outranks the holder, and the waiter outranks both */
+	VERDICT_INTERRUPTED,
+	VERDICT_CONVOY, /* see record->overtaken and queue_length */
+	VERDICT_STARVED_WRITER,
+	VERDICT_QUEUED_WRITER, /* culprit, a queued writer, holds readers back */
+	VERDICT_HOLDER_EXITED,
+	VERDICT_SLOW_HANDOFF, /* the lock was free, but the waiter did not get a CPU */
+	VERDICT_NESTED,	      /* the holder waited for another lock, for no known reason */
+	VERDICT_DEADLOCK,
+	VERDICT_COUNT,
+};
+
+/* One task of a deadlock. The next link's task holds `wants`; after the last comes the first. */
+struct cycle_link {
+	struct actor task;
+	place_id site;
+	stack_id stack;
+	struct lock_info wants;
+	/* What it holds that the link before it wants, and where it took that. */
+	struct lock_info holds;
+	place_id holds_site;
+};
+
+/* It owns all that it points to, and outlives the model. */
+struct explanation {
+	enum trigger trigger;
+	/* 0 if none was passed. */
+	uint64_t threshold_ns;
+	struct record *record;
+	/* Adds up to record->duration_ns. */
+	uint64_t breakdown_ns[CAUSE_COUNT];
+
+	enum verdict verdict;
+	/*
+	 * The wait and the holder that the verdict is about: `record` and its first holder, or a
+	 * nested one where the chain of locks leads there. verdict_holder may be NULL.
+	 */
+	const struct record *verdict_record;
+	const struct holding *verdict_holder;
+	struct actor culprit;
+
+	struct cycle_link *cycle;
+	size_t cycle_length;
+
+	/* For TRIGGER_WORST. Take the lock's main holders and waiters from tables scoped to it. */
+	uint64_t held_ns; /* may be UNKNOWN */
+	uint32_t deepest_queue;
+
+	/* Each CPU's task at the stop; empty unless asked for. */
+	struct cpu_task *cpus;
+	size_t cpu_count;
+};
+
+/* Takes over `record`. */
+struct explanation *explanation_create(enum trigger trigger, struct record *record);
+void explanation_destroy(struct explanation *explanation);
+
+/*
+ * Explains a lock's longest wait; for lock_id 0, that of the lock with the most total wait. Returns
+ * NULL if nobody waited.
+ */
+struct explanation *explain_worst(const struct model *model, uint64_t lock_id);

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Names from traced programs are any bytes at all; these functions make text of them. */
+#pragma once
+
+#include "base/base.h"
+
+/*
+ * Returns the length of the UTF-8 character at `text` and stores its code point, or returns 0 if
+ * the bytes there are no valid character. `text` ends with a NUL.
+ */
+size_t text_decode(const char *text, uint32_t *code_point);
+
+/*
+ * Copies `text` to `out`, with \xNN for each byte that is invalid UTF-8 or that a terminal would
+ * act on. What does not fit is cut between characters. Returns `out`.
+ */
+const char *text_printable(char *out, size_t size, const char *text);

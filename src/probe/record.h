@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The records that splat's probes write, and what they mean. Live rings and other recorders' files
+ * both go through here. Recordings outlive releases: add fields and values, change none.
+ *
+ * There are two events. PROBE_CALL_EVENT has plain probes, with every field of struct probe_record
+ * under the same name; PROBE_RETURN_EVENT has return probes, with `probe`, `arg` and `sp`.
+ */
+#pragma once
+
+#include "model/event.h"
+
+#define PROBE_CALL_EVENT "call"
+#define PROBE_RETURN_EVENT "ret"
+
+/* Where in a function a probe is. */
+enum probe_role {
+	ROLE_CALL,   /* reached once in each call, with the arguments, sp and bp as at entry */
+	ROLE_RETURN, /* a return probe: arg is the result, and sp is one word above the entry's */
+	ROLE_EXIT,   /* on a return instruction: arg is the result */
+	ROLE_SHARED_EXIT, /* the same, in code that other functions leave through too */
+	ROLE_SPIN_TRY,	  /* after each try of a spinlock's word: arg is the CPU's flags */
+};
+
+/* The `probe` field. The calibration's probes have PROBE_CALIBRATION set as well. */
+#define PROBE_ID(op, role) ((op) | (role) << 8)
+#define PROBE_CALIBRATION 0x8000
+
+struct probe_record {
+	uint16_t probe;
+	/* The first argument. */
+	uint64_t lock;
+	/* The second argument, or as the role says. */
+	uint64_t arg;
+	uint64_t sp;
+	/* The return address, and the word two above it, where C11's wrappers keep their own. */
+	uint64_t caller;
+	uint64_t caller2;
+	/* Read from the lock (from the mutex, for a condition wait), as its type has them. */
+	uint32_t word;
+	uint32_t owner;
+	uint32_t kind;
+};
+
+/*
+ * Fills in kind, op, flags and lock.{address, mutex, sp, owner, result} of an event; owner is still
+ * in the task's own PID namespace. Returns false for a record that this release does not know.
+ */
+bool probe_record_decode(const struct probe_record *record, struct event *event);

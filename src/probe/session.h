@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * All that one run of splat puts into tracefs: an instance, and groups of probes. A guardian
+ * process removes them if splat dies, and creating a session clears what a dead splat left.
+ * Functions that return int give 0, or a negative errno after reporting it.
+ */
+#pragma once
+
+#include "probe/library.h"
+
+struct tracefs_instance;
+struct session;
+
+/* Mounts tracefs if need be. The instance is empty, with tracing off. */
+int session_create(struct session **session);
+/* Close every descriptor of the instance's files and of perf events first. */
+void session_destroy(struct session *session);
+struct tracefs_instance *session_instance(const struct session *session);
+
+struct probe_request {
+	/* Each of kind LIBRARY_GLIBC. */
+	struct library *const *libraries;
+	size_t library_count;
+	unsigned int types;
+	/* No return probes at all. That is so anyway on kernels where they are unsafe. */
+	bool exit_probes;
+	/* Also probe the functions that probe_calibration_pair() calls, in splat's own file. */
+	bool calibration;
+};
+
+/* The two events of probe/record.h, defined but not enabled. */
+struct probe_group {
+	char name[64];
+	/* False if there is no PROBE_RETURN_EVENT. */
+	bool has_returns;
+};
+
+/* May be called again, for libraries that turn up later. */
+int session_add_probes(struct session *session, const struct probe_request *request,
+		       struct probe_group *group);
+
+/*
+ * Calls stand-ins for locking and unlocking a free mutex, which are probed the way libc's are: it
+ * gives the records of OP_MUTEX_LOCK, its return, and OP_MUTEX_UNLOCK, with PROBE_CALIBRATION.
+ */
+void probe_calibration_pair(void);

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Saved traces: splat's own, and those of perf, trace-cmd and tracefs. */
+#pragma once
+
+#include "source/source.h"
+
+struct file_config {
+	/* "-" is stdin. The kind of file is told from its content. */
+	const char *path;
+	const char *symfs;
+	/* How many events may be held back to put them in order; 0 for the default. */
+	size_t window;
+};
+
+/* Returns 0, or a negative errno after reporting it. */
+int file_source_create(const struct file_config *config, struct names *names,
+		       struct source **source);

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The address spaces of traced processes: which file is mapped where. Turns addresses into places
+ * and stack copies into stacks. Tell it of changes in time order, with the events that use them. A
+ * file that is missing or damaged costs only names.
+ */
+#pragma once
+
+#include "symbols/names.h"
+
+#define BUILD_ID_MAX 20
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t file_offset;
+	/* As the kernel shows it, in the process's own mount namespace. "" or "//anon" if
+	 * anonymous. */
+	const char *path;
+	uint64_t device; /* makedev(); 0 if not known */
+	uint64_t inode;
+	uint8_t build_id[BUILD_ID_MAX];
+	uint8_t build_id_size; /* 0 if not known */
+	bool executable;
+	bool shared;
+};
+
+/* A task's user state at one moment. */
+struct stack_sample {
+	uint64_t ip;
+	uint64_t sp;
+	uint64_t bp; /* UNKNOWN where the register could not be read */
+	/* A copy of the stack from sp up. */
+	const void *bytes;
+	size_t size;
+	/*
+	 * A pending return probe has replaced the return address at patched_sp with its trampoline;
+	 * patched_return is what stood there. Both 0 if there is none.
+	 */
+	uint64_t patched_sp;
+	uint64_t patched_return;
+};
+
+/* The run of frames in the C library with which a stack began, innermost first. */
+struct library_frames {
+	/* The library, open for reading; it stays the spaces'. -1 if count is 0. */
+	int fd;
+	size_t count;
+	struct {
+		uint64_t file_offset; /* of the instruction, or of the last byte of the call */
+		place_id place;
+	} frames[8];
+};
+
+struct spaces_config {
+	/* The processes run here and now, so /proc may be asked and files are found through it. */
+	bool live;
+	/* Otherwise files are looked for under this directory; NULL for "/". */
+	const char *symfs;
+	/* Told of each executable file mapping when it is first learnt, build id filled in. May be
+	 * NULL. */
+	void (*on_mapping)(void *context, uint32_t pid, const struct mapping *mapping);
+	void *context;
+};
+
+struct spaces;
+
+/* `names` looks places up through the spaces: destroy these only when no more names are needed. */
+struct spaces *spaces_create(struct names *names, const struct spaces_config *config);
+void spaces_destroy(struct spaces *spaces);
+
+/* Replaces whatever was mapped in that range. Live, the file is opened now, before it can vanish.
+ */
+void spaces_map(struct spaces *spaces, uint32_t pid, const struct mapping *mapping);
+/* Replaces all of a process's mappings with those in /proc. Returns 0 or a negative errno. */
+int spaces_read_proc(struct spaces *spaces, uint32_t pid);
+/* The same from the text of a maps file that was saved earlier. */
+void spaces_read_maps(struct spaces *spaces, uint32_t pid, const char *text, size_t size);
+void spaces_fork(struct spaces *spaces, uint32_t parent_pid, uint32_t pid);
+void spaces_exec(struct spaces *spaces, uint32_t pid);
+void spaces_exit(struct spaces *spaces, uint32_t pid);
+/* Changes may have been lost: each live process is read from /proc again when next used. */
+void spaces_doubt(struct spaces *spaces);
+/* Opens the file behind a mapping of a live process, even a deleted one. An fd or a negative errno.
+ */
+int spaces_open_mapping(uint32_t pid, const struct mapping *mapping);
+
+/*
+ * The functions below are for the event path: after the first time for an address they cost a table
+ * look-up or two. Live, a process that was never heard of is read from /proc first.
+ */
+
+/* Fills in lock_event.name and lock_event.shared for a lock's address. */
+void spaces_lock(struct spaces *spaces, uint32_t pid, uint64_t address, place_id *name,
+		 uint64_t *shared);
+
+/*
+ * The site of a lock call. `at_entry` is the state at the lock function's first instruction, so its
+ * bytes begin with the return address; ip is not used. While the caller is a library's lock wrapper
+ * (mtx_lock, std::mutex::lock) and the bytes reach further, takes that one's caller instead.
+ */
+place_id spaces_caller(struct spaces *spaces, uint32_t pid, const struct stack_sample *at_entry);
+/* Whether the code at a return address is such a wrapper. */
+bool spaces_is_wrapper(struct spaces *spaces, uint32_t pid, uint64_t return_address);
+
+/*
+ * Unwinds a sample. Frames of the C library at its start go to `library` (which may be NULL) and
+ * not into the stack, but for the outermost of them if `keep_entry` is set: "fsync" says where a
+ * holder blocked, "pthread_mutex_lock" says nothing.
+ */
+stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
+		       bool keep_entry, struct library_frames *library);
+/* A stack from return addresses, innermost first, that someone else unwound. */
+stack_id spaces_stack(struct spaces *spaces, uint32_t pid, const uint64_t *returns, size_t count,
+		      bool cut);
+/* The first place of a stack that is not a lock wrapper, or 0. */
+place_id spaces_stack_site(struct spaces *spaces, stack_id stack);
+
+/* Whether an ELF file calls lock functions through wrappers that were not inlined (C++ at -O0). */
+bool spaces_file_has_wrappers(int fd);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The machine's processes and threads, through libproc2. */
+#pragma once
+
+#include "base/base.h"
+
+struct task_entry {
+	uint32_t pid;
+	uint32_t tid;
+	/* The kernel's bytes, not escaped. */
+	char comm[16];
+	char state; /* 'R', 'S', 'Z', ... */
+	bool is_kernel;
+};
+
+/*
+ * Lists the threads of the process that has the thread `tid`, or with 0 of every process. Rescans
+ * until the list is stable. Returns their number, which is 0 if there is no such process, or a
+ * negative errno. The caller frees *tasks.
+ */
+ssize_t tasks_list(uint32_t tid, struct task_entry **tasks);
+
+/* What a thread's own PID namespace calls it, or 0 if it is gone. */
+uint32_t tasks_inner_tid(uint32_t pid, uint32_t tid);
+
+/* The CPU time that a live process has used, or UNKNOWN. */
+uint64_t tasks_cpu_time_ns(uint32_t pid);
