@@ -11,6 +11,14 @@
 #include "base/base.h"
 #include "base/ids.h"
 
+/* A place takes 32 bytes and its index entry, and 48 bytes a frame once it has been named. */
+#define NAMES_MAX_PLACES (1U << 19)
+#define NAMES_MAX_FRAMES 32 /* of one place */
+#define NAMES_MAX_TEXTS (1U << 19)
+#define NAMES_MAX_TEXT_BYTES (32U << 20)
+#define NAMES_MAX_STACKS (1U << 18)
+#define NAMES_MAX_STACK_PLACES (1U << 22) /* in all stacks together */
+
 /* Each string is NULL if unknown, and line is 0. */
 struct frame {
 	const char *function; /* demangled; for a variable, its name, with "+0x40" inside it */
@@ -19,7 +27,7 @@ struct frame {
 	uint32_t line;
 	/* Inlined into the next frame of the same place. */
 	bool inlined;
-	/* In the process. For code, the return address. */
+	/* In the process. For code, the return address. 0 if the table had no room for it. */
 	uint64_t address;
 	/* The same address as the object's own symbols count it, for "object+offset". */
 	uint64_t offset;
@@ -60,3 +68,26 @@ place_id names_same_code(struct names *names, place_id id);
 stack_id names_add_stack(struct names *names, const struct stack *stack);
 /* Empty for id 0. */
 struct stack names_stack(const struct names *names, stack_id id);
+
+enum place_kind {
+	PLACE_RETURN, /* the instruction after a call, named as the call is */
+	PLACE_INSTRUCTION,
+	PLACE_DATA,
+};
+
+/* What names the places of one file on demand. It must outlive the last question about them. */
+struct place_source {
+	/* Fills in 1 to NAMES_MAX_FRAMES frames, but for address and offset, with the table's
+	 * texts. */
+	size_t (*describe)(struct place_source *source, struct names *names, enum place_kind kind,
+			   uint64_t offset, struct frame *frames);
+};
+
+/*
+ * Adds or finds a place that is named when first asked for. Without a source it stays a bare
+ * address. Once the table is three quarters full, places that differ only in address become one.
+ */
+place_id names_add_lazy_place(struct names *names, struct place_source *source,
+			      enum place_kind kind, uint64_t offset, uint64_t address);
+/* The table's own copy of a string. NULL for NULL, or if the table is full. */
+const char *names_intern(struct names *names, const char *text);

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "symbols/tasks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libproc2/pids.h>
+#include <string.h>
+
+#include "base/mem.h"
+
+#define PF_KTHREAD 0x00200000
+/* A busy machine never stands still, so the scans are merged and their number is bounded. */
+#define MAX_SCANS 6
+
+enum item {
+	ITEM_PID,
+	ITEM_TID,
+	ITEM_STATE,
+	ITEM_FLAGS,
+	ITEM_COUNT
+};
+
+struct task_list {
+	struct task_entry *tasks;
+	size_t count;
+};
+
+static int compare_tids(const void *a, const void *b)
+{
+	const struct task_entry *left = a, *right = b;
+
+	return (left->tid > right->tid) - (left->tid < right->tid);
+}
+
+/* libproc2 replaces the bytes of a name that it finds unprintable, so read it directly. */
+static bool read_comm(struct task_entry *task)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/task/%u/comm", task->pid, task->tid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, task->comm, sizeof(task->comm));
+
+	if (length <= 0)
+		return false;
+	task->comm[length - 1] = '\0'; /* the newline, or where a kernel thread's name is cut */
+	return true;
+}
+
+/* Adds the tasks that the list lacks, and keeps it sorted. Returns how many those were. */
+static size_t merge(struct task_list *list, const struct pids_fetch *fetch)
+{
+	size_t known = list->count;
+
+	for (int i = 0; i < fetch->counts->total; i++) {
+		const struct pids_result *row = fetch->stacks[i]->head;
+		struct task_entry task = {
+			.pid = (uint32_t)row[ITEM_PID].result.s_int,
+			.tid = (uint32_t)row[ITEM_TID].result.s_int,
+			.state = row[ITEM_STATE].result.s_ch,
+			.is_kernel = row[ITEM_FLAGS].result.ul_int & PF_KTHREAD,
+		};
+
+		if (known && bsearch(&task, list->tasks, known, sizeof(task), compare_tids))
+			continue;
+		if (!read_comm(&task))
+			continue;
+		list->tasks = mem_grow(list->tasks, list->count, sizeof(task));
+		list->tasks[list->count++] = task;
+	}
+	if (list->count)
+		qsort(list->tasks, list->count, sizeof(*list->tasks), compare_tids);
+	return list->count - known;
+}
+
+static int scan(struct pids_info *info, unsigned int tid, struct task_list *list)
+{
+	if (tid) {
+		/* Selecting threads by the id of one of them would report that id as the process.
+		 */
+		struct pids_fetch *one = procps_pids_select(info, &tid, 1, PIDS_SELECT_PID);
+
+		if (!one || !one->counts->total)
+			return one ? 0 : -EIO;
+		tid = (unsigned int)one->stacks[0]->head[ITEM_PID].result.s_int;
+	}
+	/* A thread that exits during a scan ends the listing of its process early. */
+	for (int round = 0; round < MAX_SCANS; round++) {
+		struct pids_fetch *fetch =
+			tid ? procps_pids_select(info, &tid, 1, PIDS_SELECT_PID_THREADS)
+			    : procps_pids_reap(info, PIDS_FETCH_THREADS_TOO);
+
+		if (!fetch)
+			return -EIO;
+		if (!merge(list, fetch) && round)
+			break;
+	}
+	return 0;
+}
+
+ssize_t tasks_list(uint32_t tid, struct task_entry **tasks)
+{
+	enum pids_item items[] = { [ITEM_PID] = PIDS_ID_TGID,
+				   [ITEM_TID] = PIDS_ID_TID,
+				   [ITEM_STATE] = PIDS_STATE,
+				   [ITEM_FLAGS] = PIDS_FLAGS };
+	struct pids_info *info = NULL;
+	struct task_list list = { 0 };
+
+	*tasks = NULL;
+	if (tid > INT32_MAX)
+		return 0;
+
+	int error = procps_pids_new(&info, items, ITEM_COUNT);
+
+	if (error < 0)
+		return error;
+	error = scan(info, tid, &list);
+	procps_pids_unref(&info);
+	if (error) {
+		free(list.tasks);
+		return error;
+	}
+	*tasks = list.tasks;
+	return (ssize_t)list.count;
+}
+
+uint32_t tasks_inner_tid(uint32_t pid, uint32_t tid)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/task/%u/status", pid, tid);
+	AUTO_FCLOSE FILE *status = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+	uint32_t inner = 0;
+
+	/* A kernel without PID namespaces has only the first of these lines. */
+	while (status && getline(&line, &size, status) > 0) {
+		if (!strncmp(line, "Pid:\t", 5) || !strncmp(line, "NSpid:\t", 7))
+			inner = (uint32_t)strtoul(strrchr(line, '\t'), NULL, 10);
+	}
+	return inner;
+}
+
+uint64_t tasks_cpu_time_ns(uint32_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (!pid || clock_getcpuclockid((pid_t)pid, &clock) || clock_gettime(clock, &used))
+		return UNKNOWN;
+	return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
+}
