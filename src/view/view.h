@@ -5,6 +5,7 @@
 #include "analysis/explain.h"
 #include "model/table.h"
 #include "symbols/names.h"
+#include "view/label.h"
 
 enum format {
 	FORMAT_TEXT,
@@ -125,6 +126,3 @@ void view_print_refresh(FILE *out, const struct snapshot *snapshot,
 			unsigned int height);
 /* snapshot->explanation alone, as text. */
 void view_print_analysis(FILE *out, const struct snapshot *snapshot);
-
-/* "ledger_lock", "pool+0x40", "heap, in cache_new": raw bytes, not escaped. The caller frees it. */
-char *label_lock(struct names *names, const struct lock_info *lock);

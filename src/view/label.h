@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What locks, code and tasks are called, in every output. Labels are raw bytes from traced
+ * programs: escape them for each output. The caller frees them.
+ */
+#pragma once
+
+#include "model/model.h"
+#include "symbols/names.h"
+
+/* "ledger_lock", "pool+0x40", "heap, in cache_new". */
+char *label_lock(struct names *names, const struct lock_info *lock);
+/* "deposit", or "bank+0x12f0" in stripped code. `frame` may be NULL. */
+char *label_function(const struct frame *frame);
+/* "deposit (bank.c:41)"; without a line, as label_function(). */
+char *label_frame(const struct frame *frame);
+/* label_frame() of the frame to show for a place. */
+char *label_site(struct names *names, place_id site);
+/* "teller-3 (4119)". */
+char *label_task(const struct names *names, text_id comm, uint32_t tid);
+char *label_task_info(const struct names *names, const struct task_info *task);
+char *label_process(const struct names *names, const struct process_info *process);
+
+/* The part of a path after its last slash. */
+const char *label_base_name(const char *path);
+
+/* A call chain as it is shown: inlined frames expanded, leading lock wrappers left out. */
+struct backtrace {
+	const struct frame **frames; /* innermost first */
+	size_t count;
+	/* Unwinding ended before the outermost frame. */
+	bool cut;
+};
+
+/* Without a stack, the site is the whole chain. Empty if neither is known. */
+struct backtrace backtrace_of(struct names *names, stack_id stack, place_id site);
+void backtrace_clear(struct backtrace *backtrace);
