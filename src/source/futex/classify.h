@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a futex call means: which kind of lock it sleeps on, and where that lock begins. */
+#pragma once
+
+#include <linux/futex.h>
+
+#include "base/map.h"
+#include "source/futex.h"
+
+/* Older kernel headers lack it. */
+#ifndef FUTEX_LOCK_PI2
+#define FUTEX_LOCK_PI2 13
+#endif
+
+/* Whether the same lock call may sleep again after this sleep. */
+enum sequel {
+	SEQUEL_NEVER,
+	/* It may, and nothing tells that from the next call but how soon it comes. */
+	SEQUEL_SOON,
+	/* It may. A task that got the lock after sleeping always wakes when it lets go. */
+	SEQUEL_UNTIL_WAKE,
+};
+
+struct sleep {
+	/* OP_NONE if this is not a wait for a lock. */
+	enum op op;
+	/* Of the futex word within the lock. */
+	uint32_t offset;
+	enum sequel sequel;
+	/* The lock has glibc's layout, and so names its owner. */
+	bool names_owner;
+	bool held_by_readers;
+	stack_id stack;
+};
+
+/* Starts zeroed but for the first two members. */
+struct classifier {
+	struct spaces *spaces;
+	struct names *names;
+	struct map libraries;
+	struct map library_places;
+	struct map runtime_places;
+};
+
+void classifier_clear(struct classifier *classifier);
+struct sleep classify_sleep(struct classifier *classifier, uint32_t pid,
+			    const struct futex_call *call);
+/* The stack of a wake, in the form that the sleeps on a lock of this type have. */
+stack_id classify_wake_stack(struct classifier *classifier, uint32_t pid,
+			     const struct futex_call *call, enum lock_type type);
+
+static inline uint32_t futex_command(uint32_t op)
+{
+	return op & (uint32_t)FUTEX_CMD_MASK;
+}
+
+static inline bool futex_op_locks_pi(uint32_t op)
+{
+	return futex_command(op) == FUTEX_LOCK_PI || futex_command(op) == FUTEX_LOCK_PI2;
+}
