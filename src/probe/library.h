@@ -17,6 +17,8 @@ struct library;
 /* Reads the file through its own copy of `fd`. `path` is for messages. Never NULL; prints nothing.
  */
 struct library *library_create(int fd, const char *path);
+/* The same for a file by name. NULL, with errno set, if it cannot be opened. */
+struct library *library_open(const char *path);
 void library_destroy(struct library *library);
 enum library_kind library_kind(const struct library *library);
 const char *library_path(const struct library *library);
@@ -26,6 +28,27 @@ const char *library_path(const struct library *library);
  * jumps; OP_NONE for none. Knows pthread_join (OP_JOIN) too, and musl's functions.
  */
 enum op library_op_at(struct library *library, uint64_t file_offset);
+
+/* One for each address: aliases come once. */
+struct lock_function {
+	const char *name;
+	/* OP_NONE if the code serves functions that mean different things. */
+	enum op op;
+	/* What `name` alone would mean. */
+	enum op named_op;
+	uint64_t address;
+	/* A thread can be cancelled inside it, and must then be able to unwind. */
+	bool is_cancellation_point;
+};
+
+struct image;
+
+/* For the rest of this folder. The image is NULL unless the library has lock functions. */
+const struct lock_function *library_functions(const struct library *library, size_t *count);
+struct image *library_image(const struct library *library);
+
+/* Why uprobes cannot be used on a file of this kind, and what to do; NULL for LIBRARY_GLIBC. */
+const char *library_kind_problem(enum library_kind kind);
 
 /*
  * The files that a command may get its lock functions from, found without running it: the default C
@@ -40,3 +63,6 @@ struct command_files {
 
 void command_files_find(struct command_files *files, char *const *argv);
 void command_files_clear(struct command_files *files);
+
+/* Just the default C library's files, in `libraries`. */
+void command_files_find_default(struct command_files *files);

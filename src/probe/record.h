@@ -47,3 +47,12 @@ struct probe_record {
  * in the task's own PID namespace. Returns false for a record that this release does not know.
  */
 bool probe_record_decode(const struct probe_record *record, struct event *event);
+
+/* Whether the operation's second argument is a mutex, which it lets go of and takes again. */
+static inline bool op_takes_mutex(enum op op)
+{
+	return op == OP_COND_WAIT || op == OP_COND_TIMEDWAIT;
+}
+
+/* The tracefs fetch arguments that fill the record of a probe with this id. The caller frees. */
+char *probe_record_format(uint16_t probe);

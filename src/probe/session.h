@@ -11,6 +11,9 @@
 struct tracefs_instance;
 struct session;
 
+/* Checks that tracefs can be used, and mounts it if need be. */
+int session_mount_tracefs(void);
+
 /* Mounts tracefs if need be. The instance is empty, with tracing off. */
 int session_create(struct session **session);
 /* Close every descriptor of the instance's files and of perf events first. */
@@ -26,6 +29,8 @@ struct probe_request {
 	bool exit_probes;
 	/* Also probe the functions that probe_calibration_pair() calls, in splat's own file. */
 	bool calibration;
+	/* The probes outlive splat, so they are defined by path where tracefs can spell it. */
+	bool is_lasting;
 };
 
 /* The two events of probe/record.h, defined but not enabled. */
@@ -35,7 +40,10 @@ struct probe_group {
 	bool has_returns;
 };
 
-/* May be called again, for libraries that turn up later. */
+/*
+ * May be called again, for libraries that turn up later. -ENOEXEC means that a library cannot be
+ * probed safely. A failed call leaves nothing defined.
+ */
 int session_add_probes(struct session *session, const struct probe_request *request,
 		       struct probe_group *group);
 

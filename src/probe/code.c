@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "probe/code.h"
+
+#include "base/map.h"
+#include "base/mem.h"
+
+/* Far more than any lock function has; it bounds the work that a damaged file can cause. */
+#define MAX_WALK_INSNS 20000
+
+struct code {
+	struct image *image;
+	struct decoder *decoder;
+	/* One for each of the image's segments; NULL unless it is code. */
+	uint8_t **bytes;
+	/* A bit for each of those bytes, set where a long branch may land. Made at first need. */
+	uint8_t **landings;
+};
+
+static size_t segment_size(const struct segment *segment)
+{
+	return segment->extent.end - segment->extent.start;
+}
+
+static bool read_code(struct code *code)
+{
+	for (size_t i = 0; i < code->image->segment_count; i++) {
+		const struct segment *segment = &code->image->segments[i];
+
+		if (!segment->is_code)
+			continue;
+		code->bytes[i] = mem_resize(NULL, segment_size(segment), 1);
+		if (!image_read(code->image, segment->extent.start, code->bytes[i],
+				segment_size(segment)))
+			return false;
+	}
+	return true;
+}
+
+struct code *code_create(struct image *image)
+{
+	struct code *code = mem_alloc(1, sizeof(*code));
+
+	code->image = image;
+	code->decoder = decoder_create();
+	code->bytes = mem_alloc(image->segment_count, sizeof(*code->bytes));
+	if (code->decoder && read_code(code))
+		return code;
+	code_destroy(code);
+	return NULL;
+}
+
+void code_destroy(struct code *code)
+{
+	if (!code)
+		return;
+	for (size_t i = 0; i < code->image->segment_count; i++) {
+		free(code->bytes[i]);
+		if (code->landings)
+			free(code->landings[i]);
+	}
+	free(code->bytes);
+	free(code->landings);
+	decoder_destroy(code->decoder);
+	free(code);
+}
+
+/* The code from `start` up to `end` or the end of its segment. Empty if there is none. */
+static struct code_bytes bytes_of(const struct code *code, uint64_t start, uint64_t end)
+{
+	const struct segment *segment = image_segment_at(code->image, start);
+
+	if (!segment || !segment->is_code)
+		return (struct code_bytes){ 0 };
+
+	const uint8_t *bytes = code->bytes[segment - code->image->segments];
+
+	return (struct code_bytes){ bytes + (start - segment->extent.start),
+				    MIN(end, segment->extent.end) - start, start };
+}
+
+bool code_decode(struct code *code, uint64_t address, struct insn *insn)
+{
+	struct code_bytes bytes = bytes_of(code, address, UINT64_MAX);
+
+	return bytes.size && decoder_read(code->decoder, bytes, insn);
+}
+
+/* The byte of `landings` that has an address's bit, or NULL. */
+static uint8_t *landing_byte(const struct code *code, uint64_t address, uint8_t *bit)
+{
+	const struct segment *segment = image_segment_at(code->image, address);
+
+	if (!segment || !segment->is_code)
+		return NULL;
+
+	uint64_t into = address - segment->extent.start;
+
+	*bit = (uint8_t)(1U << into % 8);
+	return &code->landings[segment - code->image->segments][into / 8];
+}
+
+static void mark_landing(void *code, uint64_t from, uint64_t to)
+{
+	uint8_t bit;
+	uint8_t *byte = landing_byte(code, to, &bit);
+
+	(void)from;
+	if (byte)
+		*byte |= bit;
+}
+
+static void find_landings(struct code *code)
+{
+	const struct image *image = code->image;
+
+	code->landings = mem_alloc(image->segment_count, sizeof(*code->landings));
+	for (size_t i = 0; i < image->segment_count; i++) {
+		if (image->segments[i].is_code)
+			code->landings[i] = mem_alloc(segment_size(&image->segments[i]) / 8 + 1, 1);
+	}
+	for (size_t i = 0; i < image->segment_count; i++)
+		cpu_scan_branches(bytes_of(code, image->segments[i].extent.start, UINT64_MAX), true,
+				  mark_landing, code);
+}
+
+/* Decodes the instruction that a byte is part of, reading on from its function's start. */
+static bool decode_around(struct code *code, uint64_t address, struct insn *insn)
+{
+	const struct extent *function = image_function_at(code->image, address);
+
+	if (!function)
+		return false;
+	for (uint64_t at = function->start; code_decode(code, at, insn); at += insn->size) {
+		if (address < at + insn->size)
+			return true;
+	}
+	return false;
+}
+
+struct short_search {
+	struct code *code;
+	struct extent range;
+	bool found;
+};
+
+/* Many a byte looks like a short branch to somewhere near, so each is checked by decoding. */
+static void check_short_branch(void *context, uint64_t from, uint64_t to)
+{
+	struct short_search *search = context;
+	struct insn insn;
+
+	if (extent_has(&search->range, to) &&
+	    (!decode_around(search->code, from, &insn) || insn.target == to))
+		search->found = true;
+}
+
+bool code_may_enter(struct code *code, struct extent range)
+{
+	const struct segment *segment = image_segment_at(code->image, range.start);
+
+	if (!segment)
+		return true;
+	if (!code->landings)
+		find_landings(code);
+	for (uint64_t address = range.start; address < range.end; address++) {
+		uint8_t bit;
+		const uint8_t *byte = landing_byte(code, address, &bit);
+
+		if (!byte || *byte & bit)
+			return true;
+	}
+
+	struct short_search search = { code, range };
+	uint64_t start =
+		MAX(sub_or_zero(range.start, cpu_facts.short_reach), segment->extent.start);
+
+	cpu_scan_branches(bytes_of(code, start, range.end + cpu_facts.short_reach), false,
+			  check_short_branch, &search);
+	return search.found;
+}
+
+bool addresses_have(const struct addresses *addresses, uint64_t address)
+{
+	for (size_t i = 0; i < addresses->count; i++) {
+		if (addresses->items[i] == address)
+			return true;
+	}
+	return false;
+}
+
+static void addresses_add(struct addresses *addresses, uint64_t address)
+{
+	if (addresses_have(addresses, address))
+		return;
+	addresses->items = mem_grow(addresses->items, addresses->count, sizeof(address));
+	addresses->items[addresses->count++] = address;
+}
+
+struct walker {
+	struct code *code;
+	struct walk *walk;
+	/* Sets of addresses: where instructions start, and all their other bytes. */
+	struct map starts;
+	struct map insides;
+};
+
+static bool add_table_entry(struct walker *walker, const struct jump_table *table, size_t index)
+{
+	const struct image *image = walker->code->image;
+	int32_t distance = 0;
+	uint64_t target = table->address;
+	bool is_read = table->is_relative
+			       ? image_read(image, table->address + index * sizeof(distance),
+					    &distance, sizeof(distance))
+			       : image_read(image, table->address + index * sizeof(target), &target,
+					    sizeof(target));
+
+	if (is_read)
+		addresses_add(&walker->walk->targets, target + (uint64_t)distance);
+	return is_read;
+}
+
+static bool follow_switch(struct walker *walker, const struct extent *function,
+			  const struct insn *jump)
+{
+	struct code_bytes bytes =
+		bytes_of(walker->code, function->start, jump->address + jump->size);
+	struct jump_table table;
+
+	if (!decoder_find_table(walker->code->decoder, bytes, &table))
+		return false;
+	for (size_t i = 0; i < table.count; i++) {
+		if (!add_table_entry(walker, &table, i))
+			return false;
+	}
+	return true;
+}
+
+/* Notes where an instruction leads, and returns whether the next one can follow it. */
+static bool follow(struct walker *walker, const struct extent *function, const struct insn *insn)
+{
+	struct walk *walk = walker->walk;
+
+	switch (insn->flow) {
+	case FLOW_NEXT:
+		return true;
+	case FLOW_BRANCH:
+	case FLOW_JUMP:
+		addresses_add(&walk->targets, insn->target);
+		return insn->flow == FLOW_BRANCH;
+	case FLOW_CALL:
+		if (insn->target)
+			addresses_add(&walk->callees, insn->target);
+		/* A call that ends a function never returns: what follows is another function. */
+		return insn->address + insn->size < function->end;
+	case FLOW_RETURN:
+		addresses_add(&walk->exits, insn->address);
+		if (!insn->is_probeable)
+			walk->doubt = "has a return instruction that the kernel cannot probe";
+		return false;
+	case FLOW_COMPUTED_JUMP:
+		if (!follow_switch(walker, function, insn))
+			walk->doubt = "jumps to a computed address";
+		return false;
+	default:
+		return false;
+	}
+}
+
+/* Follows straight-line code. Returns a doubt, or NULL. */
+static const char *walk_from(struct walker *walker, uint64_t address)
+{
+	const struct extent *function = image_function_at(walker->code->image, address);
+
+	if (!function)
+		return "reaches code that no symbol or unwind entry describes";
+	addresses_add(&walker->walk->functions, function->start);
+	for (struct insn insn; !map_get(&walker->starts, address, 0); address += insn.size) {
+		if (walker->starts.count >= MAX_WALK_INSNS)
+			return "is too large to follow";
+		if (!code_decode(walker->code, address, &insn))
+			return "has an instruction that splat cannot decode";
+		if (address + insn.size > function->end)
+			return "runs past its end";
+		map_put(&walker->starts, address, 0, walker);
+		for (unsigned int i = 1; i < insn.size; i++)
+			map_put(&walker->insides, address + i, 0, walker);
+		if (!follow(walker, function, &insn))
+			break;
+	}
+	return NULL;
+}
+
+void code_walk(struct code *code, uint64_t entry, struct walk *walk)
+{
+	struct walker walker = { code, walk };
+
+	*walk = (struct walk){ .entry = entry };
+	/* The list of targets is the queue as well. */
+	for (size_t next = 0; next <= walk->targets.count; next++) {
+		const char *doubt =
+			walk_from(&walker, next ? walk->targets.items[next - 1] : entry);
+
+		if (doubt)
+			walk->doubt = doubt;
+	}
+	for (size_t i = 0; i < walk->exits.count; i++) {
+		if (map_get(&walker.insides, walk->exits.items[i], 0))
+			walk->doubt = "jumps into the middle of an instruction";
+	}
+	map_clear(&walker.starts, NULL);
+	map_clear(&walker.insides, NULL);
+}
+
+void walk_clear(struct walk *walk)
+{
+	free(walk->exits.items);
+	free(walk->targets.items);
+	free(walk->callees.items);
+	free(walk->functions.items);
+	*walk = (struct walk){ 0 };
+}

@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Guesses, before a command runs, which files its lock functions will come from. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <gnu/lib-names.h>
+#include <limits.h>
+#include <link.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/mem.h"
+#include "probe/image.h"
+#include "probe/library.h"
+
+#define DEFAULT_PATH "/bin:/usr/bin"
+/* Whatever can end a program's or a folder's name in a shell command or an assignment. */
+#define WORD_SEPARATORS " \t\n;&|()<>`'\"=:"
+/* More are hardly meant to be run: they are the arguments of something like "ls *". */
+#define MAX_PROGRAMS 64
+
+static const char *const c_library_names[] = { LIBC_SO, LIBPTHREAD_SO };
+
+static size_t list_length(char *const *list)
+{
+	size_t length = 0;
+
+	while (list[length])
+		length++;
+	return length;
+}
+
+/* Adds a regular file, unless the list has it under any name. */
+static bool list_add(char ***list, const char *path)
+{
+	size_t length = list_length(*list);
+	struct stat added, listed;
+
+	if (stat(path, &added) || !S_ISREG(added.st_mode))
+		return false;
+	for (size_t i = 0; i < length; i++) {
+		if (!stat((*list)[i], &listed) && listed.st_dev == added.st_dev &&
+		    listed.st_ino == added.st_ino)
+			return false;
+	}
+	*list = mem_resize(*list, length + 2, sizeof(**list));
+	(*list)[length] = mem_strdup(path);
+	(*list)[length + 1] = NULL;
+	return true;
+}
+
+static void add_folder(struct command_files *files, const char *folder)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(c_library_names); i++) {
+		AUTO_FREE char *path =
+			mem_printf("%s/%s", *folder ? folder : ".", c_library_names[i]);
+
+		list_add(&files->libraries, path);
+	}
+}
+
+/* The folder that a file really is in. The caller frees it. */
+static char *folder_of(const char *path)
+{
+	char *real = realpath(path, NULL);
+
+	if (!real)
+		return mem_strdup(".");
+	*strrchr(real, '/') = '\0';
+	return real;
+}
+
+static char *expand_origin(const char *folder, const char *origin)
+{
+	static const char *const spellings[] = { "$ORIGIN", "${ORIGIN}" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
+		if (!strncmp(folder, spellings[i], strlen(spellings[i])))
+			return mem_printf("%s%s", origin, folder + strlen(spellings[i]));
+	}
+	return mem_strdup(folder);
+}
+
+static void add_search_path(struct command_files *files, const char *folders, const char *origin)
+{
+	if (!folders || !*folders)
+		return;
+
+	AUTO_FREE char *copy = mem_strdup(folders);
+
+	for (char *rest = copy; rest;) {
+		AUTO_FREE char *folder = expand_origin(strsep(&rest, ":;"), origin);
+
+		add_folder(files, folder);
+	}
+}
+
+static void add_libraries_of(struct command_files *files, const char *program,
+			     const struct image *image)
+{
+	AUTO_FREE char *origin = folder_of(program);
+
+	add_search_path(files, image->run_path, origin);
+	add_search_path(files, getenv("LD_LIBRARY_PATH"), origin);
+	if (!image->interpreter)
+		return;
+
+	/* musl's linker is its C library; glibc's looks first where it was installed itself. */
+	AUTO_FREE char *home = folder_of(image->interpreter);
+
+	list_add(&files->libraries, image->interpreter);
+	add_folder(files, home);
+}
+
+static bool is_executable(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISREG(status.st_mode) &&
+	       status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH);
+}
+
+/* The file that execvp() would run, or NULL. The caller frees it. */
+static char *find_program(const char *word)
+{
+	if (strchr(word, '/'))
+		return is_executable(word) ? mem_strdup(word) : NULL;
+
+	AUTO_FREE char *folders = mem_strdup(getenv("PATH") ?: DEFAULT_PATH);
+
+	for (char *rest = folders; rest;) {
+		const char *folder = strsep(&rest, ":");
+		char *path = mem_printf("%s/%s", *folder ? folder : ".", word);
+
+		if (is_executable(path))
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
+static void add_word(struct command_files *files, const char *word)
+{
+	AUTO_FREE char *program = find_program(word);
+
+	if (program && list_length(files->programs) < MAX_PROGRAMS)
+		list_add(&files->programs, program);
+	/* As in "LD_LIBRARY_PATH=folder program" or "ld.so --library-path folder program". */
+	if (*word)
+		add_folder(files, word);
+}
+
+static void add_words(struct command_files *files, const char *text)
+{
+	AUTO_FREE char *copy = mem_strdup(text);
+
+	add_word(files, text);
+	if (!strpbrk(text, WORD_SEPARATORS))
+		return;
+	for (char *rest = copy; rest;)
+		add_word(files, strsep(&rest, WORD_SEPARATORS));
+}
+
+static void add_script_interpreter(struct command_files *files, int fd)
+{
+	char line[256] = "";
+
+	if (pread(fd, line, sizeof(line) - 1, 0) < 2 || strncmp(line, "#!", 2) != 0)
+		return;
+	line[strcspn(line, "\n")] = '\0';
+	add_words(files, line + 2);
+}
+
+static void look_into(struct command_files *files, const char *program)
+{
+	AUTO_CLOSE int fd = open(program, O_RDONLY | O_CLOEXEC);
+	struct image *image = image_create(fd);
+
+	if (image)
+		add_libraries_of(files, program, image);
+	else
+		add_script_interpreter(files, fd);
+	image_destroy(image);
+}
+
+/* The C library that splat itself runs on. */
+static void add_own_library(struct command_files *files)
+{
+	void *handle = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+	struct link_map *object;
+
+	if (!handle)
+		return;
+	if (!dlinfo(handle, RTLD_DI_LINKMAP, &object)) {
+		AUTO_FREE char *folder = folder_of(object->l_name);
+
+		add_folder(files, folder);
+	}
+	dlclose(handle);
+}
+
+void command_files_find_default(struct command_files *files)
+{
+	files->programs = mem_alloc(1, sizeof(*files->programs));
+	files->libraries = mem_alloc(1, sizeof(*files->libraries));
+	add_own_library(files);
+}
+
+void command_files_find(struct command_files *files, char *const *argv)
+{
+	command_files_find_default(files);
+	if (argv[0])
+		add_word(files, argv[0]);
+	/* Without its first word a command runs nothing. */
+	if (!files->programs[0])
+		return;
+	for (size_t i = 1; argv[i]; i++)
+		add_words(files, argv[i]);
+	/* The list grows meanwhile, by the interpreters of scripts. */
+	for (size_t i = 0; files->programs[i]; i++)
+		look_into(files, files->programs[i]);
+}
+
+static void list_free(char **list)
+{
+	for (size_t i = 0; list && list[i]; i++)
+		free(list[i]);
+	free(list);
+}
+
+void command_files_clear(struct command_files *files)
+{
+	list_free(files->programs);
+	list_free(files->libraries);
+	*files = (struct command_files){ 0 };
+}

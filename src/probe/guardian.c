@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "probe/guardian.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "probe/leftover.h"
+
+/* Without "splat" in it, so that killing splat by name spares it. */
+#define GUARDIAN_NAME "probe-guardian"
+/* The kernel takes its time to close a dead process's perf events, and others may hold files. */
+#define PATIENCE_NS (60 * NS_PER_S)
+
+/* Whoever reads splat's output, or a pipe of its, must see the end when splat ends. */
+static void keep_only_as_stdin(int fd)
+{
+	dup2(fd, STDIN_FILENO);
+#ifdef SYS_close_range
+	if (!syscall(SYS_close_range, STDIN_FILENO + 1, ~0U, 0))
+		return;
+#endif
+	for (long other = sysconf(_SC_OPEN_MAX); other > STDIN_FILENO; other--)
+		close((int)other);
+}
+
+static void ignore_signals(void)
+{
+	static const int ignored[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGPIPE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
+		signal(ignored[i], SIG_IGN);
+}
+
+static int guard(int socket, const char *session)
+{
+	char byte = 0;
+
+	ignore_signals();
+	setsid();
+	prctl(PR_SET_NAME, GUARDIAN_NAME);
+	keep_only_as_stdin(socket);
+	/* A working directory would keep its file system busy. */
+	if (chdir("/") || write(STDIN_FILENO, &byte, 1) != 1)
+		return EXIT_FAILURE;
+	while (TEMP_FAILURE_RETRY(read(STDIN_FILENO, &byte, 1)) > 0)
+		continue;
+	return leftover_remove(session, PATIENCE_NS) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+/* The child keeps every signal blocked, so none of splat's handlers ever runs in it. */
+static pid_t fork_deaf(void)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+
+	pid_t pid = fork();
+
+	if (pid)
+		sigprocmask(SIG_SETMASK, &before, NULL);
+	return pid;
+}
+
+int guardian_start(struct guardian *guardian, const char *session)
+{
+	int ends[2];
+	char ready;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return -errno;
+
+	pid_t pid = fork_deaf();
+	int error = pid < 0 ? -errno : -ECHILD;
+
+	if (!pid)
+		_exit(guard(ends[1], session));
+	close(ends[1]);
+	if (pid < 0) {
+		close(ends[0]);
+		return error;
+	}
+	*guardian = (struct guardian){ pid, ends[0] };
+	if (TEMP_FAILURE_RETRY(read(guardian->socket, &ready, 1)) == 1)
+		return 0;
+	guardian_stop(guardian);
+	return error;
+}
+
+void guardian_stop(struct guardian *guardian)
+{
+	if (!guardian->pid)
+		return;
+	/* Unlike close(), this works even if another child has a copy of the descriptor. */
+	shutdown(guardian->socket, SHUT_RDWR);
+	close(guardian->socket);
+	TEMP_FAILURE_RETRY(waitpid(guardian->pid, NULL, 0));
+	guardian->pid = 0;
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What probing needs from an ELF file. The file is untrusted. Addresses are the file's own. */
+#pragma once
+
+#include "base/base.h"
+
+struct extent {
+	uint64_t start;
+	uint64_t end;
+};
+
+static inline bool extent_has(const struct extent *extent, uint64_t address)
+{
+	return address >= extent->start && address < extent->end;
+}
+
+/* The part of a loadable segment that the file holds. */
+struct segment {
+	struct extent extent;
+	uint64_t file_offset;
+	bool is_code;
+};
+
+struct image {
+	int fd;
+	/* For another CPU or word size; then nothing below is read. */
+	bool is_foreign;
+	/* A program that needs no dynamic linker. */
+	bool is_static;
+	bool needs_libraries;
+	bool has_symtab;
+	/* Each may be NULL. */
+	const char *soname;
+	const char *run_path;
+	char *interpreter;
+	struct segment *segments;
+	size_t segment_count;
+
+	/* Private. */
+	struct Elf *elf;
+	struct extent *functions;
+	size_t function_count;
+};
+
+/* Keeps its own copy of `fd`. NULL for anything but a whole ELF program or library. */
+struct image *image_create(int fd);
+void image_destroy(struct image *image);
+
+struct image_symbol {
+	/* Lives as long as the image. */
+	const char *name;
+	struct extent extent;
+	/* False for a version that only old programs get. */
+	bool is_default;
+};
+
+/* Visits the functions that .dynsym and .symtab define; one that both have comes twice. */
+void image_visit_symbols(const struct image *image,
+			 void (*visit)(void *context, const struct image_symbol *symbol),
+			 void *context);
+
+/* The bounds of the function at an address, from symbols and unwind data; or NULL. */
+const struct extent *image_function_at(struct image *image, uint64_t address);
+const struct segment *image_segment_at(const struct image *image, uint64_t address);
+/* Both give UNKNOWN where nothing is loaded. */
+uint64_t image_file_offset(const struct image *image, uint64_t address);
+uint64_t image_address(const struct image *image, uint64_t file_offset);
+bool image_read(const struct image *image, uint64_t address, void *out, size_t size);

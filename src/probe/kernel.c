@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "probe/kernel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <tracefs.h>
+
+#include "base/mem.h"
+#include "probe/cpu.h"
+
+static const struct obstacle no_rights = {
+	-EACCES,
+	"no rights to use tracefs",
+	"run splat with sudo, or trace a command with --engine preload",
+};
+static const struct obstacle no_tracefs = {
+	-ENODEV,
+	"this kernel has no tracefs",
+	"boot one with CONFIG_FTRACE, or trace a command with --engine preload",
+};
+static const struct obstacle read_only = {
+	-EROFS,
+	"tracefs is mounted read-only",
+	"run 'mount -o remount,rw /sys/kernel/tracing', or trace a command with --engine preload",
+};
+static const struct obstacle locked_down = {
+	-EPERM,
+	"the kernel is locked down, which forbids tracing",
+	"boot without lockdown=confidentiality, or trace a command with --engine preload",
+};
+static const struct obstacle no_uprobes = {
+	-EOPNOTSUPP,
+	"this kernel has no uprobe events",
+	"boot one with CONFIG_UPROBE_EVENTS, or use --engine futex or --engine preload",
+};
+static const struct obstacle wrong_cpu = {
+	-EOPNOTSUPP,
+	"splat can place uprobes only on x86-64",
+	"use --engine futex or --engine preload",
+};
+
+const char *kernel_tracefs_path(void)
+{
+	const char *path;
+
+	return tracefs_tracing_dir_is_mounted(false, &path) > 0 ? path : NULL;
+}
+
+/* 0, or the errno that using a file of tracefs in this way would give. */
+static int tracefs_access(const char *name, int mode)
+{
+	const char *root = kernel_tracefs_path();
+
+	if (!root)
+		return ENOENT;
+
+	AUTO_FREE char *path = mem_printf("%s/%s", root, name);
+
+	/* Without AT_EACCESS, capabilities would not count for anyone but root. */
+	return faccessat(AT_FDCWD, path, mode, AT_EACCESS) ? errno : 0;
+}
+
+bool kernel_has_tracefs_file(const char *name)
+{
+	return !tracefs_access(name, F_OK);
+}
+
+static bool file_has_text(const char *path, const char *text)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	char line[256];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		if (strstr(line, text))
+			return true;
+	}
+	return false;
+}
+
+static bool may_mount(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	/* Root of a user namespace has the capability, but not for tracefs. */
+	return !syscall(SYS_capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN) &&
+	       (access("/proc/self/uid_map", F_OK) ||
+		file_has_text("/proc/self/uid_map", " 4294967295"));
+}
+
+const struct obstacle *kernel_tracefs_obstacle(void)
+{
+	if (file_has_text("/sys/kernel/security/lockdown", "[confidentiality]"))
+		return &locked_down;
+	if (!kernel_tracefs_path()) {
+		if (!file_has_text("/proc/filesystems", "\ttracefs"))
+			return &no_tracefs;
+		return may_mount() ? NULL : &no_rights;
+	}
+	switch (tracefs_access("instances", W_OK | X_OK)) {
+	case 0:
+		return NULL;
+	case EROFS:
+		return &read_only;
+	case ENOENT:
+		/* A kernel that boots locked down leaves tracefs empty. */
+		return &locked_down;
+	default:
+		return &no_rights;
+	}
+}
+
+const struct obstacle *kernel_uprobe_obstacle(void)
+{
+	if (!cpu_facts.is_host)
+		return &wrong_cpu;
+
+	const struct obstacle *obstacle = kernel_tracefs_obstacle();
+
+	if (obstacle)
+		return obstacle;
+	if (!kernel_tracefs_path())
+		return access("/sys/bus/event_source/devices/uprobe", F_OK) ? &no_uprobes : NULL;
+
+	int error = tracefs_access("uprobe_events", W_OK);
+
+	if (error)
+		return error == ENOENT ? &no_uprobes : &no_rights;
+	return NULL;
+}
+
+/*
+ * Since Linux 6.11, a return probe on x86-64 makes the traced program call this system call. Until
+ * the kernel exempted it, a seccomp filter that did not know it killed the program.
+ */
+#define SYSCALL_URETPROBE 335
+#define FIRST_KERNEL_WITH_SYSCALL "6.11"
+#define SHADOW_STACK_STATUS 0x5005
+
+enum trial {
+	TRIAL_FAILED = 1,
+	TRIAL_REACHED,
+	TRIAL_NO_SUCH_CALL,
+};
+
+/* The kernel answers the call with SIGILL when it does not come from a return probe. */
+static void exit_as_reached(int signal)
+{
+	(void)signal;
+	_exit(TRIAL_REACHED);
+}
+
+static bool forbid_syscall(void)
+{
+	struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYSCALL_URETPROBE, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { ARRAY_SIZE(steps), steps };
+
+	/* On a kernel without seccomp, no other program has a filter either. */
+	return prctl(PR_GET_SECCOMP) < 0 || (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+					     !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
+}
+
+static enum trial run_trial(bool with_filter)
+{
+	sigset_t others;
+
+	prctl(PR_SET_DUMPABLE, 0);
+	sigfillset(&others);
+	sigdelset(&others, SIGILL);
+	sigprocmask(SIG_SETMASK, &others, NULL);
+	signal(SIGILL, exit_as_reached);
+	if (with_filter && !forbid_syscall())
+		return TRIAL_FAILED;
+	if (syscall(SYSCALL_URETPROBE) >= 0 || errno == ENXIO)
+		return TRIAL_REACHED;
+	return errno == ENOSYS ? TRIAL_NO_SUCH_CALL : TRIAL_FAILED;
+}
+
+static enum trial try_in_child(bool with_filter)
+{
+	pid_t child = fork();
+	int status;
+
+	if (!child)
+		_exit(run_trial(with_filter));
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || !WIFEXITED(status))
+		return TRIAL_FAILED;
+	return WEXITSTATUS(status);
+}
+
+static bool lacks_syscall(void)
+{
+	struct utsname system;
+
+	if (prctl(PR_GET_SECCOMP) <= 0)
+		return try_in_child(false) == TRIAL_NO_SUCH_CALL;
+	/* splat's own filter hides the answer, which leaves only the version. */
+	return !uname(&system) && strverscmp(system.release, FIRST_KERNEL_WITH_SYSCALL) < 0;
+}
+
+static bool has_shadow_stacks(void)
+{
+#ifdef SYS_arch_prctl
+	unsigned long features;
+
+	return !syscall(SYS_arch_prctl, SHADOW_STACK_STATUS, &features);
+#else
+	return false;
+#endif
+}
+
+bool kernel_return_probes_are_safe(void)
+{
+	if (!cpu_facts.is_host)
+		return false;
+	if (try_in_child(true) == TRIAL_REACHED)
+		return true;
+	/* Return probes learnt about shadow stacks in the release that added the system call. */
+	return lacks_syscall() && !has_shadow_stacks();
+}

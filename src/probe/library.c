@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "probe/library.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/map.h"
+#include "base/mem.h"
+#include "probe/code.h"
+
+#define CANCELLATION_POINT true
+
+/* C11's mtx_* and cnd_* are missing on purpose: in glibc they call these. */
+static const struct known_function {
+	const char *name;
+	enum op op;
+	bool is_cancellation_point;
+} known_functions[] = {
+	{ "pthread_mutex_lock", OP_MUTEX_LOCK },
+	{ "pthread_mutex_trylock", OP_MUTEX_TRYLOCK },
+	{ "pthread_mutex_timedlock", OP_MUTEX_TIMEDLOCK },
+	{ "pthread_mutex_clocklock", OP_MUTEX_TIMEDLOCK },
+	{ "pthread_mutex_unlock", OP_MUTEX_UNLOCK },
+	{ "pthread_mutex_init", OP_MUTEX_INIT },
+	{ "pthread_mutex_destroy", OP_MUTEX_DESTROY },
+	{ "pthread_rwlock_rdlock", OP_RWLOCK_RDLOCK },
+	{ "pthread_rwlock_tryrdlock", OP_RWLOCK_TRYRDLOCK },
+	{ "pthread_rwlock_timedrdlock", OP_RWLOCK_TIMEDRDLOCK },
+	{ "pthread_rwlock_clockrdlock", OP_RWLOCK_TIMEDRDLOCK },
+	{ "pthread_rwlock_wrlock", OP_RWLOCK_WRLOCK },
+	{ "pthread_rwlock_trywrlock", OP_RWLOCK_TRYWRLOCK },
+	{ "pthread_rwlock_timedwrlock", OP_RWLOCK_TIMEDWRLOCK },
+	{ "pthread_rwlock_clockwrlock", OP_RWLOCK_TIMEDWRLOCK },
+	{ "pthread_rwlock_unlock", OP_RWLOCK_UNLOCK },
+	{ "pthread_rwlock_init", OP_RWLOCK_INIT },
+	{ "pthread_rwlock_destroy", OP_RWLOCK_DESTROY },
+	{ "pthread_spin_lock", OP_SPIN_LOCK },
+	{ "pthread_spin_trylock", OP_SPIN_TRYLOCK },
+	{ "pthread_spin_unlock", OP_SPIN_UNLOCK },
+	{ "pthread_spin_init", OP_SPIN_INIT },
+	{ "pthread_spin_destroy", OP_SPIN_DESTROY },
+	{ "pthread_cond_wait", OP_COND_WAIT, CANCELLATION_POINT },
+	{ "pthread_cond_timedwait", OP_COND_TIMEDWAIT, CANCELLATION_POINT },
+	{ "pthread_cond_clockwait", OP_COND_TIMEDWAIT, CANCELLATION_POINT },
+	{ "pthread_cond_signal", OP_COND_SIGNAL },
+	{ "pthread_cond_broadcast", OP_COND_BROADCAST },
+	{ "pthread_cond_init", OP_COND_INIT },
+	{ "pthread_cond_destroy", OP_COND_DESTROY },
+	{ "sem_wait", OP_SEM_WAIT, CANCELLATION_POINT },
+	{ "sem_trywait", OP_SEM_TRYWAIT },
+	{ "sem_timedwait", OP_SEM_TIMEDWAIT, CANCELLATION_POINT },
+	{ "sem_clockwait", OP_SEM_TIMEDWAIT, CANCELLATION_POINT },
+	{ "sem_post", OP_SEM_POST },
+	{ "sem_init", OP_SEM_INIT },
+	{ "sem_destroy", OP_SEM_DESTROY },
+	{ "pthread_barrier_wait", OP_BARRIER_WAIT },
+	{ "pthread_barrier_init", OP_BARRIER_INIT },
+	{ "pthread_barrier_destroy", OP_BARRIER_DESTROY },
+	{ "pthread_join", OP_JOIN, CANCELLATION_POINT },
+	{ "pthread_timedjoin_np", OP_JOIN, CANCELLATION_POINT },
+	{ "pthread_clockjoin_np", OP_JOIN, CANCELLATION_POINT },
+};
+
+/* A file is a C library if it has one row's soname (unless NULL) and function. */
+static const struct {
+	const char *soname;
+	const char *function;
+	enum library_kind kind;
+} signatures[] = {
+	/* Before 2.34, libc only has stubs that forward to libpthread, and none for trylock. */
+	{ "libc.so.6", "pthread_mutex_trylock", LIBRARY_GLIBC },
+	{ "libpthread.so.0", "pthread_mutex_trylock", LIBRARY_GLIBC },
+	{ NULL, "__libc_setup_tls", LIBRARY_GLIBC },
+	{ NULL, "__dls3", LIBRARY_MUSL },
+	{ NULL, "__init_libc", LIBRARY_MUSL },
+};
+
+struct library {
+	char *path;
+	enum library_kind kind;
+	struct image *image;
+	struct lock_function functions[ARRAY_SIZE(known_functions)];
+	size_t function_count;
+	/* From a function's start to the lock function that runs it. Made at first need. */
+	struct map owners;
+	bool has_owners;
+};
+
+struct search {
+	const struct image *image;
+	enum library_kind kind;
+	/* For each known function; 0 if it is missing. */
+	uint64_t addresses[ARRAY_SIZE(known_functions)];
+};
+
+static bool signature_applies(const struct image *image, const char *soname)
+{
+	/* Sanitizers and other interposers define lock functions too, but they need a C library. */
+	if (!soname)
+		return !image->needs_libraries;
+	return image->soname && !strcmp(image->soname, soname);
+}
+
+static bool may_be_c_library(const struct image *image)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(signatures); i++) {
+		if (signature_applies(image, signatures[i].soname))
+			return true;
+	}
+	return false;
+}
+
+static void match_function(struct search *search, const struct image_symbol *symbol)
+{
+	/* A static program may wrap the public name; the C library's own has underscores. */
+	bool is_internal = !strncmp(symbol->name, "__", 2);
+	const char *name = symbol->name + (is_internal ? 2 : 0);
+
+	if (strncmp(name, "pthread_", 8) != 0 && strncmp(name, "sem_", 4) != 0)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(known_functions); i++) {
+		if (!strcmp(name, known_functions[i].name) &&
+		    (is_internal || !search->addresses[i]))
+			search->addresses[i] = symbol->extent.start;
+	}
+}
+
+static void match_symbol(void *context, const struct image_symbol *symbol)
+{
+	struct search *search = context;
+
+	if (!symbol->is_default)
+		return;
+	match_function(search, symbol);
+	for (size_t i = 0; i < ARRAY_SIZE(signatures); i++) {
+		if (!strcmp(symbol->name, signatures[i].function) &&
+		    signature_applies(search->image, signatures[i].soname))
+			search->kind = signatures[i].kind;
+	}
+}
+
+static struct lock_function *function_at(struct library *library, uint64_t address)
+{
+	for (size_t i = 0; i < library->function_count; i++) {
+		if (library->functions[i].address == address)
+			return &library->functions[i];
+	}
+	return NULL;
+}
+
+static void add_function(struct library *library, const struct known_function *known,
+			 uint64_t address)
+{
+	struct lock_function *twin = function_at(library, address);
+
+	if (!twin)
+		library->functions[library->function_count++] = (struct lock_function){
+			known->name, known->op, known->op, address, known->is_cancellation_point,
+		};
+	else if (twin->op == OP_SPIN_UNLOCK && known->op == OP_SPIN_INIT)
+		twin->op = OP_SPIN_UNLOCK_OR_INIT;
+	else if (twin->op != known->op)
+		twin->op = OP_NONE;
+}
+
+/* A linker may fold a function that only returns 0, or clears a word, with any other like it. */
+static void drop_if_folded(void *library, const struct image_symbol *symbol)
+{
+	struct lock_function *function = function_at(library, symbol->extent.start);
+
+	if (!function || strstr(symbol->name, function->name))
+		return;
+
+	enum op_action action = op_table[function->op].action;
+
+	if (action == ACTION_INIT || action == ACTION_DESTROY)
+		function->op = OP_NONE;
+}
+
+static enum library_kind find_functions(struct library *library)
+{
+	const struct image *image = library->image;
+
+	if (!image)
+		return LIBRARY_NO_LOCKS;
+	if (image->is_foreign)
+		return LIBRARY_FOREIGN;
+	if (image->is_static && !image->has_symtab)
+		return LIBRARY_STRIPPED_STATIC;
+
+	struct search search = { image, LIBRARY_NO_LOCKS };
+
+	if (may_be_c_library(image))
+		image_visit_symbols(image, match_symbol, &search);
+	if (search.kind == LIBRARY_NO_LOCKS)
+		return LIBRARY_NO_LOCKS;
+	for (size_t i = 0; i < ARRAY_SIZE(known_functions); i++) {
+		if (search.addresses[i])
+			add_function(library, &known_functions[i], search.addresses[i]);
+	}
+	image_visit_symbols(image, drop_if_folded, library);
+	return library->function_count ? search.kind : LIBRARY_NO_LOCKS;
+}
+
+struct library *library_create(int fd, const char *path)
+{
+	struct library *library = mem_alloc(1, sizeof(*library));
+
+	library->path = mem_strdup(path);
+	library->image = image_create(fd);
+	library->kind = find_functions(library);
+	if (!library->function_count) {
+		image_destroy(library->image);
+		library->image = NULL;
+	}
+	return library;
+}
+
+struct library *library_open(const char *path)
+{
+	/* O_NONBLOCK, or a FIFO would hang it. */
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return fd < 0 ? NULL : library_create(fd, path);
+}
+
+void library_destroy(struct library *library)
+{
+	if (!library)
+		return;
+	map_clear(&library->owners, NULL);
+	image_destroy(library->image);
+	free(library->path);
+	free(library);
+}
+
+enum library_kind library_kind(const struct library *library)
+{
+	return library->kind;
+}
+
+const char *library_path(const struct library *library)
+{
+	return library->path;
+}
+
+const struct lock_function *library_functions(const struct library *library, size_t *count)
+{
+	*count = library->function_count;
+	return library->functions;
+}
+
+struct image *library_image(const struct library *library)
+{
+	return library->image;
+}
+
+const char *library_kind_problem(enum library_kind kind)
+{
+	static const char *const problems[] = {
+		[LIBRARY_NO_LOCKS] =
+			"has no lock functions; name glibc's libc.so.6 or a static program",
+		[LIBRARY_MUSL] = "is musl, whose locks uprobes would miscount; use --engine futex",
+		[LIBRARY_STRIPPED_STATIC] =
+			"is a static program without symbols; use --engine futex",
+		[LIBRARY_FOREIGN] = "is 32-bit or for another CPU; splat probes only x86-64 code",
+	};
+
+	return problems[kind];
+}
+
+static void claim_tails(struct library *library, struct code *code, struct lock_function *function)
+{
+	struct walk walk;
+
+	code_walk(code, function->address, &walk);
+	for (size_t i = 0; i < walk.functions.count; i++) {
+		if (!map_get(&library->owners, walk.functions.items[i], 0))
+			map_put(&library->owners, walk.functions.items[i], 0, function);
+	}
+	walk_clear(&walk);
+}
+
+static void find_owners(struct library *library)
+{
+	struct code *code = code_create(library->image);
+
+	library->has_owners = true;
+	/* A function's own code is its own, whoever else jumps to it. */
+	for (size_t i = 0; i < library->function_count; i++)
+		map_put(&library->owners, library->functions[i].address, 0, &library->functions[i]);
+	for (size_t i = 0; code && i < library->function_count; i++)
+		claim_tails(library, code, &library->functions[i]);
+	code_destroy(code);
+}
+
+enum op library_op_at(struct library *library, uint64_t file_offset)
+{
+	if (!library->image)
+		return OP_NONE;
+	if (!library->has_owners)
+		find_owners(library);
+
+	const struct extent *bounds =
+		image_function_at(library->image, image_address(library->image, file_offset));
+	const struct lock_function *owner =
+		bounds ? map_get(&library->owners, bounds->start, 0) : NULL;
+
+	return owner ? owner->op : OP_NONE;
+}

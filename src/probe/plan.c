@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "probe/plan.h"
+
+#include "base/mem.h"
+#include "probe/site.h"
+
+struct planner {
+	struct plan *plan;
+	struct image *image;
+	struct code *code;
+	const struct lock_function *functions;
+	size_t function_count;
+	unsigned int types;
+	bool exit_probes;
+};
+
+void plan_add(struct plan *plan, uint64_t file_offset, enum op op, enum probe_role role)
+{
+	plan->sites = mem_grow(plan->sites, plan->count, sizeof(*plan->sites));
+	plan->sites[plan->count++] = (struct probe_site){ file_offset, op, role };
+}
+
+void plan_clear(struct plan *plan)
+{
+	free(plan->sites);
+	*plan = (struct plan){ 0 };
+}
+
+static void add_site(struct planner *planner, uint64_t address, enum op op, enum probe_role role)
+{
+	plan_add(planner->plan, image_file_offset(planner->image, address), op, role);
+}
+
+static bool is_wanted(const struct planner *planner, const struct lock_function *function)
+{
+	return function->named_op != OP_JOIN && op_is_needed(function->named_op, planner->types);
+}
+
+static struct probe_site *find_exit(const struct planner *planner, uint64_t address)
+{
+	uint64_t file_offset = image_file_offset(planner->image, address);
+
+	for (size_t i = 0; i < planner->plan->count; i++) {
+		struct probe_site *site = &planner->plan->sites[i];
+
+		if (site->file_offset == file_offset &&
+		    (site->role == ROLE_EXIT || site->role == ROLE_SHARED_EXIT))
+			return site;
+	}
+	return NULL;
+}
+
+/* Nothing shows who else runs code that a tail jump leads to, so its exits count as shared. */
+static void add_exits(struct planner *planner, const struct walk *walk, enum op op)
+{
+	const struct extent *own = image_function_at(planner->image, walk->entry);
+
+	for (size_t i = 0; i < walk->exits.count; i++) {
+		uint64_t address = walk->exits.items[i];
+		struct probe_site *twin = find_exit(planner, address);
+
+		if (twin) {
+			twin->role = ROLE_SHARED_EXIT;
+			twin->op = twin->op == op ? op : OP_NONE;
+		} else {
+			add_site(planner, address, op,
+				 extent_has(own, address) ? ROLE_EXIT : ROLE_SHARED_EXIT);
+		}
+	}
+}
+
+static bool meets_exit_probe(const struct planner *planner, const struct walk *walk)
+{
+	for (size_t i = 0; i < walk->exits.count; i++) {
+		if (find_exit(planner, walk->exits.items[i]))
+			return true;
+	}
+	return false;
+}
+
+/* A probed function that this one runs on the same lock, so that one call would count twice. */
+static const struct lock_function *find_nested(const struct planner *planner,
+					       const struct lock_function *outer,
+					       const struct walk *walk)
+{
+	enum lock_type type = op_table[outer->op].type;
+
+	for (size_t i = 0; i < planner->function_count; i++) {
+		const struct lock_function *inner = &planner->functions[i];
+		enum lock_type inner_type = op_table[inner->op].type;
+
+		if (inner == outer || !is_wanted(planner, inner))
+			continue;
+		if (addresses_have(&walk->targets, inner->address))
+			return inner;
+		if (addresses_have(&walk->callees, inner->address) &&
+		    (inner_type == type || (op_takes_mutex(outer->op) && inner_type == LOCK_MUTEX)))
+			return inner;
+	}
+	return NULL;
+}
+
+static const char *add_call(struct planner *planner, const struct lock_function *function,
+			    const struct walk *walk)
+{
+	enum op op = function->op;
+	bool is_acquire = op_table[op].action == ACTION_ACQUIRE;
+	/* A return probe leaves a frame that cannot be unwound, and must not repeat an exit probe.
+	 */
+	bool by_exits = is_acquire && (planner->exit_probes || function->is_cancellation_point ||
+				       meets_exit_probe(planner, walk));
+	uint64_t site;
+	const char *problem = site_for_call(planner->code, walk, op_takes_mutex(op), &site);
+
+	if (problem)
+		return problem;
+	if (by_exits && walk->doubt)
+		return walk->doubt;
+	add_site(planner, site, op, ROLE_CALL);
+	if (by_exits)
+		add_exits(planner, walk, op);
+	else if (is_acquire)
+		add_site(planner, site, op, ROLE_RETURN);
+	return NULL;
+}
+
+static const char *add_walked(struct planner *planner, const struct lock_function *function,
+			      const struct walk *walk)
+{
+	const struct lock_function *inner = find_nested(planner, function, walk);
+	uint64_t site;
+
+	if (inner && inner->op == function->op &&
+	    site_only_forwards(planner->code, function->address, inner->address))
+		return NULL;
+	if (inner)
+		return "runs another lock function, so its calls would count twice";
+	if (function->op == OP_SPIN_LOCK && !site_for_spin_try(planner->code, walk, &site)) {
+		add_site(planner, site, OP_SPIN_LOCK, ROLE_SPIN_TRY);
+		return NULL;
+	}
+	return add_call(planner, function, walk);
+}
+
+static const char *add_function(struct planner *planner, const struct lock_function *function)
+{
+	if (function->op == OP_NONE)
+		return "shares its code with a function that means something else";
+
+	struct walk walk;
+
+	code_walk(planner->code, function->address, &walk);
+
+	const char *problem = add_walked(planner, function, &walk);
+
+	walk_clear(&walk);
+	return problem;
+}
+
+static bool add_functions(struct planner *planner, bool cancellation_points)
+{
+	for (size_t i = 0; i < planner->function_count; i++) {
+		const struct lock_function *function = &planner->functions[i];
+
+		if (function->is_cancellation_point != cancellation_points ||
+		    !is_wanted(planner, function))
+			continue;
+
+		const char *problem = add_function(planner, function);
+		enum op_action action = op_table[function->named_op].action;
+
+		/* Without an init or a destroy, two lives of a lock share a row; no count is off.
+		 */
+		if (problem && action != ACTION_INIT && action != ACTION_DESTROY) {
+			planner->plan->function = function->name;
+			planner->plan->problem = problem;
+			return false;
+		}
+	}
+	return true;
+}
+
+bool plan_make(struct plan *plan, const struct library *library, unsigned int types,
+	       bool exit_probes)
+{
+	struct planner planner = {
+		.plan = plan,
+		.image = library_image(library),
+		.types = types,
+		.exit_probes = exit_probes,
+	};
+
+	*plan = (struct plan){ 0 };
+	planner.functions = library_functions(library, &planner.function_count);
+	planner.code = planner.image ? code_create(planner.image) : NULL;
+	if (!planner.code) {
+		plan->function = "its code";
+		plan->problem = "cannot be read";
+		return false;
+	}
+
+	/* Cancellation points first: the others have to know where exit probes are. */
+	bool is_whole = add_functions(&planner, true) && add_functions(&planner, false);
+
+	code_destroy(planner.code);
+	return is_whole;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The list of probes that one file needs. */
+#pragma once
+
+#include "probe/library.h"
+#include "probe/record.h"
+
+struct probe_site {
+	uint64_t file_offset;
+	/* OP_NONE for an exit that different operations leave through. */
+	enum op op;
+	enum probe_role role;
+};
+
+struct plan {
+	struct probe_site *sites;
+	size_t count;
+	/* After a failure: a function, and words to follow its name. */
+	const char *function;
+	const char *problem;
+};
+
+/*
+ * For a library of kind LIBRARY_GLIBC. Returns false if an operation that `types` need could not be
+ * counted exactly. Prints nothing. Call plan_clear() either way.
+ */
+bool plan_make(struct plan *plan, const struct library *library, unsigned int types,
+	       bool exit_probes);
+void plan_add(struct plan *plan, uint64_t file_offset, enum op op, enum probe_role role);
+void plan_clear(struct plan *plan);

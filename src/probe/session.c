@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "probe/session.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/random.h>
+#include <tracefs.h>
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "probe/group.h"
+#include "probe/guardian.h"
+#include "probe/kernel.h"
+#include "probe/leftover.h"
+
+#define CREATE_TRIES 200
+#define CREATE_RETRY_US 10000
+#define REMOVE_PATIENCE_NS (500 * NS_PER_MS)
+
+/* A new instance copies the top level's options, whatever someone has made of them. */
+static const struct {
+	const char *file;
+	const char *value;
+} settings[] = {
+	{ "tracing_on", "0" },
+	/* Only then does the ring say where it lost events. */
+	{ "options/overwrite", "1" },
+	{ "options/stacktrace", "0" },
+	{ "options/userstacktrace", "0" },
+	{ "options/disable_on_free", "0" },
+};
+
+struct session {
+	char name[40];
+	struct guardian guardian;
+	struct tracefs_instance *instance;
+	/* Shows other splats that this one lives; negative if it is not held. */
+	int lock;
+	unsigned int group_count;
+	bool knows_return_safety;
+	bool returns_are_safe;
+};
+
+int session_mount_tracefs(void)
+{
+	const struct obstacle *obstacle = kernel_tracefs_obstacle();
+
+	if (!obstacle && !kernel_tracefs_path()) {
+		if (tracefs_tracing_dir_is_mounted(true, NULL) < 0 || !kernel_tracefs_path())
+			return log_error(
+				-ENODEV,
+				"cannot mount tracefs; run 'mount -t tracefs nodev /sys/kernel/tracing', or trace a command with --engine preload");
+		obstacle = kernel_tracefs_obstacle();
+	}
+	return obstacle ? log_error(obstacle->error, "%s; %s", obstacle->cause, obstacle->fix) : 0;
+}
+
+static void clear_leftover(const char *name)
+{
+	int error = leftover_remove(name, 0);
+
+	log_debug("clearing %s, which a dead splat left: %s", name, strerror(-error));
+}
+
+/* The pid is for people. The token keeps names apart across PID namespaces and reused pids. */
+static void choose_name(struct session *session)
+{
+	uint32_t token;
+
+	if (getrandom(&token, sizeof(token), GRND_NONBLOCK) != sizeof(token))
+		token = (uint32_t)clock_now_ns();
+	snprintf(session->name, sizeof(session->name), "splat_%d_%08x", getpid(), token);
+}
+
+/* Until it is locked, another splat may take the new instance for a dead one's and remove it. */
+static int create_instance(struct session *session)
+{
+	for (int tries = 0; tries < CREATE_TRIES; tries++) {
+		tracefs_instance_free(session->instance);
+		session->instance = tracefs_instance_create(session->name);
+		if (!session->instance)
+			return -(errno ?: EIO);
+		session->lock = leftover_lock(session->name);
+		if (session->lock != -EWOULDBLOCK && session->lock != -ENOENT)
+			break;
+		usleep(CREATE_RETRY_US);
+	}
+	return MIN(session->lock, 0);
+}
+
+static int apply_settings(struct session *session)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		/* An option that this kernel lacks cannot be wrong. */
+		if (tracefs_file_exists(session->instance, settings[i].file) &&
+		    tracefs_instance_file_write(session->instance, settings[i].file,
+						settings[i].value) < 0)
+			return -(errno ?: EIO);
+	}
+	return 0;
+}
+
+static int set_up(struct session *session)
+{
+	int error = guardian_start(&session->guardian, session->name);
+
+	if (error)
+		return log_error(
+			error,
+			"cannot start the process that cleans up after a crash: %s; check 'ulimit -u' and 'ulimit -n'",
+			strerror(-error));
+	error = create_instance(session) ?: apply_settings(session);
+	if (error)
+		return log_error(error, "cannot set up %s/instances/%s: %s; run 'splat doctor'",
+				 kernel_tracefs_path(), session->name, strerror(-error));
+	return 0;
+}
+
+int session_create(struct session **result)
+{
+	int error = session_mount_tracefs();
+
+	*result = NULL;
+	if (error)
+		return error;
+	leftover_find(clear_leftover);
+
+	struct session *session = mem_alloc(1, sizeof(*session));
+
+	session->lock = -1;
+	choose_name(session);
+	error = set_up(session);
+	if (error)
+		session_destroy(session);
+	else
+		*result = session;
+	return error;
+}
+
+void session_destroy(struct session *session)
+{
+	if (!session)
+		return;
+	tracefs_instance_free(session->instance);
+
+	int error = leftover_remove(session->name, REMOVE_PATIENCE_NS);
+
+	/* After a failure the guardian stays, and tries again once splat's descriptors are gone. */
+	if (error)
+		log_notice(
+			"cannot remove %s from tracefs yet: %s; 'splat doctor' shows whether it stays",
+			session->name, strerror(-error));
+	else
+		guardian_stop(&session->guardian);
+	cleanup_fd(&session->lock);
+	free(session);
+}
+
+struct tracefs_instance *session_instance(const struct session *session)
+{
+	return session->instance;
+}
+
+static bool returns_are_safe(struct session *session)
+{
+	if (!session->knows_return_safety) {
+		session->knows_return_safety = true;
+		session->returns_are_safe = kernel_return_probes_are_safe();
+		if (!session->returns_are_safe)
+			log_debug("this kernel's return probes can harm programs; probing exits");
+	}
+	return session->returns_are_safe;
+}
+
+int session_add_probes(struct session *session, const struct probe_request *request,
+		       struct probe_group *group)
+{
+	struct probe_request safe = *request;
+
+	safe.exit_probes = request->exit_probes || !returns_are_safe(session);
+	snprintf(group->name, sizeof(group->name), "%s_%u", session->name, session->group_count++);
+
+	int error = group_define(group, &safe);
+
+	if (error)
+		group_remove(group->name);
+	return error;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Chooses the instruction in a function that gets its probe. Each function returns NULL and stores
+ * the site's address, or returns why there is none, as words that follow the function's name.
+ */
+#pragma once
+
+#include "probe/code.h"
+
+/*
+ * A site that each call reaches exactly once, with memory, the frame and the arguments as at entry:
+ * the first instruction that the kernel emulates or, in any doubt, the entry.
+ */
+const char *site_for_call(struct code *code, const struct walk *walk, bool needs_second_argument,
+			  uint64_t *site);
+
+/* The branch that follows each try of a spinlock's word, and nothing else. */
+const char *site_for_spin_try(struct code *code, const struct walk *walk, uint64_t *site);
+
+/* Whether the function does nothing but jump to `target` with its first argument. */
+bool site_only_forwards(struct code *code, uint64_t entry, uint64_t target);
