@@ -73,4 +73,6 @@ $(O)/unit/%: $(O)/obj/tests/unit/%.o $(O)/libunit.a $(O)/libsplat.a
 clean:
 	$(Q)rm -rf $(O)
 
+include tests/tests.mk
+
 -include $(wildcard $(O)/obj/*/*/*.d $(O)/obj/*/*/*/*.d)
