@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "base/mem.h"
+#include "symbols/hash.h"
 #include "symbols/roles.h"
 
 struct place {
@@ -38,30 +39,17 @@ struct names {
 	struct pool stacks;
 	struct place *places;
 	size_t place_count;
+	size_t variable_count;
 	/* The values of these are ids. */
 	struct map by_source;  /* (source + kind, offset): the first such place */
 	struct map by_address; /* (that place, address): the others */
 	struct map by_name;    /* (object and function, offset), for places that came named */
 };
 
-static uint64_t hash_bytes(const char *bytes, size_t size)
-{
-	uint64_t hash = size;
-
-	for (size_t at = 0; at < size; at += sizeof(hash)) {
-		uint64_t word = 0;
-
-		memcpy(&word, bytes + at, MIN(sizeof(word), size - at));
-		hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-		hash ^= hash >> 29;
-	}
-	return hash;
-}
-
 /* Adds `size` bytes that are followed by `padding` zeros. */
 static uint32_t pool_add(struct pool *pool, const void *bytes, size_t size, size_t padding)
 {
-	uint64_t hash = hash_bytes(bytes, size), twin = 0;
+	uint64_t hash = hash_of(bytes, size), twin = 0;
 	struct blob *blob;
 
 	for (; (blob = map_get(&pool->index, hash, twin)); twin++) {
@@ -181,6 +169,8 @@ static void index_put(struct map *index, uint64_t a, uint64_t b, place_id id)
 static place_id append_place(struct names *names, struct place place)
 {
 	if (names->place_count == NAMES_MAX_PLACES)
+		return 0;
+	if (place.kind == PLACE_DATA && names->variable_count++ >= NAMES_MAX_VARIABLES)
 		return 0;
 	names->places = mem_grow(names->places, names->place_count, sizeof(place));
 	names->places[names->place_count++] = place;
@@ -311,4 +301,14 @@ place_id names_same_code(struct names *names, place_id id)
 	const struct place *place = place_of(names, id);
 
 	return place && place->same_code ? place->same_code : id;
+}
+
+struct place_source *names_place_source(struct names *names, place_id id, uint64_t *pc)
+{
+	const struct place *place = place_of(names, id);
+
+	if (!place || place->frame_count)
+		return NULL;
+	*pc = place->offset - (place->kind == PLACE_RETURN);
+	return place->source;
 }

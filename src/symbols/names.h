@@ -13,6 +13,8 @@
 
 /* A place takes 32 bytes and its index entry, and 48 bytes a frame once it has been named. */
 #define NAMES_MAX_PLACES (1U << 19)
+/* Of those: a large array of locks must not crowd out the code. */
+#define NAMES_MAX_VARIABLES (1U << 17)
 #define NAMES_MAX_FRAMES 32 /* of one place */
 #define NAMES_MAX_TEXTS (1U << 19)
 #define NAMES_MAX_TEXT_BYTES (32U << 20)
@@ -89,5 +91,7 @@ struct place_source {
  */
 place_id names_add_lazy_place(struct names *names, struct place_source *source,
 			      enum place_kind kind, uint64_t offset, uint64_t address);
+/* The source of a place that is not named yet, and an address inside its instruction; or NULL. */
+struct place_source *names_place_source(struct names *names, place_id id, uint64_t *pc);
 /* The table's own copy of a string. NULL for NULL, or if the table is full. */
 const char *names_intern(struct names *names, const char *text);

@@ -19,7 +19,7 @@ static const char std_wrappers[] =
 	"shared_mutex_cv::* shared_mutex_base::* lock_guard<* unique_lock<* scoped_lock<* "
 	"shared_lock<* lock<* try_lock<* lock_first<* detail::__lock_impl<* "
 	"detail::__try_lock_impl<* condition_variable::* condition_variable_any::* condvar::* "
-	"libcpp_mutex_* libcpp_recursive_mutex_* libcpp_condvar_* "
+	"libcpp_mutex_* libcpp_recursive_mutex_* libcpp_condvar_* glibcxx_rwlock_* "
 	/* ~scoped_lock() unlocks through std::apply(). */
 	"apply<std::scoped_lock<* apply_impl<std::scoped_lock<* invoke<std::scoped_lock<* "
 	"invoke_impl<void,?std::scoped_lock<* "
@@ -46,7 +46,7 @@ static const char c_library[] =
 	"ppoll select pselect epoll_wait epoll_pwait accept accept4 connect recv recvfrom recvmsg "
 	"send sendto sendmsg waitpid wait4 ioctl mmap mmap64 munmap madvise restore_rt ";
 
-static const char start_functions[] = "_start _start_c __libc_start_main* __libc_start_call_main "
+static const char start_functions[] = "__libc_start_main* __libc_start_call_main "
 				      "libc_start_main_stage2 start_thread clone clone3 __clone "
 				      "__clone3 ";
 
@@ -102,9 +102,10 @@ bool roles_is_c_library(const char *function)
 	return matches(c_library, without_underscores(function));
 }
 
-bool roles_is_start(const char *function)
+bool roles_is_start(const char *function, bool beside_c_library)
 {
-	return matches(start_functions, function);
+	return matches("_start _start_c runtime.goexit* ", function) ||
+	       (beside_c_library && matches(start_functions, function));
 }
 
 bool roles_is_c_library_file(const char *path)

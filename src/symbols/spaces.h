@@ -25,6 +25,9 @@ struct mapping {
 	bool shared;
 };
 
+/* Reads one line of /proc/PID/maps, which it changes: the path points into it. */
+bool mapping_parse(char *line, struct mapping *mapping);
+
 /* A task's user state at one moment. */
 struct stack_sample {
 	uint64_t ip;

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Learns the shape of an x86-64 frame from instructions, where call frame information cannot say.
+ */
+#pragma once
+
+#include "symbols/object.h"
+
+/*
+ * Follows the code from `address` to a return and notes what it takes off the stack. For code
+ * without call frame information, such as musl. False if it finds none.
+ */
+bool code_find_rule(struct object *object, uint64_t address, bool is_return,
+		    struct frame_rule *rule);
+
+/*
+ * How far the frame pointer lies above the stack pointer in the body of the function around `pc`.
+ * False unless its prologue fixes that.
+ */
+bool code_frame_size(struct object *object, uint64_t pc, uint64_t *size);
+
+/* Whether the bytes before an address are a call. */
+bool code_follows_call(struct object *object, uint64_t address);

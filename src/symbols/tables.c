@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0
+/* An object's symbols, call frame information and lines, each loaded when first needed. */
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "symbols/demangle.h"
+#include "symbols/lines.h"
+#include "symbols/object.h"
+#include "symbols/symtab.h"
+
+struct search {
+	struct debug_search where;
+	char proc_root[32];
+};
+
+static const struct debug_search *prepare_search(const struct object *object, struct search *search)
+{
+	const struct spaces_config *config = object->objects->config;
+
+	snprintf(search->proc_root, sizeof(search->proc_root), "/proc/%u/root", object->pid);
+	search->where.root = config->live && !config->symfs ? search->proc_root : config->symfs;
+	search->where.path = object->mapping.path;
+	return &search->where;
+}
+
+/* The caller closes the result. */
+static int open_source(struct object *object, enum table_source source)
+{
+	struct search search;
+	int fd = object_fd(object);
+
+	if (fd < 0)
+		return fd;
+	return source == FROM_OWN_FILE ? fcntl(fd, F_DUPFD_CLOEXEC, 0)
+				       : debug_file_open(prepare_search(object, &search), fd);
+}
+
+static struct symtab *symtab_of(struct object *object, enum table_source source)
+{
+	if (!object->symtabs[source]) {
+		AUTO_CLOSE int fd = open_source(object, source);
+
+		object->symtabs[source] = symtab_create(fd);
+	}
+	return object->symtabs[source];
+}
+
+/* The table that has a symbol at the address, if any has. */
+static struct symtab *symtab_for(struct object *object, uint64_t address)
+{
+	struct symtab *own = symtab_of(object, FROM_OWN_FILE);
+
+	return own->is_full || symtab_find(own, address) ? own : symtab_of(object, FROM_DEBUG_FILE);
+}
+
+unsigned int object_roles(struct object *object, uint64_t pc)
+{
+	struct symtab *symtab = symtab_of(object, FROM_OWN_FILE);
+	unsigned int roles = 0;
+
+	/* All of a C library has one role, so its large debug file can stay unread. */
+	if (object->has_c_library_name || object->is_vdso ||
+	    (symtab->has_c_library && !symtab->is_full))
+		roles = ROLE_C_LIBRARY;
+	else
+		symtab = symtab_for(object, pc);
+
+	struct symbol *symbol = symtab_find(symtab, pc);
+
+	return symbol ? roles | symtab_roles(symtab, symbol) : roles;
+}
+
+static struct cfi *load_cfi(struct object *object, enum table_source source, bool debug_frame)
+{
+	AUTO_CLOSE int fd = open_source(object, source);
+
+	return cfi_create(fd, debug_frame);
+}
+
+bool object_find_rule(struct object *object, uint64_t pc, struct frame_rule *rule)
+{
+	if (!object->is_x86_64)
+		return false;
+	if (!object->eh_frame)
+		object->eh_frame = load_cfi(object, FROM_OWN_FILE, false);
+	if (cfi_find(object->eh_frame, pc, rule))
+		return true;
+	for (enum table_source source = 0; source < TABLE_SOURCES; source++) {
+		if (!object->debug_frames[source])
+			object->debug_frames[source] = load_cfi(object, source, true);
+		if (cfi_find(object->debug_frames[source], pc, rule))
+			return true;
+	}
+	return false;
+}
+
+static bool has_lines(const struct object *object)
+{
+	return object->lines;
+}
+
+static struct lines *lines_of(struct object *object)
+{
+	struct objects *objects = object->objects;
+	struct search search;
+
+	object->last_used = ++objects->ticks;
+	if (object->tried_lines)
+		return object->lines;
+	for (enum table_source source = 0; source < TABLE_SOURCES && !object->lines; source++) {
+		AUTO_CLOSE int fd = open_source(object, source);
+		struct lines *lines = lines_create(fd, prepare_search(object, &search));
+
+		if (!lines)
+			continue;
+		log_debug("read the debug information of %s", object->mapping.path);
+		if (objects->lines_count >= OBJECTS_MAX_WITH_LINES)
+			object_drop_lines(objects_oldest(objects, has_lines));
+		objects->lines_count++;
+		object->lines = lines;
+	}
+	object->tried_lines = true;
+	return object->lines;
+}
+
+static const char *symbol_name(struct object *object, struct names *names, uint64_t address,
+			       bool with_offset)
+{
+	const struct symbol *symbol = symtab_find(symtab_for(object, address), address);
+
+	if (!symbol)
+		return NULL;
+
+	AUTO_FREE char *name = demangle_symbol(symbol->name);
+
+	if (!with_offset || address == symbol->start)
+		return names_intern(names, name);
+
+	AUTO_FREE char *inside = mem_printf("%s+%#" PRIx64, name, address - symbol->start);
+
+	return names_intern(names, inside);
+}
+
+static size_t describe(struct place_source *source, struct names *names, enum place_kind kind,
+		       uint64_t offset, struct frame *frames)
+{
+	struct object *object = container_of(source, struct object, source);
+	/* A call may be the last instruction of its line, or of its function. */
+	uint64_t address = offset - (kind == PLACE_RETURN);
+	struct lines *lines = kind == PLACE_DATA ? NULL : lines_of(object);
+	size_t count = lines ? lines_describe(lines, names, address, frames) : 1;
+	const char *name = symbol_name(object, names, address, kind == PLACE_DATA);
+
+	/* DWARF has glibc's inner name for a function; the symbols have the one that is called. */
+	if (name)
+		frames[count - 1].function = name;
+	for (size_t i = 0; i < count; i++)
+		frames[i].object = names_intern(names, object->mapping.path);
+	return count;
+}
+
+void object_init_source(struct object *object)
+{
+	object->source.describe = describe;
+}
+
+void object_drop_lines(struct object *object)
+{
+	object->objects->lines_count -= has_lines(object);
+	lines_destroy(object->lines);
+	object->lines = NULL;
+	object->tried_lines = false;
+}
+
+void object_drop_tables(struct object *object)
+{
+	object_drop_lines(object);
+	cfi_destroy(object->eh_frame);
+	object->eh_frame = NULL;
+	for (enum table_source source = 0; source < TABLE_SOURCES; source++) {
+		symtab_destroy(object->symtabs[source]);
+		cfi_destroy(object->debug_frames[source]);
+		object->symtabs[source] = NULL;
+		object->debug_frames[source] = NULL;
+	}
+}

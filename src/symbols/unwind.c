@@ -1,0 +1,374 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Walks up copies of stacks. A frame costs one look into the site cache and two words of the copy.
+ */
+#include <string.h>
+
+#include "symbols/code.h"
+#include "symbols/space.h"
+#include "symbols/symtab.h"
+
+#define MAX_DEPTH 256
+#define MAX_WRAPPERS 16
+
+enum rule_origin {
+	RULE_NOT_SOUGHT,
+	RULE_FROM_CFI,
+	/* These two can be mistaken, so what they find must look like a return address. */
+	RULE_FROM_CODE,
+	RULE_FRAME_POINTER,
+};
+
+enum step {
+	STEP_TAKEN,
+	STEP_OUTERMOST,
+	STEP_LOST
+};
+
+struct cursor {
+	struct spaces *spaces;
+	const struct layout *layout;
+	const struct stack_sample *sample;
+	/* Valid until the next look into the cache. */
+	struct site *site;
+	uint64_t sp, bp;
+};
+
+struct trail {
+	struct link {
+		struct object *object;
+		uint64_t pc; /* the object's own */
+		place_id place;
+		uint8_t roles;
+	} links[MAX_DEPTH];
+	size_t count;
+	bool cut;
+};
+
+/* An address inside the instruction that the site stands for. */
+static uint64_t site_pc(const struct site *site)
+{
+	return site->offset - (site->kind == PLACE_RETURN);
+}
+
+static void fill_site(struct site *site, const struct layout *layout, uint64_t address,
+		      enum place_kind kind)
+{
+	const struct region *region = layout_find(layout, address - (kind == PLACE_RETURN));
+
+	*site = (struct site){ layout->version, address, .offset = address, .kind = kind };
+	site->is_code = region && region->kind == REGION_CODE;
+	if (!site->is_code || !region->object)
+		return;
+	site->object = region->object;
+	site->offset = address - region->bias;
+	site->roles = (uint8_t)object_roles(site->object, site_pc(site));
+}
+
+static inline struct site *site_at(struct spaces *spaces, const struct layout *layout,
+				   uint64_t address, enum place_kind kind)
+{
+	struct site *site = &spaces->sites[spaces_cache_slot(layout, address, SITE_CACHE_BITS)];
+
+	if (site->address != address || site->version != layout->version || site->kind != kind)
+		fill_site(site, layout, address, kind);
+	return site;
+}
+
+static place_id site_place(struct spaces *spaces, struct site *site)
+{
+	if (!site->place && site->address)
+		site->place = spaces_add_place(spaces, site->object, site->kind, site->offset,
+					       site->address);
+	return site->place;
+}
+
+static void find_rule(struct site *site)
+{
+	struct object *object = site->object;
+
+	if (object && object_find_rule(object, site_pc(site), &site->rule)) {
+		site->rule_origin = RULE_FROM_CFI;
+	} else if (object &&
+		   code_find_rule(object, site->offset, site->kind == PLACE_RETURN, &site->rule)) {
+		site->rule_origin = RULE_FROM_CODE;
+	} else {
+		site->rule_origin = RULE_FRAME_POINTER;
+		site->rule =
+			(struct frame_rule){ { 16, BASE_BP }, { -8, BASE_CFA }, { -16, BASE_CFA } };
+		/* Where the function keeps no frame, bp is a caller's and would skip frames unseen.
+		 */
+		if (!site->is_code || site->roles & ROLE_C_LIBRARY ||
+		    (object && !object->is_x86_64))
+			site->rule.cfa.base = BASE_NONE;
+	}
+}
+
+/* UNKNOWN outside the copy. */
+static uint64_t read_word(const struct stack_sample *sample, uint64_t address)
+{
+	uint64_t word, at = address - sample->sp;
+
+	if (address == UNKNOWN || sample->size < sizeof(word) || at > sample->size - sizeof(word))
+		return UNKNOWN;
+	memcpy(&word, (const char *)sample->bytes + at, sizeof(word));
+	return word;
+}
+
+static uint64_t read_return_address(const struct cursor *cursor, uint64_t slot)
+{
+	const struct stack_sample *sample = cursor->sample;
+	uint64_t address = read_word(sample, slot);
+
+	if (!sample->patched_sp || slot != sample->patched_sp)
+		return address;
+
+	/* An address in a file is no trampoline: that probe has returned, or was never set. */
+	const struct region *region = layout_find(cursor->layout, address);
+
+	return region && region->object ? address : sample->patched_return;
+}
+
+static uint64_t locate(const struct cursor *cursor, struct location location, uint64_t cfa)
+{
+	uint64_t base = UNKNOWN;
+
+	if (location.base == BASE_CFA)
+		base = cfa;
+	else if (location.base == BASE_SP)
+		base = cursor->sp;
+	else if (location.base == BASE_BP)
+		base = cursor->bp;
+	return base == UNKNOWN ? UNKNOWN : base + (uint64_t)location.offset;
+}
+
+/* Works out a frame pointer that the sample lacks, as /proc does for a blocked thread. */
+static void recover_bp(struct cursor *cursor)
+{
+	const struct site *site = cursor->site;
+	uint64_t size;
+
+	if (site->rule_origin == RULE_FROM_CFI && !site->rule.cfa_is_saved &&
+	    read_word(cursor->sample, cursor->sp + 16) != UNKNOWN &&
+	    code_frame_size(site->object, site_pc(site), &size))
+		cursor->bp = cursor->sp + size;
+}
+
+static bool is_after_call(struct site *site)
+{
+	if (!site->follows_call)
+		site->follows_call = !site->object || code_follows_call(site->object, site->offset);
+	return site->follows_call;
+}
+
+static enum step step(struct cursor *cursor)
+{
+	if (cursor->site->rule_origin == RULE_NOT_SOUGHT)
+		find_rule(cursor->site);
+
+	struct frame_rule rule = cursor->site->rule;
+	bool is_sure = cursor->site->rule_origin == RULE_FROM_CFI;
+
+	if (rule.return_address.base == BASE_OUTERMOST)
+		return STEP_OUTERMOST;
+	if (rule.cfa.base == BASE_BP && cursor->bp == UNKNOWN) {
+		recover_bp(cursor);
+		is_sure = false;
+	}
+
+	uint64_t cfa = locate(cursor, rule.cfa, UNKNOWN);
+
+	if (rule.cfa_is_saved)
+		cfa = read_word(cursor->sample, cfa);
+
+	uint64_t address = read_return_address(cursor, locate(cursor, rule.return_address, cfa));
+
+	if (cfa == UNKNOWN || address == UNKNOWN || (cfa <= cursor->sp && !rule.is_signal))
+		return STEP_LOST;
+	if (rule.bp.base != BASE_UNCHANGED) {
+		uint64_t slot = locate(cursor, rule.bp, cfa);
+
+		/* In an epilogue the rule still names the slot that bp was just popped from. */
+		if (slot >= cursor->sp)
+			cursor->bp = read_word(cursor->sample, slot);
+	}
+	cursor->sp = cfa;
+	cursor->site = site_at(cursor->spaces, cursor->layout, address,
+			       rule.is_signal ? PLACE_INSTRUCTION : PLACE_RETURN);
+	return cursor->site->is_code && (is_sure || is_after_call(cursor->site)) ? STEP_TAKEN
+										 : STEP_LOST;
+}
+
+place_id spaces_caller(struct spaces *spaces, uint32_t pid, const struct stack_sample *at_entry)
+{
+	struct cursor cursor = { spaces, spaces_layout(spaces, pid), at_entry,
+				 .sp = at_entry->sp + 8, .bp = at_entry->bp };
+	uint64_t address = read_return_address(&cursor, at_entry->sp);
+
+	if (address == UNKNOWN)
+		return 0;
+	cursor.site = site_at(spaces, cursor.layout, address, PLACE_RETURN);
+	for (int i = 0; i < MAX_WRAPPERS && cursor.site->roles & ROLE_WRAPPER; i++) {
+		if (step(&cursor) != STEP_TAKEN) {
+			cursor.site = site_at(spaces, cursor.layout, address, PLACE_RETURN);
+			break;
+		}
+		address = cursor.site->address;
+	}
+	return site_place(spaces, cursor.site);
+}
+
+bool spaces_is_wrapper(struct spaces *spaces, uint32_t pid, uint64_t return_address)
+{
+	return site_at(spaces, spaces_layout(spaces, pid), return_address, PLACE_RETURN)->roles &
+	       ROLE_WRAPPER;
+}
+
+static void add_link(struct spaces *spaces, struct trail *trail, struct site *site)
+{
+	trail->links[trail->count++] =
+		(struct link){ site->object, site_pc(site), site_place(spaces, site), site->roles };
+}
+
+/* How many frames of the C library the trail begins with. */
+static size_t count_library_links(const struct trail *trail)
+{
+	size_t count = 0;
+
+	while (count < trail->count && trail->links[count].roles & ROLE_C_LIBRARY)
+		count++;
+	return count;
+}
+
+/* Drops what runs before main() or a thread's function. Reaching that far makes a trail whole. */
+static void drop_start(struct trail *trail)
+{
+	size_t first = count_library_links(trail), end = trail->count;
+	const struct link *links = trail->links;
+	unsigned int dropped = 0;
+
+	/* _start is in the program, where it may have no name. */
+	if (!trail->cut && end > first + 1 && links[end - 2].roles & ROLE_C_LIBRARY)
+		end--;
+	while (end > first && links[end - 1].roles & (ROLE_C_LIBRARY | ROLE_START))
+		dropped |= links[--end].roles;
+	if (dropped & ROLE_START || (end > first && links[end - 1].roles & ROLE_MAIN))
+		trail->cut = false;
+	if (!trail->cut)
+		trail->count = end;
+}
+
+static stack_id add_stack(struct spaces *spaces, const struct trail *trail, size_t first)
+{
+	place_id places[MAX_DEPTH];
+	struct stack stack = { places, 0, trail->cut };
+
+	for (size_t i = first; i < trail->count; i++) {
+		places[stack.count] = trail->links[i].place;
+		if (!places[stack.count]) {
+			stack.cut = true;
+			break;
+		}
+		stack.count++;
+	}
+	return names_add_stack(spaces->names, &stack);
+}
+
+/* Of a run too long to tell, the last one told is the outermost: the function that was called. */
+static void tell_library(const struct trail *trail, size_t count, struct library_frames *library)
+{
+	struct object *object = NULL;
+
+	library->fd = -1;
+	library->count = 0;
+	for (const struct link *link = trail->links; link < trail->links + count; link++) {
+		const struct segment *segment = object_segment(link->object, link->pc);
+
+		if (!segment || link->object->is_vdso || (object && link->object != object))
+			continue;
+		object = link->object;
+		library->count -= library->count == ARRAY_SIZE(library->frames);
+		library->frames[library->count].file_offset =
+			link->pc - segment->address + segment->file_offset;
+		library->frames[library->count++].place = link->place;
+	}
+	if (object && (object->is_lent || object_fd(object) >= 0)) {
+		object->is_lent = true;
+		library->fd = object->fd;
+	} else {
+		library->count = 0;
+	}
+}
+
+static void walk(struct cursor *cursor, struct trail *trail)
+{
+	enum step last = STEP_TAKEN;
+
+	trail->count = 0;
+	while (last == STEP_TAKEN && trail->count < MAX_DEPTH) {
+		add_link(cursor->spaces, trail, cursor->site);
+		last = step(cursor);
+	}
+	trail->cut = last != STEP_OUTERMOST;
+}
+
+stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
+		       bool keep_entry, struct library_frames *library)
+{
+	struct cursor cursor = { spaces, spaces_layout(spaces, pid), sample, .sp = sample->sp,
+				 .bp = sample->bp };
+	struct trail trail;
+
+	cursor.site = site_at(spaces, cursor.layout, sample->ip, PLACE_INSTRUCTION);
+	walk(&cursor, &trail);
+	drop_start(&trail);
+
+	size_t skipped = count_library_links(&trail);
+
+	if (library)
+		tell_library(&trail, skipped, library);
+	/* A thread that is only starting or ending has called nothing. */
+	if (keep_entry && skipped && (trail.cut || skipped < trail.count))
+		skipped--;
+	return add_stack(spaces, &trail, skipped);
+}
+
+stack_id spaces_stack(struct spaces *spaces, uint32_t pid, const uint64_t *returns, size_t count,
+		      bool cut)
+{
+	const struct layout *layout = spaces_layout(spaces, pid);
+	struct trail trail;
+
+	trail.count = 0;
+	trail.cut = cut || count > MAX_DEPTH;
+	/* Some unwinders end a whole stack with a zero. */
+	for (size_t i = 0; i < MIN(count, MAX_DEPTH) && returns[i]; i++)
+		add_link(spaces, &trail, site_at(spaces, layout, returns[i], PLACE_RETURN));
+	drop_start(&trail);
+	return add_stack(spaces, &trail, count_library_links(&trail));
+}
+
+/* By symbol alone where that can be done, since naming a place loads DWARF. */
+static bool is_wrapper_place(struct spaces *spaces, place_id place)
+{
+	uint64_t pc;
+	struct place_source *source = names_place_source(spaces->names, place, &pc);
+	const struct frame *frames;
+
+	if (source)
+		return object_roles(container_of(source, struct object, source), pc) & ROLE_WRAPPER;
+
+	size_t count = names_frames(spaces->names, place, &frames);
+
+	return count && names_is_wrapper(&frames[count - 1]);
+}
+
+place_id spaces_stack_site(struct spaces *spaces, stack_id stack)
+{
+	struct stack found = names_stack(spaces->names, stack);
+
+	for (size_t i = 0; i < found.count; i++) {
+		if (!is_wrapper_place(spaces, found.places[i]))
+			return found.places[i];
+	}
+	return 0;
+}
