@@ -198,7 +198,7 @@ static void add_own_library(struct command_files *files)
 	dlclose(handle);
 }
 
-void command_files_find_default(struct command_files *files)
+static void start_with_default(struct command_files *files)
 {
 	files->programs = mem_alloc(1, sizeof(*files->programs));
 	files->libraries = mem_alloc(1, sizeof(*files->libraries));
@@ -207,7 +207,7 @@ void command_files_find_default(struct command_files *files)
 
 void command_files_find(struct command_files *files, char *const *argv)
 {
-	command_files_find_default(files);
+	start_with_default(files);
 	if (argv[0])
 		add_word(files, argv[0]);
 	/* Without its first word a command runs nothing. */
@@ -232,4 +232,19 @@ void command_files_clear(struct command_files *files)
 	list_free(files->programs);
 	list_free(files->libraries);
 	*files = (struct command_files){ 0 };
+}
+
+struct library *library_open_default(void)
+{
+	CLEANUP(command_files_clear) struct command_files files = { 0 };
+
+	start_with_default(&files);
+	for (size_t i = 0; files.libraries[i]; i++) {
+		struct library *library = library_open(files.libraries[i]);
+
+		if (library && library_kind(library) == LIBRARY_GLIBC)
+			return library;
+		library_destroy(library);
+	}
+	return NULL;
 }

@@ -5,10 +5,12 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -47,6 +49,19 @@ static const struct obstacle wrong_cpu = {
 	"splat can place uprobes only on x86-64",
 	"use --engine futex or --engine preload",
 };
+static const struct obstacle no_perf_rights = {
+	-EACCES,
+	"no rights to use perf events",
+	"run splat with sudo (in a container: with CAP_PERFMON), or trace a command with --engine preload",
+};
+static const struct obstacle no_perf = {
+	-EOPNOTSUPP,
+	"this kernel has no perf events",
+	"boot one with CONFIG_PERF_EVENTS, or trace a command with --engine preload",
+};
+
+/* The kernel gives it this fixed inode number. */
+#define FIRST_PID_NAMESPACE 0xeffffffc
 
 const char *kernel_tracefs_path(void)
 {
@@ -137,6 +152,30 @@ const struct obstacle *kernel_uprobe_obstacle(void)
 	if (error)
 		return error == ENOENT ? &no_uprobes : &no_rights;
 	return NULL;
+}
+
+const struct obstacle *kernel_perf_obstacle(void)
+{
+	struct perf_event_attr nothing = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(nothing),
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = true,
+	};
+	AUTO_CLOSE int fd =
+		(int)syscall(SYS_perf_event_open, &nothing, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (fd >= 0)
+		return NULL;
+	return errno == EACCES || errno == EPERM ? &no_perf_rights : &no_perf;
+}
+
+bool kernel_in_first_pid_namespace(void)
+{
+	struct stat status;
+
+	/* A kernel without PID namespaces has no such file. */
+	return stat("/proc/self/ns/pid", &status) || status.st_ino == FIRST_PID_NAMESPACE;
 }
 
 /*

@@ -21,6 +21,10 @@ bool kernel_has_tracefs_file(const char *name);
  */
 const struct obstacle *kernel_tracefs_obstacle(void);
 const struct obstacle *kernel_uprobe_obstacle(void);
+const struct obstacle *kernel_perf_obstacle(void);
+
+/* Whether tracefs's task ids, which are never translated, are this process's own. */
+bool kernel_in_first_pid_namespace(void);
 
 /* Whether return probes are harmless to programs with a seccomp filter or a shadow stack. */
 bool kernel_return_probes_are_safe(void);

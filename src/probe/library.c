@@ -8,13 +8,10 @@
 #include "base/mem.h"
 #include "probe/code.h"
 
-#define CANCELLATION_POINT true
-
 /* C11's mtx_* and cnd_* are missing on purpose: in glibc they call these. */
 static const struct known_function {
 	const char *name;
 	enum op op;
-	bool is_cancellation_point;
 } known_functions[] = {
 	{ "pthread_mutex_lock", OP_MUTEX_LOCK },
 	{ "pthread_mutex_trylock", OP_MUTEX_TRYLOCK },
@@ -39,26 +36,26 @@ static const struct known_function {
 	{ "pthread_spin_unlock", OP_SPIN_UNLOCK },
 	{ "pthread_spin_init", OP_SPIN_INIT },
 	{ "pthread_spin_destroy", OP_SPIN_DESTROY },
-	{ "pthread_cond_wait", OP_COND_WAIT, CANCELLATION_POINT },
-	{ "pthread_cond_timedwait", OP_COND_TIMEDWAIT, CANCELLATION_POINT },
-	{ "pthread_cond_clockwait", OP_COND_TIMEDWAIT, CANCELLATION_POINT },
+	{ "pthread_cond_wait", OP_COND_WAIT },
+	{ "pthread_cond_timedwait", OP_COND_TIMEDWAIT },
+	{ "pthread_cond_clockwait", OP_COND_TIMEDWAIT },
 	{ "pthread_cond_signal", OP_COND_SIGNAL },
 	{ "pthread_cond_broadcast", OP_COND_BROADCAST },
 	{ "pthread_cond_init", OP_COND_INIT },
 	{ "pthread_cond_destroy", OP_COND_DESTROY },
-	{ "sem_wait", OP_SEM_WAIT, CANCELLATION_POINT },
+	{ "sem_wait", OP_SEM_WAIT },
 	{ "sem_trywait", OP_SEM_TRYWAIT },
-	{ "sem_timedwait", OP_SEM_TIMEDWAIT, CANCELLATION_POINT },
-	{ "sem_clockwait", OP_SEM_TIMEDWAIT, CANCELLATION_POINT },
+	{ "sem_timedwait", OP_SEM_TIMEDWAIT },
+	{ "sem_clockwait", OP_SEM_TIMEDWAIT },
 	{ "sem_post", OP_SEM_POST },
 	{ "sem_init", OP_SEM_INIT },
 	{ "sem_destroy", OP_SEM_DESTROY },
 	{ "pthread_barrier_wait", OP_BARRIER_WAIT },
 	{ "pthread_barrier_init", OP_BARRIER_INIT },
 	{ "pthread_barrier_destroy", OP_BARRIER_DESTROY },
-	{ "pthread_join", OP_JOIN, CANCELLATION_POINT },
-	{ "pthread_timedjoin_np", OP_JOIN, CANCELLATION_POINT },
-	{ "pthread_clockjoin_np", OP_JOIN, CANCELLATION_POINT },
+	{ "pthread_join", OP_JOIN },
+	{ "pthread_timedjoin_np", OP_JOIN },
+	{ "pthread_clockjoin_np", OP_JOIN },
 };
 
 /* A file is a C library if it has one row's soname (unless NULL) and function. */
@@ -155,7 +152,10 @@ static void add_function(struct library *library, const struct known_function *k
 
 	if (!twin)
 		library->functions[library->function_count++] = (struct lock_function){
-			known->name, known->op, known->op, address, known->is_cancellation_point,
+			known->name,
+			known->op,
+			known->op,
+			address,
 		};
 	else if (twin->op == OP_SPIN_UNLOCK && known->op == OP_SPIN_INIT)
 		twin->op = OP_SPIN_UNLOCK_OR_INIT;

@@ -37,8 +37,6 @@ struct lock_function {
 	/* What `name` alone would mean. */
 	enum op named_op;
 	uint64_t address;
-	/* A thread can be cancelled inside it, and must then be able to unwind. */
-	bool is_cancellation_point;
 };
 
 struct image;
@@ -64,5 +62,5 @@ struct command_files {
 void command_files_find(struct command_files *files, char *const *argv);
 void command_files_clear(struct command_files *files);
 
-/* Just the default C library's files, in `libraries`. */
-void command_files_find_default(struct command_files *files);
+/* The file with the lock functions of the glibc that splat itself runs on, or NULL. */
+struct library *library_open_default(void);

@@ -107,8 +107,9 @@ static const char *add_call(struct planner *planner, const struct lock_function 
 	bool is_acquire = op_table[op].action == ACTION_ACQUIRE;
 	/* A return probe leaves a frame that cannot be unwound, and must not repeat an exit probe.
 	 */
-	bool by_exits = is_acquire && (planner->exit_probes || function->is_cancellation_point ||
-				       meets_exit_probe(planner, walk));
+	bool by_exits =
+		is_acquire && (planner->exit_probes || op_is_cancellation_point(function->op) ||
+			       meets_exit_probe(planner, walk));
 	uint64_t site;
 	const char *problem = site_for_call(planner->code, walk, op_takes_mutex(op), &site);
 
@@ -162,7 +163,7 @@ static bool add_functions(struct planner *planner, bool cancellation_points)
 	for (size_t i = 0; i < planner->function_count; i++) {
 		const struct lock_function *function = &planner->functions[i];
 
-		if (function->is_cancellation_point != cancellation_points ||
+		if (op_is_cancellation_point(function->op) != cancellation_points ||
 		    !is_wanted(planner, function))
 			continue;
 

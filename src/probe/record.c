@@ -44,16 +44,6 @@ enum {
 
 #define MUTEX_DESTROYED UINT32_MAX
 
-static enum op op_of(uint16_t probe)
-{
-	return probe & 0xff;
-}
-
-static enum probe_role role_of(uint16_t probe)
-{
-	return (probe & ~PROBE_CALIBRATION) >> 8;
-}
-
 /* The type of lock that a call's word, owner and kind come from, or LOCK_TYPE_COUNT for none. */
 static enum lock_type type_read_by(enum op op)
 {
@@ -100,7 +90,7 @@ static char *field_fetch(const struct fetches *fetches, int offset)
 
 char *probe_record_format(uint16_t probe)
 {
-	enum probe_role role = role_of(probe);
+	enum probe_role role = probe_role(probe);
 	struct fetches fetches = {
 		cpu_facts.arguments[0], FETCH_NOTHING, FETCH_NOTHING,
 		FETCH_NOTHING,		&no_layout,    cpu_facts.arguments[0],
@@ -110,7 +100,7 @@ char *probe_record_format(uint16_t probe)
 		return mem_printf("probe=\\%u:u16 arg=%s:x64 sp=%s:x64", probe, cpu_facts.result,
 				  cpu_facts.stack_pointer);
 	if (role == ROLE_CALL) {
-		choose_call_fetches(&fetches, op_of(probe));
+		choose_call_fetches(&fetches, probe_op(probe));
 	} else if (role == ROLE_SPIN_TRY) {
 		fetches.arg = cpu_facts.flags;
 		fetches.caller = "$stack0";
@@ -203,13 +193,13 @@ static bool is_known(enum op op, enum probe_role role)
 
 bool probe_record_decode(const struct probe_record *record, struct event *event)
 {
-	enum probe_role role = role_of(record->probe);
+	enum probe_role role = probe_role(record->probe);
 	bool is_call = role == ROLE_CALL || role == ROLE_SPIN_TRY;
 
-	if (!is_known(op_of(record->probe), role))
+	if (!is_known(probe_op(record->probe), role))
 		return false;
 	event->kind = is_call ? EVENT_CALL : EVENT_RETURN;
-	event->op = op_of(record->probe);
+	event->op = probe_op(record->probe);
 	event->flags = role == ROLE_SHARED_EXIT ? EVENT_SHARED_EXIT : 0;
 	event->lock.address = is_call ? record->lock : 0;
 	event->lock.mutex = 0;

@@ -26,6 +26,16 @@ enum probe_role {
 #define PROBE_ID(op, role) ((op) | (role) << 8)
 #define PROBE_CALIBRATION 0x8000
 
+static inline enum op probe_op(uint16_t probe)
+{
+	return probe & 0xff;
+}
+
+static inline enum probe_role probe_role(uint16_t probe)
+{
+	return (probe & ~PROBE_CALIBRATION) >> 8;
+}
+
 struct probe_record {
 	uint16_t probe;
 	/* The first argument. */
@@ -52,6 +62,12 @@ bool probe_record_decode(const struct probe_record *record, struct event *event)
 static inline bool op_takes_mutex(enum op op)
 {
 	return op == OP_COND_WAIT || op == OP_COND_TIMEDWAIT;
+}
+
+/* Whether a thread can be cancelled inside the operation, and must then be able to unwind. */
+static inline bool op_is_cancellation_point(enum op op)
+{
+	return op_takes_mutex(op) || op == OP_SEM_WAIT || op == OP_SEM_TIMEDWAIT;
 }
 
 /* The tracefs fetch arguments that fill the record of a probe with this id. The caller frees. */
