@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Futex calls with made-up times, and stacks that say nothing. */
+#include <errno.h>
+#include <linux/futex.h>
+
+#include "base/mem.h"
+#include "source/futex.h"
+#include "unit.h"
+
+#define PID 100
+#define LOCK 0x1000
+#define OTHER_LOCK 0x2000
+#define CONTENDED 2
+#define LATER (100 * NS_PER_MS)
+
+struct rig {
+	struct names *names;
+	struct spaces *spaces;
+	struct futex_engine *engine;
+	struct event *events;
+	size_t count;
+};
+
+static void keep_event(void *context, const struct event *event)
+{
+	struct rig *rig = context;
+
+	if (rig->count)
+		ck_assert_uint_ge(event->time_ns, rig->events[rig->count - 1].time_ns);
+	rig->events = mem_grow(rig->events, rig->count, sizeof(*event));
+	rig->events[rig->count++] = *event;
+}
+
+static struct rig rig_create(unsigned int types)
+{
+	struct rig rig = { .names = names_create() };
+
+	rig.spaces = spaces_create(rig.names, &(struct spaces_config){ 0 });
+	rig.engine = futex_engine_create(rig.spaces, rig.names, types);
+	return rig;
+}
+
+static void rig_clear(struct rig *rig)
+{
+	futex_engine_destroy(rig->engine);
+	spaces_destroy(rig->spaces);
+	names_destroy(rig->names);
+	free(rig->events);
+}
+
+#define RIG(types) CLEANUP(rig_clear) struct rig rig = rig_create(types)
+
+static void enter(struct rig *rig, uint64_t ns, uint32_t tid, struct futex_call call)
+{
+	futex_engine_enter(rig->engine, &(struct event){ ns, PID, tid }, &call);
+}
+
+static void fall_asleep(struct rig *rig, uint64_t ns, uint32_t tid, uint64_t address)
+{
+	enter(rig, ns, tid, (struct futex_call){ address, FUTEX_WAIT_PRIVATE, CONTENDED });
+}
+
+static void leave(struct rig *rig, uint64_t ns, uint32_t tid, int64_t result)
+{
+	futex_engine_exit(rig->engine, &(struct event){ ns, PID, tid }, result);
+}
+
+static void wake(struct rig *rig, uint64_t ns, uint32_t tid, uint64_t address)
+{
+	enter(rig, ns, tid, (struct futex_call){ address, FUTEX_WAKE_PRIVATE, 1 });
+	leave(rig, ns, tid, 1);
+}
+
+static uint64_t flush(struct rig *rig, uint64_t ns, bool last)
+{
+	return futex_engine_flush(rig->engine, ns, last,
+				  &(struct event_sink){ keep_event, .context = rig });
+}
+
+/* Compares all events with a list such as "wait 1@10, end 1@20=110": kind, task, time, result. */
+static void expect(struct rig *rig, const char *expected)
+{
+	static const char *const kinds[EVENT_KIND_COUNT] = {
+		[EVENT_WAIT] = "wait", [EVENT_WAIT_END] = "end", [EVENT_HANDOVER] = "handover",
+		[EVENT_EXIT] = "exit", [EVENT_LOST] = "lost",
+	};
+	char text[512] = "";
+	FILE *out = fmemopen(text, sizeof(text), "w");
+
+	flush(rig, 10 * LATER, true);
+	for (const struct event *event = rig->events; event != rig->events + rig->count; event++) {
+		fprintf(out, "%s%s %u@%lu", event == rig->events ? "" : ", ", kinds[event->kind],
+			event->tid, (unsigned long)event->time_ns);
+		if (event->kind == EVENT_WAIT_END && event->lock.result)
+			fprintf(out, "=%d", event->lock.result);
+	}
+	fclose(out);
+	ck_assert_str_eq(text, expected);
+}
+
+START_TEST(sleeps_of_one_call_are_one_wait)
+{
+	RIG(LOCK_TYPES_DEFAULT);
+
+	fall_asleep(&rig, 10, 1, LOCK);
+	wake(&rig, 20, 2, LOCK);
+	leave(&rig, 30, 1, 0);
+	fall_asleep(&rig, 40, 1, LOCK);
+	leave(&rig, 41, 1, -EAGAIN);
+	fall_asleep(&rig, 42, 1, LOCK);
+	wake(&rig, 50, 3, LOCK);
+	leave(&rig, 60, 1, 0);
+	expect(&rig, "wait 1@10, handover 2@20, handover 3@50, end 1@60");
+	ck_assert_int_eq(rig.events[0].op, OP_FUTEX_WAIT);
+	ck_assert_int_eq(rig.events[1].op, OP_FUTEX_WAKE);
+	ck_assert_uint_eq(rig.events[1].lock.address, LOCK);
+}
+
+START_TEST(a_wake_by_the_waiter_separates_two_waits)
+{
+	RIG(LOCK_TYPES_DEFAULT);
+
+	fall_asleep(&rig, 10, 1, LOCK);
+	leave(&rig, 20, 1, 0);
+	wake(&rig, 30, 1, LOCK);
+	fall_asleep(&rig, 40, 1, LOCK);
+	leave(&rig, 41, 1, -EAGAIN);
+	expect(&rig, "wait 1@10, end 1@20, handover 1@30, wait 1@40, end 1@41");
+}
+
+START_TEST(another_lock_or_a_long_gap_separates_two_waits)
+{
+	RIG(LOCK_TYPES_DEFAULT);
+
+	fall_asleep(&rig, 10, 1, LOCK);
+	leave(&rig, 20, 1, 0);
+	fall_asleep(&rig, 30, 1, OTHER_LOCK);
+	leave(&rig, 40, 1, 0);
+	fall_asleep(&rig, LATER, 1, OTHER_LOCK);
+	expect(&rig, "wait 1@10, end 1@20, wait 1@30, end 1@40, wait 1@100000000");
+}
+
+START_TEST(a_signal_does_not_end_a_wait)
+{
+	static const int64_t results[] = { -EINTR, -512, -513 };
+	RIG(LOCK_TYPES_DEFAULT);
+
+	fall_asleep(&rig, 10, 1, LOCK);
+	leave(&rig, 20, 1, results[_i]);
+	fall_asleep(&rig, 30, 1, LOCK);
+	leave(&rig, 40, 1, results[_i]);
+	wake(&rig, 50, 1, LOCK);
+	expect(&rig, "wait 1@10, end 1@40, handover 1@50");
+}
+
+START_TEST(a_timeout_fails_and_is_final)
+{
+	struct futex_call call = { LOCK, FUTEX_WAIT_BITSET_PRIVATE, CONTENDED, true };
+	RIG(LOCK_TYPES_DEFAULT);
+
+	enter(&rig, 10, 1, call);
+	leave(&rig, 20, 1, -ETIMEDOUT);
+	enter(&rig, 30, 1, call);
+	expect(&rig, "wait 1@10, end 1@20=110, wait 1@30");
+	ck_assert_int_eq(rig.events[0].op, OP_FUTEX_TIMEDWAIT);
+}
+
+START_TEST(only_an_unsettled_end_holds_events_back)
+{
+	RIG(LOCK_TYPES_DEFAULT);
+
+	fall_asleep(&rig, 10, 1, LOCK);
+	ck_assert_uint_eq(flush(&rig, 15, false), 15);
+	leave(&rig, 20, 1, 0);
+	futex_engine_pass(rig.engine, &(struct event){ 30, PID, 2, .kind = EVENT_EXIT });
+	ck_assert_uint_eq(flush(&rig, 40, false), 20);
+	ck_assert_uint_eq(rig.count, 1);
+	ck_assert_uint_eq(flush(&rig, LATER, false), LATER);
+	ck_assert_uint_eq(rig.count, 3);
+}
+
+START_TEST(a_flood_is_not_held_back_without_bound)
+{
+	RIG(LOCK_TYPES_DEFAULT);
+
+	fall_asleep(&rig, 10, 1, LOCK);
+	leave(&rig, 20, 1, 0);
+	for (int i = 0; i < 100000; i++)
+		futex_engine_pass(rig.engine, &(struct event){ 30, PID, 2, .kind = EVENT_COMM });
+	ck_assert_uint_eq(flush(&rig, 40, false), 40);
+	ck_assert_uint_eq(rig.count, 100002);
+}
+
+START_TEST(a_sleeper_outlasts_a_flood_of_other_locks)
+{
+	RIG(LOCK_TYPES_DEFAULT);
+
+	fall_asleep(&rig, 10, 1, LOCK);
+	for (uint64_t i = 0; i < 70000; i++) {
+		fall_asleep(&rig, 20, 2, OTHER_LOCK + 4 * i);
+		leave(&rig, 20, 2, 0);
+	}
+	wake(&rig, 30, 3, LOCK);
+	flush(&rig, LATER, true);
+	ck_assert_int_eq(rig.events[rig.count - 1].kind, EVENT_HANDOVER);
+}
+
+START_TEST(halves_give_no_duration)
+{
+	RIG(LOCK_TYPES_DEFAULT);
+
+	leave(&rig, 10, 1, 0);
+	fall_asleep(&rig, 20, 1, LOCK);
+	futex_engine_pass(rig.engine, &(struct event){ 30, PID, 1, .kind = EVENT_EXIT });
+	leave(&rig, 40, 1, 0);
+	expect(&rig, "wait 1@20, exit 1@30");
+}
+
+START_TEST(a_loss_ends_no_wait)
+{
+	RIG(LOCK_TYPES_DEFAULT);
+
+	fall_asleep(&rig, 10, 1, LOCK);
+	fall_asleep(&rig, 11, 2, LOCK);
+	leave(&rig, 20, 2, 0);
+	futex_engine_pass(rig.engine,
+			  &(struct event){ 30, .kind = EVENT_LOST, .lost = { LOST_LOCKS, 5, 50 } });
+	fall_asleep(&rig, 40, 3, LOCK);
+	leave(&rig, 60, 1, 0);
+	leave(&rig, 61, 3, 0);
+	fall_asleep(&rig, 70, 1, LOCK);
+	leave(&rig, 80, 1, 0);
+	expect(&rig, "wait 1@10, wait 2@11, lost 0@30, wait 1@70, end 1@80");
+}
+
+/* What Go's notes, Rust's parker and any condition's counter look like in stripped code. */
+START_TEST(nameless_idle_waits_are_left_out_unless_asked_for)
+{
+	static const uint32_t values[] = { 0, UINT32_MAX, 77 };
+
+	for (int wanted = 0; wanted < 2; wanted++) {
+		RIG(wanted ? LOCK_TYPES_ALL : LOCK_TYPES_DEFAULT);
+
+		enter(&rig, 10, 1, (struct futex_call){ LOCK, FUTEX_WAIT_PRIVATE, values[_i] });
+		wake(&rig, 20, 2, LOCK);
+		leave(&rig, 30, 1, 0);
+		expect(&rig, wanted ? "wait 1@10, handover 2@20, end 1@30" : "");
+		if (wanted)
+			ck_assert_int_eq(rig.events[0].op, OP_COND_WAIT);
+	}
+}
+
+START_TEST(a_shared_word_is_woken_from_another_process)
+{
+	struct mapping memory = { 0x1000,      0x2000,	   .path = "/dev/shm/m",
+				  .device = 1, .inode = 7, .shared = true };
+	RIG(LOCK_TYPES_DEFAULT);
+
+	spaces_map(rig.spaces, PID, &memory);
+	memory.start = 0x8000;
+	memory.end = 0x9000;
+	spaces_map(rig.spaces, 200, &memory);
+	enter(&rig, 10, 1, (struct futex_call){ 0x1040, FUTEX_WAIT, CONTENDED });
+	futex_engine_enter(rig.engine, &(struct event){ 20, 200, 2 },
+			   &(struct futex_call){ 0x8040, FUTEX_WAKE, 1 });
+	expect(&rig, "wait 1@10, handover 2@20");
+	ck_assert_uint_ne(rig.events[0].lock.shared, 0);
+	ck_assert_uint_eq(rig.events[0].lock.shared, rig.events[1].lock.shared);
+}
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_test(tests, sleeps_of_one_call_are_one_wait);
+	tcase_add_test(tests, a_wake_by_the_waiter_separates_two_waits);
+	tcase_add_test(tests, another_lock_or_a_long_gap_separates_two_waits);
+	tcase_add_loop_test(tests, a_signal_does_not_end_a_wait, 0, 3);
+	tcase_add_test(tests, a_timeout_fails_and_is_final);
+	tcase_add_test(tests, only_an_unsettled_end_holds_events_back);
+	tcase_add_test(tests, a_flood_is_not_held_back_without_bound);
+	tcase_add_test(tests, a_sleeper_outlasts_a_flood_of_other_locks);
+	tcase_add_test(tests, halves_give_no_duration);
+	tcase_add_test(tests, a_loss_ends_no_wait);
+	tcase_add_loop_test(tests, nameless_idle_waits_are_left_out_unless_asked_for, 0, 3);
+	tcase_add_test(tests, a_shared_word_is_woken_from_another_process);
+}
