@@ -4,6 +4,8 @@
 
 #include "source/source.h"
 
+#define FILE_DEFAULT_WINDOW 60000
+
 struct file_config {
 	/* "-" is stdin. The kind of file is told from its content. */
 	const char *path;

@@ -12,10 +12,16 @@ struct writer_config {
 	const struct stream_info *stream;
 	/* splat's own arguments, ending with NULL, for the header. */
 	char *const *argv;
+	/* The events come from a file, so the header must not name this machine as their host. */
+	bool from_file;
+	/* For history_save() to set: earlier events are only those of operations still under way.
+	 */
+	uint64_t complete_ns;
 };
 
 struct writer;
 
+/* The header is made at once, so `stream` must be complete. */
 struct writer *writer_create(const struct writer_config *config, struct names *names);
 void writer_destroy(struct writer *writer);
 
@@ -24,10 +30,17 @@ void writer_add(struct writer *writer, const struct event *event);
 void writer_add_mapping(struct writer *writer, uint32_t pid, const struct mapping *mapping);
 /* Hands what is buffered to the file, so that a killed splat leaves it. Returns the kept error. */
 int writer_flush(struct writer *writer);
+/* Takes the source's `duplicates` and `target_cpu_ns` for the end line. Call it at the end. */
+void writer_add_totals(struct writer *writer, const struct source *source);
 /* Marks the trace as whole, up to end_ns, and flushes. Returns the kept error. */
 int writer_finish(struct writer *writer, uint64_t end_ns);
 
-/* The latest events, with the task names and mappings that they need. */
+/*
+ * The latest HISTORY_EVENTS events, with the task names and mappings that they need, and the starts
+ * of the waits and holds that were under way at the oldest of them.
+ */
+#define HISTORY_EVENTS 262144
+
 struct history;
 
 struct history *history_create(void);

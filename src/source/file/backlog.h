@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What a history must remember of the events that it drops: the tasks' names, and the events that
+ * began the waits and holds still under way. Bounded.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "source/source.h"
+
+/* Zeroed is empty. */
+struct backlog {
+	/* From tid to what is kept of it. */
+	struct map tasks;
+	size_t kept;
+	uint64_t sequence;
+	/* Lock events up to this time may be missing. */
+	uint64_t lost_until_ns;
+};
+
+void backlog_clear(struct backlog *backlog);
+void backlog_add(struct backlog *backlog, const struct event *event);
+
+/*
+ * Returns the events to put before one at next_ns, in order, and their number. Waits for locks of
+ * other `types` are idleness, and left out. The caller frees *events.
+ */
+size_t backlog_events(const struct backlog *backlog, unsigned int types, uint64_t next_ns,
+		      struct event **events);
