@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Attempts that need more than a tally: they wait, fail, have a deadline, or are sent whole. */
+#include "preload/locks.h"
+
+static bool is_shareable(const struct attempt *attempt)
+{
+	return attempt->cell < CHANNEL_SHARED_CELLS;
+}
+
+static int32_t reported_owner(enum op op, const void *lock)
+{
+	return process.is_nested ? 0 : (int32_t)real_owner(op, lock);
+}
+
+static uint16_t mutex_flags(const pthread_mutex_t *mutex)
+{
+	return (mutex_is_recursive(mutex) ? RECORD_RECURSIVE : 0) |
+	       (mutex_is_checked(mutex) ? RECORD_CHECKED : 0);
+}
+
+struct channel_record record_of_lock(enum record_kind kind, struct tally_key key, bool shareable)
+{
+	return (struct channel_record){
+		.kind = kind,
+		.op = key.op,
+		.flags = shareable ? RECORD_SHAREABLE : 0,
+		.address = key.address,
+		.site = key.site,
+	};
+}
+
+struct channel_record record_of_call(struct tracer *self, struct tally_key key)
+{
+	const void *lock = (void *)key.address;
+	bool shareable = real_is_shareable(key.op, lock);
+	struct channel_record record = record_of_lock(RECORD_CALL, key, shareable);
+
+	site_update_maps(self, shareable);
+	record.value = reported_owner(key.op, lock);
+	if (type_of(key.op) == LOCK_MUTEX)
+		record.flags |= mutex_flags(lock);
+	return record;
+}
+
+struct attempt attempt_begin(struct tracer *self, struct tally_key key, pthread_mutex_t *mutex)
+{
+	struct attempt attempt = { self, key };
+
+	if (!process.settings.send_all) {
+		attempt.tally = tally_find(self, key);
+		attempt.cell = attempt.tally->cell;
+		tally_count(attempt.tally, &attempt.tally->attempts);
+		return attempt;
+	}
+
+	struct channel_record record = record_of_call(self, key);
+
+	if (mutex) {
+		record.other = (uintptr_t)mutex;
+		record.value = reported_owner(OP_MUTEX_LOCK, mutex);
+		record.flags |= mutex_flags(mutex);
+		if (real_is_shareable(OP_MUTEX_LOCK, mutex)) {
+			record.flags |= RECORD_OTHER_SHAREABLE;
+			site_update_maps(self, true);
+		}
+	}
+	attempt.cell = channel_cell_of(process.pid, key.address, record.flags & RECORD_SHAREABLE);
+	ring_make_room(self);
+	ring_post(self, &record, false);
+	return attempt;
+}
+
+void attempt_end(const struct attempt *attempt, int result, bool succeeded)
+{
+	struct channel_record record = { .kind = RECORD_RETURN, .value = result };
+
+	if (!attempt->tally)
+		ring_post(attempt->self, &record, false);
+	else if (succeeded)
+		attempt->tally->acquisitions++;
+	else
+		attempt->tally->failures++;
+}
+
+void attempt_hold(const struct attempt *attempt, int result)
+{
+	struct tracer *self = attempt->self;
+	uint16_t tally = attempt->tally ? (uint16_t)(attempt->tally - self->body->tallies) : 0;
+
+	if (type_of(attempt->key.op) == LOCK_MUTEX && mutex_is_nested((void *)attempt->key.address))
+		return;
+
+	struct channel_hold *hold = hold_add(self, attempt->key, tally, attempt->cell);
+
+	/* splat may still take the dead thread for the holder. */
+	if (hold && result == EOWNERDEAD && attempt->tally) {
+		struct channel_record record =
+			record_of_lock(RECORD_OWNER, attempt->key, is_shareable(attempt));
+
+		record.other = hold->watched = hold->since;
+		ring_post(self, &record, false);
+	}
+}
+
+void wait_begin(const struct attempt *attempt)
+{
+	struct tracer *self = attempt->self;
+	struct channel_record record =
+		record_of_lock(RECORD_WAIT, attempt->key, is_shareable(attempt));
+
+	self->waiting_in = cell_at(attempt->cell);
+	self->waiting_for = attempt->key.address;
+	ADD(self->waiting_in->waiters, 1);
+	site_update_maps(self, is_shareable(attempt));
+	ring_make_room(self);
+	STORE(self->slot->activity, self->slot->activity + 1);
+	/* The owner is read after the time, so that its release cannot seem to come before. */
+	record.ticks = ring_begin(self);
+	record.value = reported_owner(attempt->key.op, (void *)attempt->key.address);
+	ring_send(self, &record, true);
+	ring_end(self);
+}
+
+void wait_end(struct tracer *self, int result)
+{
+	struct channel_record record = {
+		.kind = RECORD_WAIT_END,
+		.address = self->waiting_for,
+		.value = result,
+	};
+
+	if (!self->waiting_in)
+		return;
+	ring_post(self, &record, false);
+	ADD(self->waiting_in->waiters, -1);
+	self->waiting_in = NULL;
+}
+
+/* Whether the real function answers EDEADLK at once. */
+static bool is_refused_relock(const struct attempt *attempt)
+{
+	const void *lock = (void *)attempt->key.address;
+
+	if (real_owner(attempt->key.op, lock) != attempt->self->tid)
+		return false;
+	return type_of(attempt->key.op) == LOCK_RWLOCK ||
+	       (mutex_kind(lock) & MUTEX_TYPE_MASK) == PTHREAD_MUTEX_ERRORCHECK;
+}
+
+static bool has_acquired(int result)
+{
+	return !result || result == EOWNERDEAD;
+}
+
+/* Any error of the try is left to the real function to repeat, in its own words. */
+static int finish(const struct attempt *attempt, struct deadline deadline, int result)
+{
+	enum op op = attempt->key.op;
+
+	if (!has_acquired(result) && !op_is_try(op)) {
+		if (result == EBUSY && !is_refused_relock(attempt))
+			wait_begin(attempt);
+		result = real_acquire(op, (void *)attempt->key.address, deadline);
+		if (!tracer_is_current(attempt->self))
+			return result;
+		wait_end(attempt->self, result);
+	}
+	attempt_end(attempt, result, has_acquired(result));
+	if (has_acquired(result))
+		attempt_hold(attempt, result);
+	return result;
+}
+
+int acquire_after_try(struct tracer *self, struct tally_key key, struct channel_tally *tally,
+		      struct deadline deadline, int result)
+{
+	return finish(&(struct attempt){ self, key, tally, tally->cell }, deadline, result);
+}
+
+int acquire_slowly(struct tracer *self, struct tally_key key, struct deadline deadline)
+{
+	struct attempt attempt = attempt_begin(self, key, NULL);
+	bool is_valid = real_deadline_is_valid(deadline);
+
+	return finish(&attempt, deadline,
+		      is_valid ? acquire_try(key.op, (void *)key.address) : EINVAL);
+}

@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What tracing does around each kind of call. */
+#pragma once
+
+#include "preload/tally.h"
+
+/* An attempt to take a lock, or to get past a condition, semaphore or barrier. */
+struct attempt {
+	struct tracer *self;
+	struct tally_key key;
+	/* NULL when every operation is sent. */
+	struct channel_tally *tally;
+	uint16_t cell;
+};
+
+/* acquire.c */
+
+/* Counts the attempt, or sends its call. `mutex` goes with a condition wait. */
+struct attempt attempt_begin(struct tracer *self, struct tally_key key, pthread_mutex_t *mutex);
+/* Counts or sends its result. */
+void attempt_end(const struct attempt *attempt, int result, bool succeeded);
+/* Notes the hold that a successful attempt has begun. */
+void attempt_hold(const struct attempt *attempt, int result);
+
+struct channel_record record_of_lock(enum record_kind kind, struct tally_key key, bool shareable);
+/* A RECORD_CALL, without its time. Reads the lock. */
+struct channel_record record_of_call(struct tracer *self, struct tally_key key);
+
+void wait_begin(const struct attempt *attempt);
+/* Does nothing unless a wait has begun. */
+void wait_end(struct tracer *self, int result);
+
+/* A whole call for a lock that has holders. */
+int acquire_slowly(struct tracer *self, struct tally_key key, struct deadline deadline);
+/* The rest of one that is counted in `tally` and whose first try gave `result`. */
+int acquire_after_try(struct tracer *self, struct tally_key key, struct channel_tally *tally,
+		      struct deadline deadline, int result);
+
+/* release.c */
+
+/* Longer than a sleeping thread takes to wake up. */
+#define WAKE_UP_NS (50 * NS_PER_US)
+
+/* A release that is counted, and whose record waits until the lock is free. */
+struct release {
+	struct channel_record record;
+	bool is_sent;
+	bool with_stack;
+};
+
+/* `hold` is the thread's entry for the lock, or NULL. */
+void release_begin(struct tracer *self, struct release *release, struct tally_key key,
+		   struct channel_hold *hold, uint64_t now);
+void release_end(struct tracer *self, const struct release *release);
+/* Whether the real unlock is going to fail. */
+bool release_is_refused(const struct tracer *self, enum op op, const void *lock);
+int release_slowly(struct tracer *self, enum op op, void *lock, struct channel_hold *hold,
+		   uint64_t now);
+/* Tells a mutex from others in its cell, alike in every process. */
+uint64_t release_tag(uint64_t address, uint16_t cell);
+/* A signal or a post: it frees others, and ends no hold. Before the real call. */
+void release_count_signal(struct tracer *self, enum op op, void *lock);
+/* After a successful init or destroy. `shareable` must be read while the lock is valid. */
+void release_life(enum op op, const void *lock, bool shareable, const struct call_frame *frame);
+
+/* sleep.c */
+
+int sleep_on_cond(enum op op, pthread_cond_t *cond, pthread_mutex_t *mutex,
+		  struct deadline deadline, const struct call_frame *frame);
+int sleep_signal_cond(enum op op, pthread_cond_t *cond, const struct call_frame *frame);
+int sleep_on_sem(enum op op, sem_t *sem, struct deadline deadline, const struct call_frame *frame);
+int sleep_on_barrier(pthread_barrier_t *barrier, const struct call_frame *frame);
+
+/* tracer.c */
+
+void tracer_rename(pthread_t thread, const char *name);
+
+HOT bool op_is_try(enum op op)
+{
+	return op == OP_MUTEX_TRYLOCK || op == OP_RWLOCK_TRYRDLOCK || op == OP_RWLOCK_TRYWRLOCK ||
+	       op == OP_SPIN_TRYLOCK;
+}
+
+/* Takes the lock if the operation would get it without waiting. EBUSY if it would wait. */
+HOT int acquire_try(enum op op, void *lock)
+{
+	if (type_of(op) == LOCK_SPIN)
+		return real.pthread_spin_trylock(lock);
+	if (type_of(op) == LOCK_RWLOCK)
+		return op < OP_RWLOCK_WRLOCK ? real.pthread_rwlock_tryrdlock(lock)
+					     : real.pthread_rwlock_trywrlock(lock);
+	if (op_is_try(op) || likely(!(mutex_kind(lock) & MUTEX_ROBUST)))
+		return real.pthread_mutex_trylock(lock);
+
+	/* glibc's trylock leaves an unrecoverable mutex locked, which its other calls do not. */
+	int result = real.pthread_mutex_timedlock(lock, &(struct timespec){ 0 });
+
+	return result == ETIMEDOUT ? EBUSY : result;
+}
+
+HOT int acquire(enum op op, void *lock, struct deadline deadline, const struct call_frame *frame)
+{
+	struct tracer *self = tracer_enter(LOCK_TYPE_BIT(type_of(op)), frame);
+
+	if (unlikely(!self))
+		return real_acquire(op, lock, deadline);
+
+	struct tally_key key = { (uintptr_t)lock, site_of_call(self, frame), op };
+	int result;
+
+	if (unlikely(process.settings.send_all || deadline.time || deadline.has_clock)) {
+		result = acquire_slowly(self, key, deadline);
+	} else {
+		struct channel_tally *tally = tally_find(self, key);
+
+		tally_count(tally, &tally->attempts);
+		result = acquire_try(op, lock);
+		if (unlikely(result)) {
+			result = acquire_after_try(self, key, tally, deadline, result);
+		} else {
+			tally->acquisitions++;
+			if (type_of(op) != LOCK_MUTEX || !mutex_is_nested(lock))
+				hold_add(self, key, (uint16_t)(tally - self->body->tallies),
+					 tally->cell);
+		}
+	}
+	tracer_leave(self);
+	return result;
+}
+
+/* Whether anybody but the tally needs to hear of the release. */
+HOT bool release_is_awaited(const struct channel_hold *hold, uint64_t now)
+{
+	const struct channel_cell *cell = cell_at(hold->cell);
+
+	return LOAD(cell->waiters) || LOAD(cell->sleepers) ||
+	       sub_or_zero(now, hold->since) > process.settings.hold_threshold_ticks;
+}
+
+/* Ends a hold that splat has asked about. */
+int release_watched(struct tracer *self, enum op op, void *lock, const struct channel_hold *hold);
+
+HOT int release(enum op op, void *lock, const struct call_frame *frame)
+{
+	struct tracer *self = tracer_enter(LOCK_TYPE_BIT(type_of(op)), frame);
+
+	if (unlikely(!self))
+		return real_release(op, lock);
+
+	uint64_t now = ticks_now();
+	struct channel_hold *hold = hold_find(self->slot, self->body, (uintptr_t)lock);
+	int result;
+
+	if (unlikely(!hold || process.settings.send_all || release_is_awaited(hold, now) ||
+		     (op == OP_MUTEX_UNLOCK && mutex_is_nested(lock)))) {
+		result = release_slowly(self, op, lock, hold, now);
+	} else {
+		tally_release(self, hold, now);
+		hold_remove(self, hold);
+		/* Read after the removal: splat relies on a hold that it still sees a moment later.
+		 */
+		if (unlikely(LOAD(hold->watched) == hold->since))
+			result = release_watched(self, op, lock, hold);
+		else
+			result = real_release(op, lock);
+	}
+	tracer_leave(self);
+	return result;
+}

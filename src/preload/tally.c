@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "preload/tally.h"
+
+static struct channel_tally scrap;
+
+static bool await_free_tally(struct channel_slot *slot)
+{
+	unsigned int naps = 0;
+
+	if (slot->defined - LOAD(slot->retired) > (CHANNEL_TALLIES + CHANNEL_LIVE_TALLIES) / 2)
+		ring_doorbell();
+	while (slot->defined - LOAD(slot->retired) >= CHANNEL_TALLIES) {
+		if (!ring_await_reader(&naps)) {
+			STORE(slot->lost, slot->lost + 1);
+			return false;
+		}
+	}
+	return true;
+}
+
+/* In place of an earlier tally with this key if there is one, else of the oldest. */
+static void add_to_index(struct tracer *self, struct tally_key key, uint32_t number)
+{
+	uint64_t hash = tally_hash(key);
+	uint32_t *set = tally_set(self, hash);
+	int way = 0;
+
+	while (way < CHANNEL_INDEX_WAYS - 1 && set[way] >> 16 != tally_tag(hash))
+		way++;
+	for (; way; way--)
+		set[way] = set[way - 1];
+	set[0] = (uint32_t)tally_tag(hash) << 16 | number;
+}
+
+static struct channel_tally *use_scrap(uint16_t cell)
+{
+	scrap.cell = cell;
+	return &scrap;
+}
+
+struct channel_tally *tally_define(struct tracer *self, struct tally_key key)
+{
+	struct channel_slot *slot = self->slot;
+	struct channel_tally *tallies = self->body->tallies;
+	enum op op = key.op & ~TALLY_EXTRA;
+	bool shareable = real_is_shareable(op, (void *)key.address);
+	uint16_t cell = channel_cell_of(process.pid, key.address, shareable);
+	uint32_t number = slot->defined % CHANNEL_TALLIES;
+	struct channel_record record = {
+		.kind = RECORD_TALLY,
+		.op = op,
+		.flags = shareable ? RECORD_SHAREABLE : 0,
+		.address = key.address,
+		.site = key.site,
+	};
+
+	site_update_maps(self, shareable);
+	if (!tracer_is_current(self) || !await_free_tally(slot))
+		return use_scrap(cell);
+	if (slot->defined >= CHANNEL_LIVE_TALLIES)
+		tallies[(slot->defined - CHANNEL_LIVE_TALLIES) % CHANNEL_TALLIES].address = 0;
+	tallies[number] = (struct channel_tally){
+		.site = key.site,
+		.life = LOAD(cell_at(cell)->life),
+		.cell = cell,
+		.op = key.op,
+		.range = key.op & TALLY_EXTRA ? key.range : TALLY_NO_RANGE,
+		.min_ns = UINT64_MAX,
+	};
+	if (!ring_post(self, &record, false))
+		return use_scrap(cell);
+	slot->defined++;
+	tallies[number].address = key.address;
+	add_to_index(self, key, number);
+	return &tallies[number];
+}
+
+struct channel_tally *tally_for_bucket(struct tracer *self, struct channel_tally *tally,
+				       struct tally_key key, unsigned int bucket)
+{
+	/* The first hold is a cold one, so most of the range goes below it. */
+	if (tally->range == TALLY_NO_RANGE) {
+		tally->range =
+			(uint8_t)(sub_or_zero(bucket, TALLY_BUCKETS * 5 / 8) / TALLY_RANGE_STEP);
+		return tally;
+	}
+	key.op |= TALLY_EXTRA;
+	key.range = (uint8_t)(bucket / TALLY_BUCKETS * (TALLY_BUCKETS / TALLY_RANGE_STEP));
+	return tally_find(self, key);
+}
+
+struct channel_hold *hold_find_free(struct tracer *self)
+{
+	struct channel_slot *slot = self->slot;
+
+	__atomic_store_n(&slot->has_free_holds, false, __ATOMIC_SEQ_CST);
+
+	struct channel_hold *hold = hold_find(slot, self->body, 0);
+
+	if (hold) {
+		slot->has_free_holds = true;
+		return hold;
+	}
+	if (slot->hold_count < CHANNEL_HOLDS)
+		return &self->body->holds[slot->hold_count++];
+	STORE(slot->lost, slot->lost + 1);
+	return NULL;
+}
+
+uint32_t hold_steal(uint64_t address, uint32_t owner, struct channel_hold *stolen)
+{
+	uint32_t used = MIN(LOAD(process.header->slots_used), process.settings.slot_count);
+
+	for (uint32_t at = 0; at < used; at++) {
+		struct channel_slot *slot = &process.header->slots[at];
+
+		if (LOAD(slot->state) != SLOT_LIVE || slot->pid != process.pid ||
+		    (owner && slot->tid != owner) || !LOAD(slot->hold_count))
+			continue;
+
+		struct channel_body *body = attach_body(at);
+		struct channel_hold *hold = body ? hold_find(slot, body, address) : NULL;
+		uint64_t expected = address;
+
+		if (!hold)
+			continue;
+		*stolen = *hold;
+		if (__atomic_compare_exchange_n(&hold->address, &expected, 0, false,
+						__ATOMIC_SEQ_CST, __ATOMIC_RELAXED)) {
+			STORE(slot->has_free_holds, true);
+			return slot->tid;
+		}
+	}
+	return 0;
+}

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A thread's sums, and the locks that it holds. What an uncontended call needs is inline. */
+#pragma once
+
+#include "preload/tracer.h"
+
+struct tally_key {
+	uint64_t address;
+	uint64_t site;
+	uint8_t op;
+	/* Only with TALLY_EXTRA. */
+	uint8_t range;
+};
+
+HOT uint64_t tally_hash(struct tally_key key)
+{
+	return channel_hash(key.address + (key.site << 20 | key.site >> 44) +
+			    ((uint64_t)key.range << 8 | key.op) * UINT64_C(0x100000001b3));
+}
+
+HOT uint32_t *tally_set(const struct tracer *self, uint64_t hash)
+{
+	return self->body->index[(hash >> 50) % CHANNEL_INDEX_SETS];
+}
+
+HOT uint16_t tally_tag(uint64_t hash)
+{
+	return (uint16_t)(hash >> 34);
+}
+
+HOT bool tally_matches(const struct channel_tally *tally, struct tally_key key)
+{
+	return tally->address == key.address && tally->site == key.site && tally->op == key.op &&
+	       (!(key.op & TALLY_EXTRA) || tally->range == key.range) &&
+	       tally->life == LOAD(cell_at(tally->cell)->life);
+}
+
+HOT struct channel_tally *tally_at(const struct tracer *self, uint16_t number)
+{
+	return &self->body->tallies[MIN(number, CHANNEL_TALLIES - 1)];
+}
+
+/* Never NULL: if the counts cannot be kept, that is reported and they go to a scrap tally. */
+struct channel_tally *tally_define(struct tracer *self, struct tally_key key);
+
+/* Finding one tally may end any other. The lock must exist, since it may be read. */
+HOT struct channel_tally *tally_find(struct tracer *self, struct tally_key key)
+{
+	uint64_t hash = tally_hash(key);
+	const uint32_t *set = tally_set(self, hash);
+
+	for (int way = 0; way < CHANNEL_INDEX_WAYS; way++) {
+		struct channel_tally *tally = tally_at(self, (uint16_t)set[way]);
+
+		if (likely(set[way] >> 16 == tally_tag(hash) && tally_matches(tally, key)))
+			return tally;
+	}
+	return tally_define(self, key);
+}
+
+/* A tally ends before any of its counters can wrap. */
+HOT void tally_count(struct channel_tally *tally, uint32_t *counter)
+{
+	if (unlikely(++*counter > INT32_MAX))
+		tally->address = 0;
+}
+
+HOT uint64_t hold_ns(uint64_t since, uint64_t now)
+{
+	return channel_ticks_to_ns(&process.settings,
+				   sub_or_zero(now, since + process.settings.hold_cost_ticks));
+}
+
+/* The tally for a hold that is outside the range of `tally`, or its first. */
+struct channel_tally *tally_for_bucket(struct tracer *self, struct channel_tally *tally,
+				       struct tally_key key, unsigned int bucket);
+
+HOT struct tally_key tally_key_of(const struct channel_hold *hold)
+{
+	return (struct tally_key){ hold->address, hold->site, hold->op };
+}
+
+/* Before the real unlock, after which another thread may end the lock's life. */
+HOT void tally_release(struct tracer *self, const struct channel_hold *hold, uint64_t now)
+{
+	struct tally_key key = tally_key_of(hold);
+	struct channel_tally *tally = tally_at(self, hold->tally);
+	uint64_t ns = hold_ns(hold->since, now);
+	unsigned int bucket = bucket_of(ns);
+
+	if (unlikely(!tally_matches(tally, key)))
+		tally = tally_find(self, key);
+	if (bucket - tally->range * TALLY_RANGE_STEP >= TALLY_BUCKETS)
+		tally = tally_for_bucket(self, tally, key, bucket);
+	tally->releases++;
+	tally->total_ns += ns;
+	tally->min_ns = MIN(tally->min_ns, ns);
+	tally->max_ns = MAX(tally->max_ns, ns);
+
+	/* splat takes the number of holds from the buckets, so they change last. */
+	uint16_t *count =
+		&tally->buckets[(bucket - tally->range * TALLY_RANGE_STEP) % TALLY_BUCKETS];
+
+	STORE(*count, *count + 1);
+	if (unlikely(*count == UINT16_MAX))
+		tally->address = 0;
+}
+
+/* A free entry below the top, or NULL if the table is full, which counts as a loss. */
+struct channel_hold *hold_find_free(struct tracer *self);
+
+/* Notes that the thread holds a lock from now on. Entries never move, as others read them. */
+HOT struct channel_hold *hold_add(struct tracer *self, struct tally_key key, uint16_t tally,
+				  uint16_t cell)
+{
+	struct channel_slot *slot = self->slot;
+	struct channel_hold *hold;
+
+	if (unlikely(slot->has_free_holds || slot->hold_count >= CHANNEL_HOLDS)) {
+		hold = hold_find_free(self);
+		if (!hold)
+			return NULL;
+	} else {
+		hold = &self->body->holds[slot->hold_count++];
+	}
+	hold->site = key.site;
+	hold->op = key.op;
+	hold->tally = tally;
+	hold->cell = cell;
+	hold->since = ticks_now();
+	STORE(hold->address, key.address);
+	return hold;
+}
+
+HOT struct channel_hold *hold_find(const struct channel_slot *slot, struct channel_body *body,
+				   uint64_t address)
+{
+	for (uint32_t at = MIN(slot->hold_count, CHANNEL_HOLDS); at--;)
+		if (likely(LOAD(body->holds[at].address) == address))
+			return &body->holds[at];
+	return NULL;
+}
+
+HOT void hold_remove(struct tracer *self, struct channel_hold *hold)
+{
+	struct channel_slot *slot = self->slot;
+	uint32_t count = MIN(slot->hold_count, CHANNEL_HOLDS);
+
+	STORE(hold->address, 0);
+	if (unlikely(hold != &self->body->holds[count - 1]))
+		slot->has_free_holds = true;
+	while (count && !self->body->holds[count - 1].address)
+		count--;
+	slot->hold_count = count;
+}
+
+/* Takes a hold away from another thread of the process. Returns that thread's tid, or 0. */
+uint32_t hold_steal(uint64_t address, uint32_t owner, struct channel_hold *stolen);
