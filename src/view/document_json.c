@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/mem.h"
+#include "view/document.h"
+#include "view/graph.h"
+#include "view/ranking.h"
+
+#define SCHEMA 1
+
+struct document {
+	struct json json;
+	const struct snapshot *snapshot;
+	const struct view_options *options;
+	/* For the lists inside a lock, kept from one lock to the next. */
+	struct ranking inner;
+};
+
+void document_frame_keys(struct json *json, const struct frame *frame)
+{
+	static const struct frame unknown;
+
+	frame = frame ? frame : &unknown;
+	json_string(json, "function", frame->function);
+	json_string(json, "file", frame->file);
+	json_nonzero(json, "line", frame->line);
+	json_string(json, "object", frame->object);
+	json_address(json, "address", frame->address);
+	json_address(json, "offset", frame->object ? frame->offset : 0);
+}
+
+void document_stack(struct json *json, struct names *names, stack_id stack, place_id site)
+{
+	struct backtrace backtrace = backtrace_of(names, stack, site);
+
+	json_open(json, "stack", '[');
+	for (size_t i = 0; i < backtrace.count; i++) {
+		json_open(json, NULL, '{');
+		document_frame_keys(json, backtrace.frames[i]);
+		json_bool(json, "inlined", backtrace.frames[i]->inlined);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	json_bool(json, "stack_cut", backtrace.cut || !stack);
+	backtrace_clear(&backtrace);
+}
+
+void document_lock_keys(struct json *json, struct names *names, const struct lock_info *lock)
+{
+	AUTO_FREE char *name = label_lock(names, lock);
+
+	json_nonzero(json, "pid", lock->pid);
+	json_address(json, "address", lock->folded ? 0 : lock->address);
+	json_string(json, "name", name);
+	json_string(json, "type", lock->folded ? NULL : lock_type_names[lock->type]);
+}
+
+static void put_buckets(struct document *document, const struct times *times, bool known)
+{
+	struct json *json = &document->json;
+	AUTO_FREE struct bucket *buckets = NULL;
+	size_t count = times_buckets(times, &document->options->linear, &buckets);
+
+	if (!known) {
+		json_null(json, "buckets");
+		return;
+	}
+	json_open(json, "buckets", '[');
+	for (size_t i = 0; i < count; i++) {
+		json_open(json, NULL, '{');
+		json_number(json, "from_ns", buckets[i].from_ns);
+		json_number(json, "to_ns", buckets[i].to_ns);
+		json_number(json, "count", buckets[i].count);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+/* `first` is the group's count; its other columns follow in the order of `keys`. */
+static void put_times(struct document *document, enum column_id first, const struct row *row,
+		      const struct basis *basis)
+{
+	static const char *const keys[] = { "count",  "total_ns", "min_ns", "avg_ns",
+					    "max_ns", "p50_ns",	  "p90_ns", "p99_ns" };
+	struct json *json = &document->json;
+	bool is_wait = first == COLUMN_WAIT_COUNT;
+
+	json_open(json, column_table[first].group, '{');
+	for (unsigned int i = 0; i < ARRAY_SIZE(keys); i++)
+		json_number(json, keys[i], column_value(first + i, row, basis));
+	if (is_wait)
+		json_number(json, "avg_all_ns", column_value(COLUMN_WAIT_AVG_ALL, row, basis));
+	if (document->options->layout == LAYOUT_HIST)
+		put_buckets(document, is_wait ? &row->stats.wait : &row->stats.hold,
+			    is_wait || row->counted);
+	json_close(json, '}');
+}
+
+static void put_stats(struct document *document, struct ranking *ranking, const struct row *row,
+		      enum table_mode mode)
+{
+	struct row detail = ranking_detail(ranking, row, mode);
+
+	for (enum column_id id = COLUMN_ATTEMPTS; id <= COLUMN_CONTENDED; id++)
+		json_number(&document->json, column_table[id].name,
+			    column_value(id, &detail, &ranking->basis));
+	put_times(document, COLUMN_WAIT_COUNT, &detail, &ranking->basis);
+	put_times(document, COLUMN_HOLD_COUNT, &detail, &ranking->basis);
+}
+
+static void rank_all(struct document *document, struct ranking *ranking, enum table_by by,
+		     uint64_t lock_id)
+{
+	struct query query = { .by = by, .scope.lock_id = lock_id, .wants_hist = by != BY_BLAME };
+
+	/* The user's order is for the lists at the top. */
+	if (!lock_id)
+		query.sort = document->options->sort;
+	ranking_build(ranking, document->snapshot, &query);
+	ranking_order(ranking, 0, SIZE_MAX);
+}
+
+typedef void put_row_fn(struct document *document, struct ranking *ranking, const struct row *row);
+
+static void put_rows(struct document *document, const char *key, struct ranking *ranking,
+		     put_row_fn *put_row)
+{
+	json_open(&document->json, key, '[');
+	for (size_t i = 0; i < ranking->count; i++) {
+		if (ranking != &document->inner)
+			json_break(&document->json);
+		json_open(&document->json, NULL, '{');
+		put_row(document, ranking, ranking_row(ranking, i));
+		json_close(&document->json, '}');
+	}
+	json_close(&document->json, ']');
+}
+
+static void put_process(struct document *document, struct ranking *ranking, const struct row *row)
+{
+	struct json *json = &document->json;
+
+	json_nonzero(json, "pid", row->process->pid);
+	json_string(json, "comm",
+		    row->process->folded ? "other"
+					 : names_text(ranking->names, row->process->comm));
+	json_bool(json, "folded", row->process->folded);
+	put_stats(document, ranking, row, MODE_ANY);
+}
+
+static void put_task(struct document *document, struct ranking *ranking, const struct row *row)
+{
+	struct json *json = &document->json;
+
+	json_nonzero(json, "pid", row->task->pid);
+	json_nonzero(json, "tid", row->task->tid);
+	json_string(json, "comm",
+		    row->task->folded ? "other" : names_text(ranking->names, row->task->comm));
+	if (!ranking->scope.lock_id) {
+		json_bool(json, "folded", row->task->folded);
+		json_number(json, "migrations", row->task->migrations);
+	}
+	put_stats(document, ranking, row, MODE_ANY);
+	json_number(json, "caused_wait_ns", row->caused_wait_ns);
+}
+
+static void put_caller(struct document *document, struct ranking *ranking, const struct row *row)
+{
+	document_frame_keys(&document->json, names_frame(ranking->names, row->site));
+	put_stats(document, ranking, row, MODE_ANY);
+}
+
+static void put_blame(struct document *document, const struct ranking *ranking)
+{
+	struct json *json = &document->json;
+	uint64_t handoff_ns = 0;
+
+	json_open(json, "blame", '[');
+	for (size_t i = 0; i < ranking->count; i++) {
+		const struct row *row = ranking_row(ranking, i);
+
+		if (row->blame == BLAME_HANDOFF) {
+			handoff_ns += row->caused_wait_ns;
+			continue;
+		}
+		json_open(json, NULL, '{');
+		document_frame_keys(json, names_frame(ranking->names, row->site));
+		json_number(json, "caused_wait_ns", row->caused_wait_ns);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	json_number(json, "handoff_ns", handoff_ns);
+}
+
+static void put_chains(struct document *document, const struct scope *scope, bool by_blame)
+{
+	struct json *json = &document->json;
+	AUTO_FREE struct chain *chains = NULL;
+	size_t count = graph_chains(document->snapshot->model, scope, by_blame, &chains);
+
+	json_open(json, by_blame ? "holder_chains" : "chains", '[');
+	for (size_t i = 0; i < count; i++) {
+		json_open(json, NULL, '{');
+		json_number(json, "count", chains[i].count);
+		json_number(json, "wait_ns", chains[i].wait_ns);
+		document_stack(json, document->snapshot->names, chains[i].stack, chains[i].site);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
+static void put_side(struct document *document, const char *key, struct ranking *ranking,
+		     const struct row *row, enum table_mode mode)
+{
+	json_open(&document->json, key, '{');
+	put_stats(document, ranking, row, mode);
+	json_close(&document->json, '}');
+}
+
+static void put_lock(struct document *document, struct ranking *ranking, const struct row *row)
+{
+	const struct lock_info *lock = row->lock;
+	struct ranking *inner = &document->inner;
+
+	document_lock_keys(&document->json, ranking->names, lock);
+	json_bool(&document->json, "shared", lock->shared);
+	json_bool(&document->json, "folded", lock->folded);
+	put_stats(document, ranking, row, MODE_ANY);
+	if (lock->type == LOCK_RWLOCK && !lock->folded) {
+		put_side(document, "read", ranking, row, MODE_READ);
+		put_side(document, "write", ranking, row, MODE_WRITE);
+	}
+	rank_all(document, inner, BY_TASK, lock->id);
+	put_rows(document, "tasks", inner, put_task);
+	rank_all(document, inner, BY_CALLER, lock->id);
+	put_rows(document, "callers", inner, put_caller);
+	rank_all(document, inner, BY_BLAME, lock->id);
+	put_blame(document, inner);
+	if (document->options->graph.form != GRAPH_NONE) {
+		put_chains(document, &inner->scope, false);
+		put_chains(document, &inner->scope, true);
+	}
+}
+
+static void put_stop(struct json *json, const struct run_status *status)
+{
+	static const char *const reasons[] = {
+		[STOP_EXIT] = "exit",	      [STOP_DURATION] = "duration",
+		[STOP_SIGNAL] = "signal",     [STOP_THRESHOLD] = "threshold",
+		[STOP_DEADLOCK] = "deadlock", [STOP_END_OF_FILE] = "end-of-file",
+	};
+	int code = status->command_status;
+
+	json_open(json, "stop", '{');
+	json_string(json, "reason", reasons[status->reason]);
+	json_number(json, "command_status",
+		    code == COMMAND_STATUS_UNKNOWN ? UNKNOWN : (uint64_t)code);
+	json_close(json, '}');
+}
+
+static void put_quality(struct json *json, const struct snapshot *snapshot)
+{
+	struct quality quality = model_quality(snapshot->model);
+	const struct stream_info *stream = &model_config(snapshot->model)->stream;
+	bool is_summed = stream->engine == ENGINE_PRELOAD && stream->cost.summed_ns;
+
+	json_open(json, "quality", '{');
+	json_number(json, "events", quality.events);
+	json_number(json, "lost", quality.lost);
+	json_number(json, "unordered", quality.unordered);
+	json_number(json, "unpaired", quality.unpaired);
+	json_number(json, "evicted", quality.evicted);
+	json_number(json, "duplicates", snapshot->status->duplicates);
+	json_nonzero(json, "probe_cost_ns",
+		     is_summed ? stream->cost.summed_ns : stream->cost.event_ns);
+	json_number(json, "probes_total_ns", quality.probes_ns);
+	json_share(json, "probe_share", snapshot->status->overhead);
+	json_close(json, '}');
+}
+
+static void put_period(struct json *json, enum engine engine, uint64_t from_ns, uint64_t to_ns)
+{
+	json_open(json, NULL, '{');
+	json_string(json, "engine", engine_names[engine]);
+	json_number(json, "from_ns", from_ns);
+	json_number(json, "to_ns", to_ns);
+	json_string(json, "covers", engine == ENGINE_FUTEX ? "waits" : "all");
+	json_close(json, '}');
+}
+
+static void put_run(struct json *json, const struct snapshot *snapshot)
+{
+	const struct stream_info *stream = &model_config(snapshot->model)->stream;
+	const struct run_status *status = snapshot->status;
+	uint64_t switch_ns = status->futex_from_ns;
+
+	json_number(json, "schema", SCHEMA);
+	json_string(json, "engine", engine_names[stream->engine]);
+	json_string(json, "target", *stream->target ? stream->target : NULL);
+	json_number(json, "duration_ns", status->duration_ns);
+	json_break(json);
+	json_open(json, "periods", '[');
+	put_period(json, stream->engine, 0, switch_ns ? switch_ns : status->duration_ns);
+	if (switch_ns)
+		put_period(json, ENGINE_FUTEX, switch_ns, status->duration_ns);
+	json_close(json, ']');
+	json_break(json);
+	put_stop(json, status);
+	json_break(json);
+	put_quality(json, snapshot);
+}
+
+void document_json(FILE *out, const struct snapshot *snapshot, const struct view_options *options)
+{
+	static const struct {
+		const char *key;
+		enum table_by by;
+		put_row_fn *put_row;
+	} lists[] = {
+		{ "processes", BY_PROCESS, put_process },
+		{ "tasks", BY_TASK, put_task },
+		{ "locks", BY_LOCK, put_lock },
+	};
+	struct document document = { .json.out = out, .snapshot = snapshot, .options = options };
+	struct json *json = &document.json;
+	struct ranking ranking = { 0 };
+
+	json_open(json, NULL, '{');
+	put_run(json, snapshot);
+	json_break(json);
+	rank_all(&document, &ranking, BY_SYSTEM, 0);
+	put_side(&document, "system", &ranking, ranking_row(&ranking, 0), MODE_ANY);
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		json_break(json);
+		rank_all(&document, &ranking, lists[i].by, 0);
+		put_rows(&document, lists[i].key, &ranking, lists[i].put_row);
+	}
+	json_break(json);
+	document_analysis(json, snapshot);
+	json_close(json, '}');
+	putc('\n', out);
+	ranking_clear(&ranking);
+	ranking_clear(&document.inner);
+}

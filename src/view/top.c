@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "view/top.h"
+
+#include <inttypes.h>
+
+#include "view/graph.h"
+
+/* A page that is narrower always gets a header of two lines, so that the rows do not jump. */
+#define ONE_LINE_WIDTH 120
+
+static void put_if_any(struct page *page, uint64_t count, const char *what)
+{
+	if (count)
+		page_put(page, ", %s %s", units_brief_count(count).text, what);
+}
+
+static void put_quality(struct page *page, const struct snapshot *snapshot)
+{
+	struct quality quality = model_quality(snapshot->model);
+	double overhead = snapshot->status->overhead;
+
+	page_put(page, "%s event%s, ", units_brief_count(quality.events).text,
+		 units_plural(quality.events));
+	page_style(page, quality.lost ? STYLE_ALERT : STYLE_PLAIN);
+	page_put(page, "%s lost", units_brief_count(quality.lost).text);
+	page_style(page, STYLE_PLAIN);
+	put_if_any(page, quality.unordered, "unordered");
+	put_if_any(page, quality.unpaired, "unpaired");
+	put_if_any(page, quality.evicted, "evicted");
+	if (overhead >= 0.005)
+		page_put(page, ", probes cost ~%.0f%%", MIN(overhead, 1.0) * 100);
+	else if (overhead >= 0)
+		page_put(page, ", probes cost <1%%");
+}
+
+void top_print_header(struct page *page, const struct snapshot *snapshot, enum layout layout,
+		      const char *prefix)
+{
+	static const char *const commands[] = {
+		[LAYOUT_TOP] = "top", [LAYOUT_HIST] = "hist", [LAYOUT_REPORT] = "report"
+	};
+	const struct stream_info *stream = &model_config(snapshot->model)->stream;
+	uint64_t futex_from_ns = snapshot->status->futex_from_ns;
+	bool two_lines = page->width && page->width < ONE_LINE_WIDTH;
+	unsigned int kept = two_lines ? 20 : 75;
+
+	page_style(page, STYLE_TITLE);
+	page_put(page, "%ssplat %s", prefix, commands[layout]);
+	page_style(page, STYLE_PLAIN);
+	page_put(page, "  %s  ", units_clock(snapshot->status->duration_ns).text);
+	page_put_cut(page, stream->target, (unsigned int)sub_or_zero(page_room(page), kept));
+	page_put(page, "%s%s%s", *stream->target ? "  " : "", engine_names[stream->engine],
+		 futex_from_ns ? ", then futex" : "");
+	if (two_lines)
+		page_end_line(page);
+	page_put(page, "%s", two_lines ? prefix : "  ");
+	put_quality(page, snapshot);
+	page_end_line(page);
+	if (futex_from_ns)
+		page_title(
+			page, STYLE_ALERT,
+			"%sCounts and holds cover the first %s only; later, only waits that slept.",
+			prefix, units_time(futex_from_ns).text);
+}
+
+const char *top_remark(const struct ranking *ranking)
+{
+	const struct stats *total = &ranking->total.stats;
+	bool sees_counts = model_config(ranking->model)->stream.engine != ENGINE_FUTEX;
+
+	if (total->wait.count || ranking->basis.total_wait_ns)
+		return NULL;
+	if (!sees_counts)
+		return "No contention: no task slept waiting for a lock.";
+	if (!total->attempts && !total->releases && ranking->basis.by != BY_BLAME)
+		return "No contention: no lock operations were seen.";
+	return "No contention: no task had to wait for a lock.";
+}
+
+void top_rank(struct ranking *ranking, const struct snapshot *snapshot,
+	      const struct view_options *options, bool with_hist)
+{
+	struct query query = { .by = options->by, .sort = options->sort };
+	bool waits_only = model_config(snapshot->model)->stream.engine == ENGINE_FUTEX;
+
+	query.wants_hist = with_hist || waits_only || columns_need_hist(&options->fields);
+	ranking_build(ranking, snapshot, &query);
+}
+
+size_t top_row_limit(const struct view_options *options, size_t usual)
+{
+	if (options->rows == ROWS_DEFAULT)
+		return usual;
+	return options->rows ? options->rows : SIZE_MAX;
+}
+
+static void print_chains(struct page *page, const struct snapshot *snapshot,
+			 const struct view_options *options, const struct ranking *ranking,
+			 const struct row *row)
+{
+	bool by_blame = options->by == BY_BLAME;
+	struct scope scope = ranking_row_scope(ranking, row);
+	unsigned int first_line = page->line;
+
+	if (options->graph.form == GRAPH_NONE || (by_blame && row->blame == BLAME_HANDOFF))
+		return;
+	graph_print(page, snapshot, &scope, by_blame, &options->graph);
+	if (page->line != first_line)
+		page_end_line(page);
+}
+
+/* Returns how many rows it printed. The page's last line stays free. */
+static size_t print_rows(struct page *page, const struct snapshot *snapshot,
+			 const struct view_options *options, const struct ranking *ranking,
+			 const struct grid *grid)
+{
+	const struct row *row = NULL;
+	size_t rows = 0;
+
+	if (page->height > 1)
+		page->height--;
+	for (size_t i = 0; i < grid->count && (!page->height || page->line < page->height); i++) {
+		if (grid->lines[i].row) {
+			row = grid->lines[i].row;
+			rows++;
+		}
+		grid_put_line(grid, page, i);
+		page_end_line(page);
+		if (row && (i + 1 == grid->count || grid->lines[i + 1].row))
+			print_chains(page, snapshot, options, ranking, row);
+	}
+	if (page->height)
+		page->line = MIN(page->line, page->height++);
+	return rows;
+}
+
+void top_print_table(struct page *page, const struct snapshot *snapshot,
+		     const struct view_options *options, struct ranking *ranking, size_t limit)
+{
+	struct grid grid = { .fields = grid_choose_fields(ranking, &options->fields, 0),
+			     .noun = ranking_noun(options->by) };
+	size_t count = ranking_order(ranking, 0, page->height ? MIN(limit, page->height) : limit);
+
+	if (top_remark(ranking) && !options->no_header)
+		page_line(page, "%s", top_remark(ranking));
+	if (!count)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		grid_add_row(&grid, ranking, ranking_row(ranking, i), 0);
+		grid_add_sides(&grid, ranking, ranking_row(ranking, i));
+	}
+	grid_measure(&grid, snapshot->names, page);
+	if (!options->no_header)
+		grid_print_heading(&grid, page);
+	count = print_rows(page, snapshot, options, ranking, &grid);
+	if (count < ranking->count && !options->no_summary)
+		page_line(page, "  ... and %zu more%s", ranking->count - count,
+			  page->height ? "" : "; --rows 0 shows all");
+	grid_clear(&grid);
+}
+
+void top_print_totals(struct page *page, const struct snapshot *snapshot)
+{
+	struct ranking ranking = { 0 };
+
+	ranking_build(&ranking, snapshot, &(struct query){ .by = BY_SYSTEM });
+
+	const struct stats *stats = &ranking.total.stats;
+
+	if (stats->attempts || stats->wait.count) {
+		page_put(page, "In all: ");
+		if (ranking.total.counted)
+			page_put(page, "%" PRIu64 " acquisition%s, %" PRIu64 " failure%s, ",
+				 stats->acquisitions, units_plural(stats->acquisitions),
+				 stats->failures, units_plural(stats->failures));
+		page_put(page, "%" PRIu64 " contended", stats->contended);
+		if (stats->wait.count)
+			page_put(page, ", %s of waiting", units_time(stats->wait.total_ns).text);
+		page_line(page, "%s",
+			  ranking.total.counted ? "." : "; counts and holds are unknown.");
+	}
+	ranking_clear(&ranking);
+}

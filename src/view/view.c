@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "view/view.h"
+
+#include "view/account.h"
+#include "view/document.h"
+#include "view/export.h"
+#include "view/histogram.h"
+#include "view/report.h"
+
+/* Unless --rows or the terminal says otherwise. */
+#define TOP_ROWS 20
+
+static void print_top(struct page *page, const struct snapshot *snapshot,
+		      const struct view_options *options)
+{
+	struct ranking ranking = { 0 };
+
+	top_rank(&ranking, snapshot, options, false);
+	if (!options->no_header)
+		top_print_header(page, snapshot, LAYOUT_TOP, "");
+	top_print_table(page, snapshot, options, &ranking,
+			top_row_limit(options, page->height ? SIZE_MAX : TOP_ROWS));
+	ranking_clear(&ranking);
+}
+
+static void print_layout(struct page *page, const struct snapshot *snapshot,
+			 const struct view_options *options)
+{
+	switch (options->layout) {
+	case LAYOUT_TOP:
+		print_top(page, snapshot, options);
+		if (!options->no_summary)
+			top_print_totals(page, snapshot);
+		break;
+	case LAYOUT_HIST:
+		histogram_print(page, snapshot, options);
+		break;
+	case LAYOUT_REPORT:
+		report_print(page, snapshot, options);
+		break;
+	}
+}
+
+static void print_text(FILE *out, const struct snapshot *snapshot,
+		       const struct view_options *options)
+{
+	struct page page = { .out = out };
+
+	if (!options->analysis_only)
+		print_layout(&page, snapshot, options);
+	if (!snapshot->explanation)
+		return;
+	if (page.line)
+		page_end_line(&page);
+	account_print(&page, snapshot);
+}
+
+static void print_prometheus(FILE *out, const struct snapshot *snapshot,
+			     const struct view_options *options)
+{
+	struct prometheus *prometheus = prometheus_create();
+
+	prometheus_print(prometheus, out, snapshot, options);
+	prometheus_destroy(prometheus);
+}
+
+void view_print_final(FILE *out, const struct snapshot *snapshot,
+		      const struct view_options *options)
+{
+	static void (*const printers[FORMAT_COUNT])(FILE *, const struct snapshot *,
+						    const struct view_options *) = {
+		[FORMAT_TEXT] = print_text,    [FORMAT_JSON] = document_json,
+		[FORMAT_CSV] = document_csv,   [FORMAT_FOLDED] = export_folded,
+		[FORMAT_PPROF] = export_pprof, [FORMAT_PROMETHEUS] = print_prometheus,
+	};
+
+	if (printers[options->format])
+		printers[options->format](out, snapshot, options);
+}
+
+void view_print_refresh(FILE *out, const struct snapshot *snapshot,
+			const struct view_options *options, unsigned int width, unsigned int height)
+{
+	struct page page = { .out = out, .width = width, .height = height };
+
+	print_top(&page, snapshot, options);
+}
+
+void view_print_analysis(FILE *out, const struct snapshot *snapshot)
+{
+	struct page page = { .out = out };
+
+	if (snapshot->explanation)
+		account_print(&page, snapshot);
+}
