@@ -37,7 +37,7 @@ static const char rust_guards[] = "core::ptr::drop_in_place*<std::sync::*Guard<*
 static const char c_library[] =
 	"pthread_* lll_* futex_* *_futex_wait* GI_* libc_* IO_* new_sem_* sem_wait sem_timedwait "
 	"sem_clockwait sem_post condvar_* mtx_* cnd_* thrd_* call_once syscall syscall_cancel* "
-	"internal_syscall_cancel syscall_cp* cp_begin cp_end timedwait timedwait_cp wait lock "
+	"internal_syscall_cancel syscall_cp* sccp cp_begin cp_end timedwait timedwait_cp wait lock "
 	"unlock lockfile unlockfile flockfile funlockfile malloc calloc realloc free cfree memalign "
 	"int_malloc int_free* int_realloc int_memalign arena_get2 arena_get_retry sysmalloc "
 	"tcache_init malloc_consolidate new_do_write vfprintf* printf fprintf puts fputs fwrite "

@@ -119,5 +119,8 @@ stack_id spaces_stack(struct spaces *spaces, uint32_t pid, const uint64_t *retur
 /* The first place of a stack that is not a lock wrapper, or 0. */
 place_id spaces_stack_site(struct spaces *spaces, stack_id stack);
 
+/* The function that a place's code was compiled into, or NULL. Loads no DWARF. */
+const char *spaces_symbol(struct names *names, place_id place);
+
 /* Whether an ELF file calls lock functions through wrappers that were not inlined (C++ at -O0). */
 bool spaces_file_has_wrappers(int fd);

@@ -161,6 +161,20 @@ static size_t describe(struct place_source *source, struct names *names, enum pl
 	return count;
 }
 
+const char *spaces_symbol(struct names *names, place_id place)
+{
+	uint64_t pc;
+	struct place_source *source = names_place_source(names, place, &pc);
+	const struct frame *frames;
+
+	if (source)
+		return symbol_name(container_of(source, struct object, source), names, pc, false);
+
+	size_t count = names_frames(names, place, &frames);
+
+	return count ? frames[count - 1].function : NULL;
+}
+
 void object_init_source(struct object *object)
 {
 	object->source.describe = describe;
