@@ -10,7 +10,7 @@
 #define RESTART_LAST 516
 
 /* Past this many events held back, a wait's end stands without its full time. */
-#define BACKLOG_MAX 65536
+#define OUTBOX_MAX 65536
 
 /* How long after waking a task's next sleep still belongs to the same lock call. */
 static const uint64_t sequel_ns[] = {
@@ -57,7 +57,7 @@ void futex_engine_destroy(struct futex_engine *engine)
 	if (!engine)
 		return;
 	classifier_clear(&engine->classifier);
-	backlog_clear(&engine->backlog);
+	outbox_clear(&engine->outbox);
 	map_clear(&engine->waiters, free);
 	map_clear(&engine->words, free);
 	free(engine->sightings);
@@ -69,7 +69,7 @@ static uint64_t add_wait_end(struct futex_engine *engine, const struct event *he
 	struct event end = { head->time_ns, head->pid, head->tid, head->cpu, EVENT_WAIT_END };
 
 	end.lock.result = result;
-	return backlog_add(&engine->backlog, &end);
+	return outbox_add(&engine->outbox, &end);
 }
 
 /* Whether a new sleep belongs to the lock call that the task woke up in. */
@@ -79,7 +79,7 @@ static bool sleeps_again(const struct futex_engine *engine, const struct waiter 
 	return before->is_awake && before->wait.op == now->wait.op &&
 	       before->wait.lock.address == now->wait.lock.address &&
 	       before->wait.lock.stack == now->wait.lock.stack &&
-	       now->slept_ns <= backlog_at(&engine->backlog, before->end)->open_until_ns;
+	       now->slept_ns <= outbox_at(&engine->outbox, before->end)->open_until_ns;
 }
 
 /* The task makes a call that is not part of its earlier wait. */
@@ -107,10 +107,10 @@ static void enter_wait(struct futex_engine *engine, const struct event *head,
 		return;
 	}
 	if (before && sleeps_again(engine, before, &waiter)) {
-		backlog_at(&engine->backlog, before->end)->withdrawn = true;
+		outbox_at(&engine->outbox, before->end)->withdrawn = true;
 	} else {
 		move_on(engine, head);
-		backlog_add(&engine->backlog, &waiter.wait);
+		outbox_add(&engine->outbox, &waiter.wait);
 	}
 	waiter_remember(engine, &waiter);
 }
@@ -137,7 +137,7 @@ static void add_handover(struct futex_engine *engine, const struct event *head,
 	lock->stack = classify_wake_stack(&engine->classifier, head->pid, call, word->type);
 	lock->site = spaces_stack_site(spaces, lock->stack);
 	spaces_lock(spaces, head->pid, lock->address, &lock->name, &lock->shared);
-	backlog_add(&engine->backlog, &event);
+	outbox_add(&engine->outbox, &event);
 
 	struct word *first =
 		word_find(engine, word_key_of_lock(word_key(engine, head->pid, call), lock));
@@ -155,7 +155,7 @@ static void enter_wake(struct futex_engine *engine, const struct event *head,
 	/* If it lets go of the lock then it got it, even after a sleep that a signal ended. */
 	if (waiter && waiter->is_awake && word &&
 	    waiter->wait.lock.address == call->address - word->offset)
-		backlog_at(&engine->backlog, waiter->end)->event.lock.result = 0;
+		outbox_at(&engine->outbox, waiter->end)->event.lock.result = 0;
 	move_on(engine, head);
 	if (word)
 		add_handover(engine, head, call, word);
@@ -197,8 +197,7 @@ void futex_engine_exit(struct futex_engine *engine, const struct event *head, in
 		sequel = SEQUEL_UNTIL_WAKE;
 	waiter->end = add_wait_end(engine, head, error);
 	waiter->is_awake = true;
-	backlog_at(&engine->backlog, waiter->end)->open_until_ns =
-		head->time_ns + sequel_ns[sequel];
+	outbox_at(&engine->outbox, waiter->end)->open_until_ns = head->time_ns + sequel_ns[sequel];
 	if (sequel == SEQUEL_NEVER)
 		waiter_settle(engine, head->tid);
 }
@@ -212,7 +211,7 @@ static void forget_all_waits(struct futex_engine *engine, const struct event *lo
 		if (!waiter->is_awake)
 			continue;
 
-		struct backlog_entry *end = backlog_at(&engine->backlog, waiter->end);
+		struct outbox_entry *end = outbox_at(&engine->outbox, waiter->end);
 
 		end->withdrawn = end->open_until_ns >= loss->time_ns;
 		end->open_until_ns = 0;
@@ -228,27 +227,27 @@ void futex_engine_pass(struct futex_engine *engine, const struct event *event)
 		forget_all_waits(engine, event);
 	else if (event->kind == EVENT_EXIT || event->kind == EVENT_EXEC)
 		waiter_settle(engine, event->tid);
-	backlog_add(&engine->backlog, event);
+	outbox_add(&engine->outbox, event);
 }
 
 uint64_t futex_engine_flush(struct futex_engine *engine, uint64_t now_ns, bool last,
 			    const struct event_sink *sink)
 {
-	struct backlog *backlog = &engine->backlog;
+	struct outbox *outbox = &engine->outbox;
 
 	owners_release(engine, now_ns);
 	if (!last)
 		owners_look(engine, now_ns);
-	while (backlog_count(backlog)) {
-		struct backlog_entry entry = *backlog_at(backlog, backlog->first);
+	while (outbox_count(outbox)) {
+		struct outbox_entry entry = *outbox_at(outbox, outbox->first);
 
 		if (entry.open_until_ns) {
 			if (entry.open_until_ns >= now_ns && !last &&
-			    backlog_count(backlog) <= BACKLOG_MAX)
+			    outbox_count(outbox) <= OUTBOX_MAX)
 				return MIN(entry.event.time_ns, now_ns);
 			waiter_settle(engine, entry.event.tid);
 		}
-		backlog->first++;
+		outbox->first++;
 		if (!entry.withdrawn)
 			sink->deliver(sink->context, &entry.event);
 	}
