@@ -10,7 +10,7 @@
 #define RESTART_LAST 516
 
 /* Past this many events held back, a wait's end stands without its full time. */
-#define OUTBOX_MAX 65536
+#define HOLDBACK_MAX 65536
 
 /* How long after waking a task's next sleep still belongs to the same lock call. */
 static const uint64_t sequel_ns[] = {
@@ -57,7 +57,7 @@ void futex_engine_destroy(struct futex_engine *engine)
 	if (!engine)
 		return;
 	classifier_clear(&engine->classifier);
-	outbox_clear(&engine->outbox);
+	holdback_clear(&engine->holdback);
 	map_clear(&engine->waiters, free);
 	map_clear(&engine->words, free);
 	free(engine->sightings);
@@ -69,7 +69,7 @@ static uint64_t add_wait_end(struct futex_engine *engine, const struct event *he
 	struct event end = { head->time_ns, head->pid, head->tid, head->cpu, EVENT_WAIT_END };
 
 	end.lock.result = result;
-	return outbox_add(&engine->outbox, &end);
+	return holdback_add(&engine->holdback, &end);
 }
 
 /* Whether a new sleep belongs to the lock call that the task woke up in. */
@@ -79,7 +79,7 @@ static bool sleeps_again(const struct futex_engine *engine, const struct waiter 
 	return before->is_awake && before->wait.op == now->wait.op &&
 	       before->wait.lock.address == now->wait.lock.address &&
 	       before->wait.lock.stack == now->wait.lock.stack &&
-	       now->slept_ns <= outbox_at(&engine->outbox, before->end)->open_until_ns;
+	       now->slept_ns <= holdback_at(&engine->holdback, before->end)->open_until_ns;
 }
 
 /* The task makes a call that is not part of its earlier wait. */
@@ -107,10 +107,10 @@ static void enter_wait(struct futex_engine *engine, const struct event *head,
 		return;
 	}
 	if (before && sleeps_again(engine, before, &waiter)) {
-		outbox_at(&engine->outbox, before->end)->withdrawn = true;
+		holdback_at(&engine->holdback, before->end)->withdrawn = true;
 	} else {
 		move_on(engine, head);
-		outbox_add(&engine->outbox, &waiter.wait);
+		holdback_add(&engine->holdback, &waiter.wait);
 	}
 	waiter_remember(engine, &waiter);
 }
@@ -137,7 +137,7 @@ static void add_handover(struct futex_engine *engine, const struct event *head,
 	lock->stack = classify_wake_stack(&engine->classifier, head->pid, call, word->type);
 	lock->site = spaces_stack_site(spaces, lock->stack);
 	spaces_lock(spaces, head->pid, lock->address, &lock->name, &lock->shared);
-	outbox_add(&engine->outbox, &event);
+	holdback_add(&engine->holdback, &event);
 
 	struct word *first =
 		word_find(engine, word_key_of_lock(word_key(engine, head->pid, call), lock));
@@ -155,7 +155,7 @@ static void enter_wake(struct futex_engine *engine, const struct event *head,
 	/* If it lets go of the lock then it got it, even after a sleep that a signal ended. */
 	if (waiter && waiter->is_awake && word &&
 	    waiter->wait.lock.address == call->address - word->offset)
-		outbox_at(&engine->outbox, waiter->end)->event.lock.result = 0;
+		holdback_at(&engine->holdback, waiter->end)->event.lock.result = 0;
 	move_on(engine, head);
 	if (word)
 		add_handover(engine, head, call, word);
@@ -197,7 +197,8 @@ void futex_engine_exit(struct futex_engine *engine, const struct event *head, in
 		sequel = SEQUEL_UNTIL_WAKE;
 	waiter->end = add_wait_end(engine, head, error);
 	waiter->is_awake = true;
-	outbox_at(&engine->outbox, waiter->end)->open_until_ns = head->time_ns + sequel_ns[sequel];
+	holdback_at(&engine->holdback, waiter->end)->open_until_ns =
+		head->time_ns + sequel_ns[sequel];
 	if (sequel == SEQUEL_NEVER)
 		waiter_settle(engine, head->tid);
 }
@@ -211,7 +212,7 @@ static void forget_all_waits(struct futex_engine *engine, const struct event *lo
 		if (!waiter->is_awake)
 			continue;
 
-		struct outbox_entry *end = outbox_at(&engine->outbox, waiter->end);
+		struct holdback_entry *end = holdback_at(&engine->holdback, waiter->end);
 
 		end->withdrawn = end->open_until_ns >= loss->time_ns;
 		end->open_until_ns = 0;
@@ -227,27 +228,27 @@ void futex_engine_pass(struct futex_engine *engine, const struct event *event)
 		forget_all_waits(engine, event);
 	else if (event->kind == EVENT_EXIT || event->kind == EVENT_EXEC)
 		waiter_settle(engine, event->tid);
-	outbox_add(&engine->outbox, event);
+	holdback_add(&engine->holdback, event);
 }
 
 uint64_t futex_engine_flush(struct futex_engine *engine, uint64_t now_ns, bool last,
 			    const struct event_sink *sink)
 {
-	struct outbox *outbox = &engine->outbox;
+	struct holdback *holdback = &engine->holdback;
 
 	owners_release(engine, now_ns);
 	if (!last)
 		owners_look(engine, now_ns);
-	while (outbox_count(outbox)) {
-		struct outbox_entry entry = *outbox_at(outbox, outbox->first);
+	while (holdback_count(holdback)) {
+		struct holdback_entry entry = *holdback_at(holdback, holdback->first);
 
 		if (entry.open_until_ns) {
 			if (entry.open_until_ns >= now_ns && !last &&
-			    outbox_count(outbox) <= OUTBOX_MAX)
+			    holdback_count(holdback) <= HOLDBACK_MAX)
 				return MIN(entry.event.time_ns, now_ns);
 			waiter_settle(engine, entry.event.tid);
 		}
-		outbox->first++;
+		holdback->first++;
 		if (!entry.withdrawn)
 			sink->deliver(sink->context, &entry.event);
 	}

@@ -80,7 +80,7 @@ void owners_release(struct futex_engine *engine, uint64_t now_ns)
 		const struct waiter *waiter = waiter_find(engine, sightings[done].waiter_tid);
 
 		if (still_stands(engine, &sightings[done]))
-			outbox_add(&engine->outbox, &sightings[done].owner);
+			holdback_add(&engine->holdback, &sightings[done].owner);
 		else if (waiter)
 			word_find(engine, waiter->lock)->looked_ns = 0;
 	}

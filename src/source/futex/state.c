@@ -88,5 +88,5 @@ void waiter_settle(struct futex_engine *engine, uint32_t tid)
 	AUTO_FREE struct waiter *waiter = map_remove(&engine->waiters, tid, 0);
 
 	if (waiter && waiter->is_awake)
-		outbox_at(&engine->outbox, waiter->end)->open_until_ns = 0;
+		holdback_at(&engine->holdback, waiter->end)->open_until_ns = 0;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "source/futex/classify.h"
-#include "source/futex/outbox.h"
+#include "source/futex/holdback.h"
 
 /* A word's name in the table: a process and an address, or 0 and its place in shared memory. */
 struct word_key {
@@ -32,7 +32,7 @@ struct waiter {
 	struct word_key lock;
 	/* When its latest sleep began. */
 	uint64_t slept_ns;
-	/* It is awake, and entry number `end` of the outbox ends its wait unless it sleeps again.
+	/* It is awake, and entry number `end` of the holdback ends its wait unless it sleeps again.
 	 */
 	bool is_awake;
 	uint64_t end;
@@ -48,7 +48,7 @@ struct sighting {
 struct futex_engine {
 	struct classifier classifier;
 	unsigned int types;
-	struct outbox outbox;
+	struct holdback holdback;
 	struct map waiters;
 	struct map words;
 	/* Until then calls may be missing, so an entry and an exit need not belong together. */
@@ -82,10 +82,10 @@ bool waiter_describe(struct futex_engine *engine, const struct event *head,
 		     const struct futex_call *call, struct waiter *waiter);
 /* Keeps a copy in place of the task's earlier one, and learns its words. */
 void waiter_remember(struct futex_engine *engine, const struct waiter *waiter);
-/* Forgets the task's wait, if it has one. An end that is in the outbox stands. */
+/* Forgets the task's wait, if it has one. An end that is in the holdback stands. */
 void waiter_settle(struct futex_engine *engine, uint32_t tid);
 
 /* Reads the owners of the locks that have been waited for long. */
 void owners_look(struct futex_engine *engine, uint64_t now_ns);
-/* Moves the sightings up to now_ns into the outbox, but for those that events have overtaken. */
+/* Moves the sightings up to now_ns into the holdback, but for those that events have overtaken. */
 void owners_release(struct futex_engine *engine, uint64_t now_ns);
