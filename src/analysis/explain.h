@@ -70,7 +70,7 @@ struct explanation {
 	size_t cpu_count;
 };
 
-/* Takes over `record`. */
+/* Takes over `record`, and finds the breakdown and the verdict. */
 struct explanation *explanation_create(enum trigger trigger, struct record *record);
 void explanation_destroy(struct explanation *explanation);
 

@@ -110,8 +110,12 @@ struct presence {
 	bool is_read;
 	/* A wait that gives up by itself. */
 	bool is_timed;
+	/* A hold whose task has ended. */
+	bool exited;
 	/* The lock passes the filters. */
 	bool counted;
+	/* The model's own. A presence is valid until the model changes. */
+	const void *state;
 };
 
 /*

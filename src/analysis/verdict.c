@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/verdict.h"
+
+#include <string.h>
+
+/* A cause must lead, and make up this much of the time. */
+#define LEADING_PERCENT 40
+/* A waiter that saw this many others take the lock was kept by their number, not by one of them. */
+#define CONVOY_TURNS 8
+#define CONVOY_HOLDERS 3
+#define STARVING_READS 2
+
+void breakdown_of(const struct record *record, uint64_t *breakdown_ns)
+{
+	memset(breakdown_ns, 0, CAUSE_COUNT * sizeof(*breakdown_ns));
+	breakdown_ns[CAUSE_HANDOFF] = record->handoff_ns;
+	for (size_t i = 0; i < record->holding_count; i++) {
+		const struct holding *holding = &record->holdings[i];
+
+		for (size_t j = 0; j < holding->part_count; j++)
+			breakdown_ns[holding->parts[j].activity.cause] += holding->parts[j].ns;
+	}
+}
+
+static bool is_much_of(const struct record *record, uint64_t ns)
+{
+	return ns && (double)ns * 100 >= (double)record->duration_ns * LEADING_PERCENT;
+}
+
+static enum cause leading_cause(const struct record *record)
+{
+	uint64_t breakdown_ns[CAUSE_COUNT];
+	enum cause leader = CAUSE_UNKNOWN;
+
+	breakdown_of(record, breakdown_ns);
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+		if (breakdown_ns[cause] > breakdown_ns[leader])
+			leader = cause;
+	}
+	return is_much_of(record, breakdown_ns[leader]) ? leader : CAUSE_UNKNOWN;
+}
+
+/* The longest part with that cause, and its holder. */
+static const struct part *longest_part(const struct record *record, enum cause cause,
+				       const struct holding **holder)
+{
+	const struct part *longest = NULL;
+
+	for (size_t i = 0; i < record->holding_count; i++) {
+		for (size_t j = 0; j < record->holdings[i].part_count; j++) {
+			const struct part *part = &record->holdings[i].parts[j];
+
+			if (part->activity.cause != cause || (longest && part->ns <= longest->ns))
+				continue;
+			longest = part;
+			*holder = &record->holdings[i];
+		}
+	}
+	return longest;
+}
+
+static const struct holding *exited_holder(const struct record *record)
+{
+	for (size_t i = 0; i < record->holding_count; i++) {
+		if (record->holdings[i].exited)
+			return &record->holdings[i];
+	}
+	return NULL;
+}
+
+static bool readers_held_it(const struct record *record)
+{
+	uint64_t ns = 0;
+
+	for (size_t i = 0; i < record->holding_count; i++)
+		ns += record->holdings[i].is_read ? record->holdings[i].ns : 0;
+	return !record->is_hold && is_much_of(record, ns);
+}
+
+static bool is_convoy(const struct record *record)
+{
+	if (record->is_hold || !record->holding_count)
+		return false;
+	if (record->holding_count >= CONVOY_HOLDERS)
+		return record->overtaken + 1 >= CONVOY_HOLDERS &&
+		       record->holdings[0].ns < record->duration_ns / 2;
+	return record->overtaken >= CONVOY_TURNS;
+}
+
+static bool outranks(int32_t prio, int32_t other)
+{
+	return prio != PRIO_UNKNOWN && other != PRIO_UNKNOWN && prio < other;
+}
+
+static enum verdict judge_preemption(struct explanation *explanation, const struct activity *by)
+{
+	const struct record *first = explanation->record;
+
+	explanation->culprit = (struct actor){ 0, by->number, by->name, by->prio };
+	if (!first->is_hold && outranks(first->task.prio, by->prio) &&
+	    outranks(by->prio, explanation->verdict_holder->task.prio))
+		return VERDICT_INVERSION;
+	return VERDICT_PREEMPTED;
+}
+
+/* What follows from who held the lock, whatever they were doing. */
+static enum verdict judge_order(struct explanation *explanation, const struct record *record)
+{
+	const struct holding *exited = exited_holder(record);
+
+	if (exited) {
+		explanation->verdict_holder = exited;
+		return VERDICT_HOLDER_EXITED;
+	}
+	if (!readers_held_it(record))
+		return VERDICT_NONE;
+	if (record->is_read && record->queued_writer.tid) {
+		explanation->culprit = record->queued_writer;
+		return VERDICT_QUEUED_WRITER;
+	}
+	return !record->is_read && record->overtaken >= STARVING_READS ? VERDICT_STARVED_WRITER
+								       : VERDICT_NONE;
+}
+
+static enum verdict judge(struct explanation *explanation, const struct record *record)
+{
+	static const enum verdict by_cause[CAUSE_COUNT] = {
+		[CAUSE_RUNNING] = VERDICT_LONG_SECTION,
+		[CAUSE_SLEEPING] = VERDICT_SLEEP,
+		[CAUSE_IO] = VERDICT_IO,
+		[CAUSE_LOCK] = VERDICT_NESTED,
+		[CAUSE_IRQ] = VERDICT_INTERRUPTED,
+		[CAUSE_SOFTIRQ] = VERDICT_INTERRUPTED,
+		[CAUSE_NMI] = VERDICT_INTERRUPTED,
+	};
+
+	explanation->verdict_record = record;
+	explanation->verdict_holder = record->holding_count ? &record->holdings[0] : NULL;
+
+	enum verdict verdict = judge_order(explanation, record);
+	enum cause cause = leading_cause(record);
+
+	if (verdict != VERDICT_NONE)
+		return verdict;
+
+	const struct part *part = longest_part(record, cause, &explanation->verdict_holder);
+
+	/* I/O or a lost CPU is the cause of a queue, if there is one, rather than its effect. */
+	if (cause == CAUSE_PREEMPTED && part)
+		return judge_preemption(explanation, &part->activity);
+	if (cause != CAUSE_IO && cause != CAUSE_LOCK && is_convoy(record))
+		return VERDICT_CONVOY;
+	if (cause == CAUSE_HANDOFF)
+		return record->finished && !record->failed && record->holding_count
+			       ? VERDICT_SLOW_HANDOFF
+			       : VERDICT_NONE;
+	return by_cause[cause];
+}
+
+void verdict_find(struct explanation *explanation)
+{
+	explanation->verdict = judge(explanation, explanation->record);
+	while (explanation->verdict == VERDICT_NESTED && explanation->verdict_holder->nested) {
+		struct explanation deeper = *explanation;
+
+		deeper.verdict = judge(&deeper, explanation->verdict_holder->nested);
+		if (deeper.verdict == VERDICT_NONE)
+			return;
+		*explanation = deeper;
+	}
+}

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/watch.h"
+
+#include "analysis/deadlock.h"
+#include "base/map.h"
+#include "base/mem.h"
+
+#define LOOK_EVERY_NS (20 * NS_PER_MS)
+/* What has passed a threshold gets this long to finish, since a whole wait explains more. */
+#define GRACE_NS NS_PER_S
+#define REPORTED_MAX 65536
+
+struct watch {
+	struct watch_config config;
+	struct model *model;
+	uint64_t next_look_ns;
+	/* The start of each wait and hold that was a hit while under way, by task and kind. */
+	struct map reported;
+	struct explanation *hit;
+};
+
+struct watch *watch_create(const struct watch_config *config, struct model *model)
+{
+	struct watch *watch = mem_alloc(1, sizeof(*watch));
+
+	*watch = (struct watch){ .config = *config, .model = model, .next_look_ns = UNKNOWN };
+	return watch;
+}
+
+void watch_destroy(struct watch *watch)
+{
+	if (!watch)
+		return;
+	explanation_destroy(watch->hit);
+	map_clear(&watch->reported, NULL);
+	free(watch);
+}
+
+static uint64_t task_key(uint32_t tid, bool is_hold)
+{
+	return (uint64_t)tid << 1 | is_hold;
+}
+
+static bool was_reported(const struct watch *watch, const struct presence *presence)
+{
+	return map_get(&watch->reported, task_key(presence->task.tid, presence->is_hold),
+		       presence->since_ns);
+}
+
+static void note_reported(struct watch *watch, const struct presence *presence)
+{
+	if (watch->reported.count >= REPORTED_MAX)
+		map_clear(&watch->reported, NULL);
+	map_put(&watch->reported, task_key(presence->task.tid, presence->is_hold),
+		presence->since_ns, watch);
+}
+
+static uint64_t threshold_ns(const struct watch *watch, bool is_hold)
+{
+	return is_hold ? watch->config.hold_ns : watch->config.wait_ns;
+}
+
+static void set_hit(struct watch *watch, struct explanation *hit, uint64_t passed_ns)
+{
+	hit->threshold_ns = passed_ns;
+	if (watch->config.dump_tasks)
+		hit->cpu_count = record_cpu_tasks(watch->model, &hit->cpus);
+	watch->hit = hit;
+}
+
+static void set_threshold_hit(struct watch *watch, struct record *record)
+{
+	set_hit(watch, explanation_create(record->is_hold ? TRIGGER_HOLD : TRIGGER_WAIT, record),
+		threshold_ns(watch, record->is_hold));
+}
+
+void watch_on_span(struct watch *watch, const struct span *span)
+{
+	if (span->duration_ns <= threshold_ns(watch, span->is_hold) || watch->hit)
+		return;
+	if (!map_remove(&watch->reported, task_key(span->task->tid, span->is_hold), span->start_ns))
+		set_threshold_hit(watch, record_of_span(watch->model, span));
+}
+
+/* When something under way becomes a hit, or UNKNOWN. */
+static uint64_t threshold_due_ns(const struct watch *watch, const struct presence *presence,
+				 uint64_t grace_ns)
+{
+	uint64_t limit_ns = threshold_ns(watch, presence->is_hold);
+
+	if (limit_ns == UNKNOWN || !presence->counted || !presence->since_ns ||
+	    was_reported(watch, presence))
+		return UNKNOWN;
+	return presence->since_ns + limit_ns + grace_ns;
+}
+
+static bool is_in_cycle(const struct explanation *deadlock, const struct presence *presence)
+{
+	for (size_t i = 0; i < deadlock->cycle_length; i++) {
+		if (deadlock->cycle[i].task.tid == presence->task.tid)
+			return true;
+	}
+	return false;
+}
+
+static void look_for_deadlock(struct watch *watch, struct presence *presences, size_t count)
+{
+	bool any_due = false;
+
+	for (size_t i = 0; i < count; i++) {
+		/* The search passes over cycles that have no counted wait. */
+		if (!presences[i].is_hold && was_reported(watch, &presences[i]))
+			presences[i].counted = false;
+		any_due |= presences[i].counted &&
+			   deadlock_due_ns(&presences[i]) <= model_now_ns(watch->model);
+	}
+
+	struct explanation *deadlock =
+		any_due ? deadlock_find(watch->model, presences, count) : NULL;
+
+	if (!deadlock)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		if (is_in_cycle(deadlock, &presences[i]))
+			note_reported(watch, &presences[i]);
+	}
+	set_hit(watch, deadlock, 0);
+}
+
+static void look_at_overdue(struct watch *watch, const struct presence *presence)
+{
+	struct record *record = record_of_presence(watch->model, presence);
+
+	/* With the probes' cost taken off, it may not be over the threshold after all. */
+	if (record->duration_ns <= threshold_ns(watch, presence->is_hold)) {
+		record_destroy(record);
+		return;
+	}
+	note_reported(watch, presence);
+	set_threshold_hit(watch, record);
+}
+
+/* Returns when to look again if no event comes. */
+static uint64_t look(struct watch *watch, uint64_t grace_ns)
+{
+	AUTO_FREE struct presence *presences = NULL;
+	size_t count = record_presences(watch->model, 0, &presences);
+	uint64_t now_ns = model_now_ns(watch->model);
+	const struct presence *overdue = NULL;
+	uint64_t next_ns = UNKNOWN;
+
+	look_for_deadlock(watch, presences, count);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t due_ns = threshold_due_ns(watch, &presences[i], grace_ns);
+		uint64_t cycle_ns = deadlock_due_ns(&presences[i]);
+
+		if (due_ns <= now_ns && (!overdue || presences[i].since_ns < overdue->since_ns))
+			overdue = &presences[i];
+		next_ns = MIN(next_ns, due_ns > now_ns ? due_ns : UNKNOWN);
+		next_ns = MIN(next_ns, cycle_ns > now_ns ? cycle_ns : UNKNOWN);
+	}
+	if (overdue && !watch->hit)
+		look_at_overdue(watch, overdue);
+	return watch->hit ? now_ns : next_ns;
+}
+
+static uint64_t look_after_ns(uint64_t time_ns)
+{
+	return time_ns > UNKNOWN - LOOK_EVERY_NS
+		       ? UNKNOWN
+		       : time_ns - time_ns % LOOK_EVERY_NS + LOOK_EVERY_NS;
+}
+
+void watch_advance(struct watch *watch, uint64_t now_ns, bool event_follows)
+{
+	while (watch->next_look_ns <= now_ns && watch->next_look_ns != UNKNOWN && !watch->hit) {
+		model_advance(watch->model, watch->next_look_ns);
+		watch->next_look_ns =
+			watch->hit ? watch->next_look_ns : look_after_ns(look(watch, GRACE_NS));
+	}
+	if (watch->hit)
+		return;
+	if (!event_follows)
+		model_advance(watch->model, now_ns);
+	else if (watch->next_look_ns - now_ns > LOOK_EVERY_NS)
+		watch->next_look_ns = look_after_ns(now_ns);
+}
+
+void watch_finish(struct watch *watch)
+{
+	if (!watch->hit)
+		look(watch, 0);
+}
+
+struct explanation *watch_take_hit(struct watch *watch)
+{
+	struct explanation *hit = watch->hit;
+
+	watch->hit = NULL;
+	return hit;
+}

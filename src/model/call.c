@@ -1,0 +1,401 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+
+#include "model/state.h"
+
+/* Deeper than signal handlers nest: more calls than this have been left without a return. */
+#define CALL_DEPTH_MAX 8
+
+/* How far into each kind of lock its futex words lie. */
+static const uint8_t futex_reach[LOCK_TYPE_COUNT] = {
+	[LOCK_MUTEX] = 8, [LOCK_RWLOCK] = 16, [LOCK_SPIN] = 4,
+	[LOCK_COND] = 48, [LOCK_SEM] = 8,     [LOCK_BARRIER] = 8,
+};
+
+static void note_hit(struct model *model, struct thread *thread, const struct event *event)
+{
+	struct task_info *info = &thread->task->info;
+
+	thread->hits++;
+	model->hits++;
+	if (info->migrations == UNKNOWN)
+		info->migrations = 0;
+	else if (event->cpu != thread->cpu && event->time_ns >= model->config.count_from_ns)
+		info->migrations++;
+	thread->cpu = event->cpu;
+	if (model->config.stream.has_sched && thread->scheduled.cause != CAUSE_RUNNING)
+		cpu_note_running(model, thread, event->cpu);
+}
+
+/* Whether only the lock's other users can tell that the call waits: no EVENT_BLOCK need come. */
+static bool waits_silently(const struct model *model, const struct call *call)
+{
+	if (op_table[call->op].is_try || (call->flags & EVENT_SPIN_TRY))
+		return false;
+	if (!model->config.stream.has_blocks)
+		return true;
+	return model->engine == ENGINE_UPROBE &&
+	       ((call->flags & EVENT_MUTEX_ADAPTIVE) || call->op == OP_SPIN_LOCK);
+}
+
+static bool is_kept_out(const struct call *call)
+{
+	const struct hold *hold = LIST_FIRST(&call->lock->holds);
+
+	if (!hold)
+		return false;
+	if (op_table[call->op].is_read)
+		return !hold->is_read;
+	return hold->task != call->thread->task || !(call->flags & EVENT_MUTEX_CHECKED);
+}
+
+/*
+ * The call found the lock taken and the model knows of no holder. Either a probe is a moment ahead
+ * of or behind its operation, or the acquisition was not seen: then the lock names its holder.
+ */
+static void assume_holder(struct model *model, const struct call *call)
+{
+	struct lock *lock = call->lock;
+
+	if (!LIST_EMPTY(&lock->holds) || !(call->flags & EVENT_LOCK_TAKEN) ||
+	    lock->released_ns >= call->start_ns)
+		return;
+	if (call->owner ? call->owner == lock->releaser_tid && lock->sure_at == model->gaps
+			: lock->released_ns && lock->sure_at == model->gaps)
+		return;
+	for (const struct call *other = TAILQ_FIRST(&lock->queue); other;
+	     other = TAILQ_NEXT(other, queue_link)) {
+		if (other != call && (!call->owner || other->thread->task->info.tid == call->owner))
+			return;
+	}
+
+	bool readers = lock->info.type == LOCK_RWLOCK && !call->owner;
+
+	hold_add(model, lock, task_of_owner(model, call->thread, call->owner), readers);
+}
+
+static void call_wait(struct model *model, struct call *call)
+{
+	if (call->waiting || call->doubtful || !call->lock)
+		return;
+	if (call->queued)
+		assume_holder(model, call);
+	wait_begin(model, call);
+}
+
+static void attempt_begin(struct model *model, struct call *call, const struct event *event)
+{
+	const struct op_info *op = &op_table[call->op];
+	struct lock *lock = call->lock;
+
+	if (!lock)
+		return;
+	lock->sparse = false;
+	call->taken_before = lock->taken;
+	call->written_before = lock->written;
+	if (lock->counted && event_is_selected(model, event)) {
+		call->cell = cell_use(model, lock, call->thread->task, call->site, op->is_read);
+		cell_count(model, lock, call->cell, COUNT_ATTEMPTS);
+		if (op->is_try)
+			cell_count(model, lock, call->cell, COUNT_TRIES);
+	}
+	if (op->is_try || call->doubtful || !lock_type_has_holder(op->type))
+		return;
+	queue_join(call);
+	if (!waits_silently(model, call))
+		return;
+	assume_holder(model, call);
+	if (is_kept_out(call)) {
+		wait_begin(model, call);
+		call->asleep = true;
+	}
+}
+
+/* A condition wait has woken and goes for its mutex. */
+static void retake_begin(struct model *model, struct call *retake, const struct event *event)
+{
+	hold_settle_release(model, retake);
+	retake->dormant = false;
+	retake->start_ns = model->now_ns;
+	retake->owner = 0;
+	retake->flags &= (uint16_t)~EVENT_LOCK_TAKEN;
+	/* It begins anew, so a gap during the sleep does not matter if it is surely the same call.
+	 */
+	retake->doubtful = model->doubtful || (retake->doubtful && event->kind != EVENT_BLOCK);
+	retake->outer->end_ns = model->now_ns;
+	retake->outer->asleep = false;
+	attempt_begin(model, retake, event);
+}
+
+static bool got_lock(const struct call *call, int32_t result)
+{
+	return result == 0 || result == EOWNERDEAD || (call->op == OP_BARRIER_WAIT && result == -1);
+}
+
+/* For a call that waits silently: whether it must have waited, now that it is over. */
+static bool must_have_waited(const struct call *call, int32_t result)
+{
+	const struct lock *lock = call->lock;
+
+	if (!got_lock(call, result))
+		return result == ETIMEDOUT;
+	switch (op_table[call->op].type) {
+	case LOCK_COND:
+		return true;
+	case LOCK_SEM:
+		return call->flags & EVENT_LOCK_TAKEN;
+	case LOCK_BARRIER:
+		return result == 0;
+	default:
+		return op_table[call->op].is_read ? lock->written != call->written_before
+						  : lock->taken != call->taken_before;
+	}
+}
+
+/* Ends the thread's innermost call. */
+static void attempt_end(struct model *model, struct thread *thread, int32_t result)
+{
+	struct call *call = thread->calls;
+	bool acquired = got_lock(call, result);
+
+	if (model->doubtful)
+		call_doubt(model, call);
+	if (!call->lock) {
+		call_pop(model, thread);
+		return;
+	}
+	if (call->cell && !call->unseen)
+		cell_count(model, call->lock, call->cell,
+			   acquired ? COUNT_ACQUISITIONS : COUNT_FAILURES);
+	model->quality.unpaired += call->cell && (call->doubtful || call->unseen);
+	if (!call->waiting && !call->doubtful && waits_silently(model, call) &&
+	    must_have_waited(call, result))
+		wait_begin(model, call);
+	call->owner_died = result == EOWNERDEAD;
+	/* A call that is refused at once has not waited, whoever holds the lock. */
+	if (call->waiting && result != EDEADLK && result != EINVAL)
+		wait_end(model, call, acquired);
+	queue_leave(call);
+	if (acquired && lock_type_has_holder(call->lock->info.type))
+		hold_on_acquired(model, call);
+	call_pop(model, thread);
+}
+
+static void condition_end(struct model *model, struct thread *thread, const struct event *event)
+{
+	struct call *retake = thread->calls;
+	int32_t result = event->lock.result;
+
+	if (retake->dormant && (result == EINVAL || result == EPERM)) {
+		hold_undo_release(model, retake);
+		call_pop(model, thread);
+	} else {
+		if (retake->dormant)
+			retake_begin(model, retake, event);
+		attempt_end(model, thread, result == ETIMEDOUT ? 0 : result);
+	}
+	attempt_end(model, thread, result);
+}
+
+static void condition_begin(struct model *model, struct thread *thread, const struct event *event)
+{
+	const struct lock_event *args = &event->lock;
+	struct lock_ref ref = { LOCK_MUTEX, args->mutex, args->mutex_shared, args->mutex_name,
+				args->site };
+	struct call *retake = call_push(model, thread, lock_use(model, thread, &ref), event);
+
+	retake->op = OP_MUTEX_LOCK;
+	retake->address = args->mutex;
+	retake->is_retake = true;
+	retake->dormant = true;
+	hold_release_for_wait(model, retake, event);
+}
+
+/*
+ * A cancelled condition wait takes its mutex back and never returns; the thread's clean-up then
+ * unlocks it. When it got the mutex is not known, so the hold has no duration.
+ */
+static void condition_cancelled(struct model *model, struct thread *thread,
+				const struct event *event)
+{
+	struct call *retake = thread->calls;
+
+	if (retake->dormant)
+		retake_begin(model, retake, event);
+	call_doubt(model, retake);
+	attempt_end(model, thread, 0);
+	call_abandon(model, thread);
+}
+
+/* Drops the calls that a longjmp has left: those that are not above the new one on the stack. */
+static void drop_dead_calls(struct model *model, struct thread *thread, const struct event *event)
+{
+	unsigned int depth = 0;
+
+	if (thread->calls->is_retake && event->op == OP_MUTEX_UNLOCK &&
+	    thread->calls->address == event->lock.address)
+		condition_cancelled(model, thread, event);
+	for (struct call *call = thread->calls; call; call = call->outer) {
+		call->asleep = false;
+		depth++;
+	}
+	/*
+	 * A signal handler on a stack of its own may run above them. So a call is given up only for
+	 * one from the very same frame, or when they pile up; until then it is not asleep, and
+	 * harms nothing.
+	 */
+	for (const struct call *call = thread->calls; call; call = call->outer) {
+		if (call->sp != event->lock.sp && !call->only_wait &&
+		    (depth < CALL_DEPTH_MAX || call->outer))
+			continue;
+
+		const struct call *survivor = call->outer;
+
+		while (survivor && survivor->sp == call->sp)
+			survivor = survivor->outer;
+		while (thread->calls != survivor)
+			call_abandon(model, thread);
+		return;
+	}
+}
+
+static void on_spin_try(struct model *model, struct thread *thread, const struct event *event)
+{
+	if (!(event->flags & EVENT_LOCK_TAKEN)) {
+		attempt_end(model, thread, 0);
+		return;
+	}
+	call_wait(model, thread->calls);
+	thread->calls->asleep = true;
+}
+
+static bool is_spin_retry(const struct thread *thread, const struct event *event)
+{
+	const struct call *call = thread->calls;
+
+	return (event->flags & EVENT_SPIN_TRY) && call && call->op == OP_SPIN_LOCK &&
+	       call->sp == event->lock.sp && call->address == event->lock.address &&
+	       !call->doubtful;
+}
+
+static void on_acquire(struct model *model, struct thread *thread, const struct event *event)
+{
+	struct lock_ref ref = lock_ref_of(event);
+
+	attempt_begin(model, call_push(model, thread, lock_use(model, thread, &ref), event), event);
+	if (ref.type == LOCK_COND)
+		condition_begin(model, thread, event);
+	else if (event->flags & EVENT_SPIN_TRY)
+		on_spin_try(model, thread, event);
+}
+
+void call_on_call(struct model *model, const struct event *event)
+{
+	struct thread *thread = thread_of(model, event);
+	enum op_action action = op_table[event->op].action;
+	struct lock_ref ref = lock_ref_of(event);
+
+	/* Engines that see only contention still tell of locks' lives. */
+	if (action == ACTION_ACQUIRE || action == ACTION_RELEASE || model->engine == ENGINE_UPROBE)
+		note_hit(model, thread, event);
+	if (is_spin_retry(thread, event)) {
+		on_spin_try(model, thread, event);
+		return;
+	}
+	if (thread->calls && action != ACTION_INIT && action != ACTION_DESTROY)
+		drop_dead_calls(model, thread, event);
+	if (action == ACTION_ACQUIRE)
+		on_acquire(model, thread, event);
+	else if (action == ACTION_RELEASE)
+		hold_on_release(model, thread, event);
+	else if (action == ACTION_INIT)
+		lock_on_init(model, thread, &ref);
+	else if (action == ACTION_DESTROY)
+		lock_on_destroy(model, thread, &ref);
+}
+
+void call_on_return(struct model *model, const struct event *event)
+{
+	struct thread *thread = thread_of(model, event);
+	const struct call *call = thread->calls;
+
+	note_hit(model, thread, event);
+	while (call && call->sp != event->lock.sp && !call->unseen)
+		call = call->outer;
+	if (!call) {
+		model->quality.unpaired +=
+			!(event->flags & EVENT_SHARED_EXIT) && event_is_selected(model, event);
+		return;
+	}
+	while (thread->calls != call)
+		call_abandon(model, thread);
+	if (call->is_retake)
+		condition_end(model, thread, event);
+	else
+		attempt_end(model, thread, event->lock.result);
+}
+
+static bool blocks_on(const struct call *call, uint64_t word)
+{
+	return word - call->address < futex_reach[op_table[call->op].type];
+}
+
+void call_on_block(struct model *model, const struct event *event)
+{
+	struct thread *thread = map_get(&model->threads, event->tid, 0);
+	struct call *call = thread ? thread->calls : NULL;
+
+	while (call && !blocks_on(call, event->lock.address))
+		call = call->outer;
+	if (!call)
+		return;
+	hold_settle_release(model, thread->calls);
+	if (call->dormant)
+		retake_begin(model, call, event);
+	if (model->doubtful)
+		call_doubt(model, call);
+	call_wait(model, call);
+	call->asleep = true;
+	timeline_update(model, thread);
+}
+
+void call_on_unblock(struct model *model, const struct event *event)
+{
+	struct thread *thread = map_get(&model->threads, event->tid, 0);
+
+	for (struct call *call = thread ? thread->calls : NULL; call; call = call->outer) {
+		if (call->asleep)
+			call->woke_ns = model->now_ns;
+		call->asleep = false;
+	}
+	/* No return is traced for a call that began before the probes were in place. */
+	if (thread && thread->calls && thread->calls->unseen)
+		sparse_on_wait_end(model, event);
+}
+
+static void on_wait_stack(struct thread *thread, stack_id stack)
+{
+	for (struct call *call = thread->calls; call; call = call->outer) {
+		call->stack = stack;
+		if (!call->is_retake)
+			break;
+	}
+	timeline_set_stack(thread, CAUSE_LOCK, stack);
+}
+
+void call_on_stack(struct model *model, const struct event *event)
+{
+	struct thread *thread = map_get(&model->threads, event->tid, 0);
+
+	if (!thread || !event->stack.id)
+		return;
+	if (event->stack.reason == STACK_AT_WAIT) {
+		on_wait_stack(thread, event->stack.id);
+	} else if (event->stack.reason == STACK_AT_SWITCH) {
+		cpu_on_switch_stack(thread, event->stack.id);
+	} else if (thread->released_cell && thread->released_hits == thread->hits) {
+		cell_add_holding_stack(model, thread->released_cell, event->stack.id,
+				       thread->released_weight);
+		thread->released_cell = NULL;
+	}
+}

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+
+#include "base/mem.h"
+#include "model/state.h"
+
+bool event_is_selected(const struct model *model, const struct event *event)
+{
+	const struct model_config *config = &model->config;
+
+	return event->time_ns >= config->count_from_ns &&
+	       (!config->cpus || CPU_ISSET(event->cpu, config->cpus));
+}
+
+struct call *call_push(struct model *model, struct thread *thread, struct lock *lock,
+		       const struct event *event)
+{
+	struct call *call = model->spare_calls;
+
+	if (call)
+		model->spare_calls = call->outer;
+	else
+		call = mem_alloc(1, sizeof(*call));
+	memset(call, 0, offsetof(struct call, queue_link));
+	call->thread = thread;
+	call->outer = thread->calls;
+	call->lock = lock;
+	call->address = event->lock.address;
+	call->sp = event->lock.sp;
+	call->start_ns = model->now_ns;
+	call->site = event->lock.site;
+	call->stack = event->lock.stack;
+	call->owner = event->lock.owner;
+	call->flags = event->flags;
+	call->op = event->op;
+	call->doubtful = model->doubtful;
+	call->shares.count = 0;
+	thread->calls = call;
+	if (lock)
+		lock->users++;
+	return call;
+}
+
+void call_pop(struct model *model, struct thread *thread)
+{
+	struct call *call = thread->calls;
+
+	hold_settle_release(model, call);
+	wait_leave(model, call);
+	queue_leave(call);
+	if (call->lock)
+		call->lock->users--;
+	thread->calls = call->outer;
+	call->outer = model->spare_calls;
+	model->spare_calls = call;
+}
+
+void call_abandon(struct model *model, struct thread *thread)
+{
+	model->quality.unpaired += thread->calls->cell != NULL;
+	call_pop(model, thread);
+}
+
+void call_doubt(struct model *model, struct call *call)
+{
+	hold_settle_release(model, call);
+	wait_leave(model, call);
+	queue_leave(call);
+	call->doubtful = true;
+}
+
+struct call *call_waiting(const struct thread *thread)
+{
+	struct call *call = thread->calls;
+
+	while (call && !call->waiting)
+		call = call->outer;
+	return call;
+}

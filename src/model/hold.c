@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/mem.h"
+#include "model/state.h"
+
+static struct hold_list *owner_list(struct model *model, struct task *task)
+{
+	return task && task->thread ? &task->thread->holds : &model->orphans;
+}
+
+struct hold *hold_add(struct model *model, struct lock *lock, struct task *task, bool is_read)
+{
+	struct hold *hold = LIST_FIRST(&model->spare_holds);
+
+	if (hold)
+		LIST_REMOVE(hold, owner_link);
+	else
+		hold = mem_alloc(1, sizeof(*hold));
+	*hold = (struct hold){ .lock = lock, .task = task, .depth = 1, .is_read = is_read };
+	if (task)
+		task->used = true;
+	if (LIST_EMPTY(&lock->holds))
+		lock->held_since_ns = model->now_ns;
+	lock->users++;
+	LIST_INSERT_HEAD(&lock->holds, hold, lock_link);
+
+	struct hold_list *owned = owner_list(model, task);
+
+	LIST_INSERT_HEAD(owned, hold, owner_link);
+	return hold;
+}
+
+void hold_remove(struct model *model, struct hold *hold)
+{
+	hold->lock->users--;
+	LIST_REMOVE(hold, lock_link);
+	LIST_REMOVE(hold, owner_link);
+	LIST_INSERT_HEAD(&model->spare_holds, hold, owner_link);
+}
+
+void hold_abandon(struct model *model, struct hold *hold)
+{
+	model->quality.unpaired += hold->cell && hold->start_ns;
+	queue_charge(model, hold->lock);
+	hold_remove(model, hold);
+}
+
+void holds_abandon(struct model *model, struct hold_list *holds)
+{
+	while (!LIST_EMPTY(holds))
+		hold_abandon(model, LIST_FIRST(holds));
+}
+
+struct hold *hold_of(const struct lock *lock, const struct task *task)
+{
+	struct hold *hold = LIST_FIRST(&lock->holds);
+
+	while (hold && hold->task != task)
+		hold = LIST_NEXT(hold, lock_link);
+	return hold;
+}
+
+void holds_displace(struct model *model, struct lock *lock, bool is_read)
+{
+	/* Readers never share the lock with a writer, so the first hold tells of all. */
+	while (!LIST_EMPTY(&lock->holds) && !(is_read && LIST_FIRST(&lock->holds)->is_read))
+		hold_abandon(model, LIST_FIRST(&lock->holds));
+}
+
+void hold_on_acquired(struct model *model, const struct call *call)
+{
+	struct lock *lock = call->lock;
+	struct thread *thread = call->thread;
+	bool is_read = op_table[call->op].is_read;
+	bool recursive = call->flags & EVENT_MUTEX_RECURSIVE;
+	struct hold *hold = recursive ? hold_of(lock, thread->task) : NULL;
+
+	if (hold && !call->doubtful) {
+		hold->depth++;
+		return;
+	}
+	queue_charge(model, lock);
+	holds_displace(model, lock, is_read);
+	lock->taken++;
+	lock->written += !is_read;
+	if (call->doubtful)
+		return;
+	hold = hold_add(model, lock, thread->task, is_read);
+	hold->site = call->site;
+	hold->cell = call->cell;
+	/* The outermost acquisition came before tracing did. */
+	if (recursive && (call->flags & EVENT_LOCK_TAKEN) &&
+	    call->owner == thread->task->info.tid) {
+		hold->depth = 2;
+		return;
+	}
+	hold->start_ns = model->now_ns;
+	hold->start_hits = thread->hits;
+}
+
+void hold_report(struct model *model, const struct hold *hold, uint64_t end_ns,
+		 uint64_t duration_ns, stack_id stack)
+{
+	if (!model->config.on_span)
+		return;
+
+	struct span span = {
+		.lock = &hold->lock->info,
+		.task = &hold->task->info,
+		.start_ns = hold->start_ns,
+		.end_ns = end_ns,
+		.duration_ns = duration_ns,
+		.site = hold->site,
+		.stack = stack,
+		.is_hold = true,
+		.is_read = hold->is_read,
+	};
+
+	model->span = (struct span_source){ .hold = hold };
+	model->config.on_span(model->config.context, &span);
+}
+
+void lock_note_release(struct model *model, struct lock *lock, const struct thread *thread)
+{
+	lock->released_ns = model->now_ns;
+	lock->releaser_pid = thread->task->info.pid;
+	lock->releaser_tid = thread->task->info.tid;
+	if (!model->doubtful)
+		lock->sure_at = model->gaps;
+	/* No event tells when a wait that began before the probes ends; it may be now. */
+	for (struct call *call = TAILQ_FIRST(&lock->queue); call && call->unseen && !lock->sparse;
+	     call = TAILQ_NEXT(call, queue_link))
+		call->asleep = false;
+}
+
+uint64_t hold_duration_ns(const struct model *model, const struct hold *hold, unsigned int own_hits)
+{
+	const struct probe_cost *cost = &model->config.stream.cost;
+	const struct thread *thread = hold->task && !hold->lock->sparse ? hold->task->thread : NULL;
+	uint64_t inner = thread ? sub_or_zero(thread->hits, hold->start_hits + own_hits) : 0;
+
+	return sub_or_zero(model->now_ns, hold->start_ns + cost->hold_ns + inner * cost->event_ns);
+}
+
+/* The hold that an unlock by this thread ends. A plain mutex may be unlocked by any thread. */
+static struct hold *hold_to_release(const struct lock *lock, const struct thread *thread)
+{
+	struct hold *hold = hold_of(lock, thread->task);
+
+	if (hold || LIST_EMPTY(&lock->holds))
+		return hold;
+	return LIST_FIRST(&lock->holds)->is_read ? hold_of(lock, NULL) : LIST_FIRST(&lock->holds);
+}
+
+/* Whether the unlock fails with EPERM. */
+static bool is_refused(const struct hold *hold, const struct thread *thread,
+		       const struct event *event)
+{
+	if (!(event->flags & EVENT_MUTEX_CHECKED) || (hold && hold->task == thread->task))
+		return false;
+	if (hold && hold->task)
+		return true;
+	return !(event->flags & EVENT_LOCK_TAKEN) ||
+	       (event->lock.owner && event->lock.owner != event->tid);
+}
+
+/* Changes the lock's state, and describes the release for release_count(). */
+static struct release release_take(struct model *model, struct lock *lock, struct thread *thread,
+				   struct hold *hold, const struct event *event)
+{
+	struct release release = { .end_ns = model->now_ns,
+				   .selected = lock->counted && event_is_selected(model, event) };
+
+	thread->released_cell = NULL;
+	if (!hold) {
+		bool is_read = lock->info.type == LOCK_RWLOCK && event->lock.owner != event->tid;
+
+		release.hold =
+			(struct hold){ .lock = lock, .task = thread->task, .is_read = is_read };
+		lock_note_release(model, lock, thread);
+		return release;
+	}
+	if (hold->depth > 1) {
+		hold->depth--;
+		release.hold = *hold;
+		release.is_inner = true;
+		return release;
+	}
+	queue_charge(model, lock);
+	release.hold = *hold;
+	hold_remove(model, hold);
+	lock_note_release(model, lock, thread);
+	if (model->doubtful || !release.hold.start_ns) {
+		release.hold.start_ns = 0;
+		return release;
+	}
+	release.duration_ns =
+		hold_duration_ns(model, &release.hold, release.hold.task == thread->task);
+	if (release.hold.cell && LIST_EMPTY(&lock->holds))
+		lock->held_ns += lock->held_since_ns == release.hold.start_ns
+					 ? release.duration_ns
+					 : model->now_ns - lock->held_since_ns;
+	thread->released_cell = release.hold.cell;
+	thread->released_weight = release.hold.weight;
+	thread->released_hits = thread->hits;
+	return release;
+}
+
+static void release_count(struct model *model, struct thread *thread, const struct release *release)
+{
+	const struct hold *hold = &release->hold;
+	struct lock *lock = hold->lock;
+
+	if (release->selected) {
+		bool own_cell = hold->cell && hold->task == thread->task;
+		struct cell *cell =
+			own_cell ? hold->cell
+				 : cell_use(model, lock, thread->task, hold->site, hold->is_read);
+
+		cell_count(model, lock, cell, COUNT_RELEASES);
+		model->quality.unpaired += !release->is_inner && !hold->start_ns;
+	}
+	if (release->is_inner || !hold->start_ns || !hold->cell)
+		return;
+	cell_add_hold(model, lock, hold->cell, release->duration_ns);
+	hold_report(model, hold, release->end_ns, release->duration_ns, 0);
+}
+
+/* Where one function does both, only a spinlock that is held, or may be, is being unlocked. */
+static bool is_spin_init(const struct model *model, const struct lock *lock)
+{
+	if (model->doubtful)
+		return !lock;
+	return !lock || (!lock->users && lock->sure_at == model->gaps);
+}
+
+void hold_on_release(struct model *model, struct thread *thread, const struct event *event)
+{
+	struct lock_ref ref = lock_ref_of(event);
+
+	if (event->op == OP_SPIN_UNLOCK_OR_INIT &&
+	    is_spin_init(model, lock_find(model, thread, &ref))) {
+		lock_on_init(model, thread, &ref);
+		return;
+	}
+	/* A lock is named by where it was first taken, not released. */
+	ref.site = lock_type_has_holder(ref.type) ? 0 : ref.site;
+
+	struct lock *lock = lock_use(model, thread, &ref);
+
+	if (!lock)
+		return;
+	if (!lock_type_has_holder(ref.type)) {
+		lock_note_release(model, lock, thread);
+		if (lock->counted && event_is_selected(model, event))
+			cell_count(model, lock,
+				   cell_use(model, lock, thread->task, ref.site, false),
+				   COUNT_RELEASES);
+		return;
+	}
+
+	struct hold *hold = hold_to_release(lock, thread);
+
+	if (is_refused(hold, thread, event))
+		return;
+
+	struct release release = release_take(model, lock, thread, hold, event);
+
+	release_count(model, thread, &release);
+}
+
+void hold_release_for_wait(struct model *model, struct call *retake, const struct event *event)
+{
+	struct hold *hold = hold_to_release(retake->lock, retake->thread);
+
+	if (is_refused(hold, retake->thread, event))
+		return;
+	retake->release = release_take(model, retake->lock, retake->thread, hold, event);
+	retake->release_pending = true;
+}
+
+void hold_settle_release(struct model *model, struct call *retake)
+{
+	if (!retake->release_pending)
+		return;
+	retake->release_pending = false;
+	release_count(model, retake->thread, &retake->release);
+}
+
+void hold_undo_release(struct model *model, struct call *retake)
+{
+	const struct hold *was = &retake->release.hold;
+	struct lock *lock = retake->lock;
+
+	if (!retake->release_pending)
+		return;
+	retake->release_pending = false;
+	if (retake->release.is_inner) {
+		struct hold *hold = hold_of(lock, was->task);
+
+		if (hold)
+			hold->depth++;
+		return;
+	}
+	if (!LIST_EMPTY(&lock->holds))
+		return;
+
+	struct hold *hold = hold_add(model, lock, was->task, false);
+
+	hold->cell = was->cell;
+	hold->site = was->site;
+	hold->start_ns = was->start_ns;
+	hold->start_hits = was->start_hits;
+}

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/mem.h"
+#include "model/state.h"
+
+struct key {
+	uint64_t space;
+	uint64_t address;
+};
+
+/* The type is part of the key: memory is reused for another kind of lock without a call. */
+static struct key key_of(const struct thread *thread, const struct lock_ref *ref)
+{
+	if (ref->shared)
+		return (struct key){ ref->type, ref->shared };
+	return (struct key){ thread->task->process->image * LOCK_TYPE_COUNT + ref->type,
+			     ref->address };
+}
+
+struct lock *lock_find(const struct model *model, const struct thread *thread,
+		       const struct lock_ref *ref)
+{
+	struct key key = key_of(thread, ref);
+
+	return map_get(&model->addresses, key.space, key.address);
+}
+
+static struct lock *lock_alloc(struct model *model)
+{
+	struct lock *lock = mem_alloc(1, sizeof(*lock));
+
+	TAILQ_INIT(&lock->queue);
+	lock->sure_at = model->gaps;
+	model->bytes += LOCK_BYTES;
+	return lock;
+}
+
+static struct lock *lock_create(struct model *model, const struct thread *thread,
+				const struct lock_ref *ref)
+{
+	struct lock *lock = lock_alloc(model);
+	struct key key = key_of(thread, ref);
+
+	lock->info = (struct lock_info){
+		.address = ref->address,
+		.pid = thread->task->info.pid,
+		.name = ref->name,
+		.origin = ref->site,
+		.type = (uint8_t)ref->type,
+		.shared = ref->shared != 0,
+	};
+	lock->key[0] = key.space;
+	lock->key[1] = key.address;
+	map_put(&model->addresses, key.space, key.address, lock);
+	return lock;
+}
+
+static void lock_unmap(struct model *model, const struct lock *lock)
+{
+	if (map_get(&model->addresses, lock->key[0], lock->key[1]) == lock)
+		map_remove(&model->addresses, lock->key[0], lock->key[1]);
+}
+
+void lock_destroy(struct model *model, struct lock *lock)
+{
+	lock_unmap(model, lock);
+	record_keep(model, &lock->worst, NULL);
+	model->bytes -= LOCK_BYTES;
+	free(lock);
+}
+
+static void lock_list(struct model *model, struct lock *lock)
+{
+	lock->info.id = ++model->last_id;
+	model->locks = mem_grow(model->locks, model->lock_count, sizeof(struct lock *));
+	model->locks[model->lock_count++] = lock;
+}
+
+static bool is_followed(const struct model *model, enum lock_type type)
+{
+	/* A lock that is not counted can still be why another is held. */
+	return lock_type_has_holder(type) || (model->config.types & LOCK_TYPE_BIT(type));
+}
+
+static bool is_wanted(const struct model *model, const struct lock *lock)
+{
+	const struct model_config *config = &model->config;
+
+	return (config->types & LOCK_TYPE_BIT(lock->info.type)) &&
+	       (!config->wants_lock || config->wants_lock(config->context, &lock->info));
+}
+
+struct lock *lock_use(struct model *model, struct thread *thread, const struct lock_ref *ref)
+{
+	if (!is_followed(model, ref->type))
+		return NULL;
+
+	struct lock *lock = lock_find(model, thread, ref);
+
+	if (!lock)
+		lock = lock_create(model, thread, ref);
+	if (!lock->info.origin && ref->site) {
+		lock->info.origin = ref->site;
+		/* It was first seen being released, and only now has a name to be chosen by. */
+		if (lock->info.id && !lock->counted)
+			lock->counted = is_wanted(model, lock);
+	}
+	if (!lock->info.id) {
+		lock_list(model, lock);
+		lock->counted = is_wanted(model, lock);
+	}
+	thread->task->used = true;
+	thread->task->process->used = true;
+	return lock;
+}
+
+static void lock_end_life(struct model *model, struct lock *lock)
+{
+	if (!lock->info.id) {
+		lock_destroy(model, lock);
+		return;
+	}
+	holds_displace(model, lock, false);
+	lock_unmap(model, lock);
+}
+
+void lock_on_init(struct model *model, const struct thread *thread, const struct lock_ref *ref)
+{
+	struct lock *old = lock_find(model, thread, ref);
+
+	if (old)
+		lock_end_life(model, old);
+	if (is_followed(model, ref->type))
+		lock_create(model, thread, ref);
+}
+
+void lock_on_destroy(struct model *model, const struct thread *thread, const struct lock_ref *ref)
+{
+	struct lock *lock = lock_find(model, thread, ref);
+
+	/* Destroying a mutex that is held fails with EBUSY. */
+	if (lock && (ref->type != LOCK_MUTEX || lock->sparse || LIST_EMPTY(&lock->holds)))
+		lock_end_life(model, lock);
+}
+
+struct lock *lock_create_other(struct model *model)
+{
+	struct lock *lock = lock_alloc(model);
+
+	lock->info.folded = true;
+	lock->counted = true;
+	lock_list(model, lock);
+	return lock;
+}
+
+struct lock *lock_by_id(const struct model *model, uint64_t id)
+{
+	size_t low = 0;
+	size_t high = model->lock_count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (model->locks[middle]->info.id < id)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < model->lock_count && model->locks[low]->info.id == id ? model->locks[low]
+									   : NULL;
+}
+
+void locks_forget_unused(struct model *model)
+{
+	AUTO_FREE struct lock **unused = NULL;
+	size_t count = 0;
+
+	map_for_each(slot, &model->addresses) {
+		struct lock *lock = slot->value;
+
+		if (lock->info.id)
+			continue;
+		unused = mem_grow(unused, count, sizeof(struct lock *));
+		unused[count++] = lock;
+	}
+	for (size_t i = 0; i < count; i++)
+		lock_destroy(model, unused[i]);
+}

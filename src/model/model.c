@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/mem.h"
+#include "model/state.h"
+
+/* In event time, so that a saved trace gives the same figures as the run that wrote it. */
+#define TICK_NS (100 * NS_PER_MS)
+#define EVENTS_PER_SIZE_CHECK 1024
+
+struct model *model_create(const struct model_config *config)
+{
+	struct model *model = mem_alloc(1, sizeof(*model));
+
+	model->config = *config;
+	model->engine = config->stream.engine;
+	model->fold_at_bytes = config->max_bytes ? config->max_bytes : SIZE_MAX;
+	return model;
+}
+
+static void spares_destroy(struct model *model)
+{
+	for (struct call *call = model->spare_calls, *next; call; call = next) {
+		next = call->outer;
+		free(call->shares.items);
+		free(call);
+	}
+	for (struct hold *hold = LIST_FIRST(&model->spare_holds), *next; hold; hold = next) {
+		next = LIST_NEXT(hold, owner_link);
+		free(hold);
+	}
+}
+
+static void rows_destroy(struct model *model)
+{
+	locks_forget_unused(model);
+	for (size_t i = 0; i < model->lock_count; i++) {
+		struct lock *lock = model->locks[i];
+
+		for (struct cell *cell = lock->cells, *next; cell; cell = next) {
+			next = cell->next;
+			cell_destroy(model, lock, cell);
+		}
+		lock_destroy(model, lock);
+	}
+	free(model->locks);
+	for (struct task *task = LIST_FIRST(&model->tasks), *next; task; task = next) {
+		next = LIST_NEXT(task, link);
+		task_destroy(model, task);
+	}
+}
+
+void model_destroy(struct model *model)
+{
+	if (!model)
+		return;
+	model->config.on_span = NULL;
+	threads_destroy(model);
+	cpus_destroy(model);
+	interval_clear(model, &model->this_interval);
+	interval_clear(model, &model->last_interval);
+	rows_destroy(model);
+	spares_destroy(model);
+	map_clear(&model->threads, NULL);
+	map_clear(&model->pids, NULL);
+	map_clear(&model->addresses, NULL);
+	map_clear(&model->cells, NULL);
+	free(model->gathered.items);
+	free(model);
+}
+
+/* A condition wait that is still going on did not refuse its arguments. */
+static void settle_releases(struct model *model, uint64_t before_ns)
+{
+	map_for_each(slot, &model->threads) {
+		const struct thread *thread = slot->value;
+
+		for (struct call *call = thread->calls; call; call = call->outer) {
+			if (call->release_pending && call->release.end_ns <= before_ns)
+				hold_settle_release(model, call);
+		}
+	}
+}
+
+/* Gives up all that is under way. Calls stay, so that their returns are still counted. */
+static void doubt_everything(struct model *model)
+{
+	model->gaps++;
+	map_for_each(slot, &model->threads) {
+		struct thread *thread = slot->value;
+
+		for (struct call *call = thread->calls; call; call = call->outer)
+			call_doubt(model, call);
+		holds_abandon(model, &thread->holds);
+		thread->released_cell = NULL;
+	}
+	holds_abandon(model, &model->orphans);
+}
+
+static void on_lost(struct model *model, const struct event *event)
+{
+	uint64_t until_ns = event->lost.until_ns;
+
+	model->quality.lost += event->lost.count;
+	if (!until_ns || event->lost.stream == LOST_STACKS)
+		return;
+	cpus_doubt(model);
+	model->kernel_blind_until_ns = MAX(model->kernel_blind_until_ns, until_ns);
+	if (event->lost.stream == LOST_KERNEL)
+		return;
+	doubt_everything(model);
+	model->blind_until_ns = MAX(model->blind_until_ns, until_ns);
+}
+
+static void on_engine(struct model *model, const struct event *event)
+{
+	doubt_everything(model);
+	map_for_each(slot, &model->threads) {
+		struct thread *thread = slot->value;
+
+		while (thread->calls)
+			call_abandon(model, thread);
+	}
+	model->engine = event->engine;
+}
+
+static void (*const handlers[EVENT_KIND_COUNT])(struct model *, const struct event *) = {
+	[EVENT_CALL] = call_on_call,
+	[EVENT_RETURN] = call_on_return,
+	[EVENT_BLOCK] = call_on_block,
+	[EVENT_UNBLOCK] = call_on_unblock,
+	[EVENT_STACK] = call_on_stack,
+	[EVENT_WAIT] = sparse_on_wait,
+	[EVENT_WAIT_END] = sparse_on_wait_end,
+	[EVENT_HANDOVER] = sparse_on_handover,
+	[EVENT_OWNER] = sparse_on_owner,
+	[EVENT_SUMMARY] = sparse_on_summary,
+	[EVENT_FORK] = task_on_fork,
+	[EVENT_EXEC] = task_on_exec,
+	[EVENT_COMM] = task_on_comm,
+	[EVENT_EXIT] = task_on_exit,
+	[EVENT_SWITCH] = cpu_on_switch,
+	[EVENT_WAKEUP] = cpu_on_wakeup,
+	[EVENT_IRQ_ENTER] = cpu_on_irq,
+	[EVENT_IRQ_EXIT] = cpu_on_irq,
+	[EVENT_NMI] = cpu_on_nmi,
+	[EVENT_WORK] = cpu_on_work,
+	[EVENT_LOST] = on_lost,
+	[EVENT_ENGINE] = on_engine,
+};
+
+/* Whether the event's time ends up in a duration; the others may come late without harm. */
+static bool is_timed(const struct event *event)
+{
+	return event->kind <= EVENT_HANDOVER && event->kind != EVENT_STACK;
+}
+
+void model_advance(struct model *model, uint64_t now_ns)
+{
+	if (now_ns <= model->now_ns)
+		return;
+	model->now_ns = now_ns;
+	if (now_ns < model->next_tick_ns)
+		return;
+
+	uint64_t tick_ns = now_ns - now_ns % TICK_NS;
+
+	settle_releases(model, sub_or_zero(tick_ns, TICK_NS));
+	model->next_tick_ns = tick_ns + TICK_NS;
+}
+
+void model_feed(struct model *model, const struct event *event)
+{
+	if (event->kind >= EVENT_KIND_COUNT || event->op >= OP_COUNT)
+		return;
+
+	bool late = event->time_ns < model->last_event_ns && is_timed(event);
+
+	model->quality.unordered += late;
+	model->last_event_ns = MAX(model->last_event_ns, event->time_ns);
+	/* A source that was wrong about its watermark has still delivered in order. */
+	model->now_ns = MIN(model->now_ns, model->last_event_ns);
+	model_advance(model, event->time_ns);
+	model->doubtful = late || model->now_ns < model->blind_until_ns;
+	handlers[event->kind](model, event);
+	if (event->kind >= EVENT_LOST)
+		return;
+	if (++model->quality.events % EVENTS_PER_SIZE_CHECK == 0 &&
+	    model_bytes(model) > model->fold_at_bytes)
+		model_fold(model);
+}
+
+static uint64_t count_open_holds(const struct hold_list *holds)
+{
+	uint64_t count = 0;
+
+	for (const struct hold *hold = LIST_FIRST(holds); hold; hold = LIST_NEXT(hold, owner_link))
+		count += hold->cell && hold->start_ns;
+	return count;
+}
+
+void model_finish(struct model *model, uint64_t now_ns)
+{
+	model_advance(model, now_ns);
+	settle_releases(model, UNKNOWN);
+	model->quality.unpaired += count_open_holds(&model->orphans);
+	map_for_each(slot, &model->threads) {
+		const struct thread *thread = slot->value;
+
+		model->quality.unpaired += count_open_holds(&thread->holds);
+		for (const struct call *call = thread->calls; call; call = call->outer)
+			model->quality.unpaired += call->cell != NULL;
+	}
+}
+
+static void lock_reset(struct model *model, struct lock *lock)
+{
+	for (struct cell *cell = lock->cells; cell; cell = cell->next)
+		cell_clear(model, cell);
+	for (struct hold *hold = LIST_FIRST(&lock->holds); hold; hold = LIST_NEXT(hold, lock_link))
+		hold->cell = NULL;
+	record_keep(model, &lock->worst, NULL);
+	lock->deepest_queue = lock->waiting;
+	lock->held_ns = 0;
+	lock->held_since_ns = model->now_ns;
+}
+
+void model_reset(struct model *model)
+{
+	settle_releases(model, UNKNOWN);
+	for (size_t i = 0; i < model->lock_count; i++)
+		lock_reset(model, model->locks[i]);
+	map_for_each(slot, &model->threads) {
+		const struct thread *thread = slot->value;
+
+		for (struct call *call = thread->calls; call; call = call->outer)
+			call->cell = NULL;
+	}
+	for (struct task *task = LIST_FIRST(&model->tasks); task; task = LIST_NEXT(task, link)) {
+		if (task->info.migrations != UNKNOWN)
+			task->info.migrations = 0;
+	}
+	interval_clear(model, &model->this_interval);
+	interval_clear(model, &model->last_interval);
+	model->config.count_from_ns = model->now_ns;
+	model->quality = (struct quality){ 0 };
+	model->hits = 0;
+	model->summed = 0;
+}
+
+void model_end_interval(struct model *model)
+{
+	interval_clear(model, &model->last_interval);
+	model->last_interval = model->this_interval;
+	model->this_interval = (struct interval){ 0 };
+}
+
+const struct model_config *model_config(const struct model *model)
+{
+	return &model->config;
+}
+
+struct quality model_quality(const struct model *model)
+{
+	const struct probe_cost *cost = &model->config.stream.cost;
+	struct quality quality = model->quality;
+
+	quality.probes_ns = UNKNOWN;
+	if (cost->event_ns || cost->summed_ns)
+		quality.probes_ns = model->hits * cost->event_ns + model->summed * cost->summed_ns;
+	return quality;
+}
+
+uint64_t model_now_ns(const struct model *model)
+{
+	return model->now_ns;
+}
+
+const struct lock_info *model_find_lock(const struct model *model, uint64_t id)
+{
+	const struct lock *lock = lock_by_id(model, id);
+
+	return lock ? &lock->info : NULL;
+}
+
+text_id model_task_comm(const struct model *model, uint32_t tid)
+{
+	const struct thread *thread = map_get(&model->threads, tid, 0);
+
+	return thread ? thread->task->info.comm : 0;
+}

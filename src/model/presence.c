@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/mem.h"
+#include "model/state.h"
+
+/*
+ * A waiter that has come out of its futex call goes back in, or returns, within this time. One that
+ * does neither is in a signal handler, or has left the call by longjmp.
+ */
+#define AWAKE_MAX_NS (20 * NS_PER_MS)
+
+struct presences {
+	struct presence *items;
+	size_t count;
+	uint64_t lock_id;
+};
+
+static void add(struct presences *presences, struct presence presence)
+{
+	if (presences->lock_id && presence.lock->id != presences->lock_id)
+		return;
+	presences->items = mem_grow(presences->items, presences->count, sizeof(presence));
+	presences->items[presences->count++] = presence;
+}
+
+static void add_holds(struct presences *presences, const struct hold_list *holds)
+{
+	for (const struct hold *hold = LIST_FIRST(holds); hold;
+	     hold = LIST_NEXT(hold, owner_link)) {
+		add(presences,
+		    (struct presence){
+			    .lock = &hold->lock->info,
+			    .task = task_actor(hold->task),
+			    .site = hold->site,
+			    .since_ns = hold->start_ns,
+			    .is_hold = true,
+			    .exited = hold->task && !hold->task->thread,
+			    .is_read = hold->is_read,
+			    .counted = hold->cell || (hold->lock->sparse && hold->lock->counted),
+			    .state = hold,
+		    });
+	}
+}
+
+static void add_wait(struct presences *presences, const struct model *model,
+		     const struct thread *thread)
+{
+	const struct call *call = call_waiting(thread);
+
+	if (!call || call->end_ns ||
+	    (!call->asleep && model->now_ns > call->woke_ns + AWAKE_MAX_NS))
+		return;
+	add(presences, (struct presence){
+			       .lock = &call->lock->info,
+			       .task = task_actor(thread->task),
+			       .site = call->site,
+			       .stack = call->stack,
+			       .since_ns = call->start_ns,
+			       .is_read = op_table[call->op].is_read,
+			       .is_timed = op_table[call->op].is_timed,
+			       .counted = call->cell != NULL,
+			       .state = call,
+		       });
+}
+
+size_t record_presences(const struct model *model, uint64_t lock_id, struct presence **presences)
+{
+	struct presences found = { .lock_id = lock_id };
+
+	map_for_each(slot, &model->threads) {
+		const struct thread *thread = slot->value;
+
+		add_holds(&found, &thread->holds);
+		add_wait(&found, model, thread);
+	}
+	add_holds(&found, &model->orphans);
+	*presences = found.items;
+	return found.count;
+}
+
+static uint64_t held_ns(const struct model *model, const struct lock *lock)
+{
+	uint64_t total_ns = 0;
+	bool has_readers = false;
+
+	if (model->engine == ENGINE_FUTEX || !lock_type_has_holder(lock->info.type))
+		return UNKNOWN;
+	for (const struct cell *cell = lock->cells; cell; cell = cell->next) {
+		total_ns += cell->hold.total_ns;
+		has_readers |= cell->is_read;
+	}
+	/* Readers overlap, so their holds' sum says nothing. */
+	if (has_readers)
+		return lock->sparse ? UNKNOWN : lock->held_ns;
+	return total_ns;
+}
+
+struct lock_history record_lock_history(const struct model *model, uint64_t lock_id)
+{
+	const struct lock *lock = lock_by_id(model, lock_id);
+
+	if (!lock)
+		return (struct lock_history){ .held_ns = UNKNOWN };
+	return (struct lock_history){ lock->worst, lock->deepest_queue, held_ns(model, lock) };
+}

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+
+#include "model/state.h"
+
+static struct lock *sparse_lock(struct model *model, struct thread *thread,
+				const struct event *event)
+{
+	struct lock_ref ref = lock_ref_of(event);
+	struct lock *lock = lock_use(model, thread, &ref);
+	bool found_at_attach = event->kind == EVENT_OWNER || (event->flags & EVENT_UNDER_WAY);
+
+	if (lock && (!found_at_attach || model->engine == ENGINE_FUTEX))
+		lock->sparse = true;
+	return lock;
+}
+
+static void note_event(struct model *model, struct thread *thread, const struct event *event)
+{
+	model->hits += model->engine == model->config.stream.engine;
+	if (model->config.stream.has_sched && thread->scheduled.cause != CAUSE_RUNNING)
+		cpu_note_running(model, thread, event->cpu);
+}
+
+void sparse_on_wait(struct model *model, const struct event *event)
+{
+	struct thread *thread = thread_of(model, event);
+	bool unseen = event->flags & EVENT_UNDER_WAY;
+
+	if (op_table[event->op].action != ACTION_ACQUIRE || (unseen && thread->calls))
+		return;
+	if (!unseen)
+		note_event(model, thread, event);
+	while (thread->calls)
+		call_abandon(model, thread);
+
+	struct lock *lock = sparse_lock(model, thread, event);
+	struct call *call = call_push(model, thread, lock, event);
+
+	call->only_wait = true;
+	call->unseen = unseen;
+	if (!lock)
+		return;
+	if (lock->counted && event_is_selected(model, event))
+		call->cell =
+			cell_use(model, lock, thread->task, call->site, op_table[call->op].is_read);
+	if (call->doubtful)
+		return;
+	if (lock_type_has_holder(lock->info.type))
+		queue_join(call);
+	call->taken_before = lock->taken;
+	call->asleep = true;
+	/* Whoever it waits for has taken the lock since the last hand-over. */
+	lock->handed_over = false;
+	wait_begin(model, call);
+}
+
+/* With nobody waiting, a release goes unseen, unless the engine watches that hold by its length. */
+static void forget_holders(struct model *model, struct lock *lock)
+{
+	for (struct hold *hold = LIST_FIRST(&lock->holds), *next; hold; hold = next) {
+		next = LIST_NEXT(hold, lock_link);
+		if (!hold->is_watched)
+			hold_remove(model, hold);
+	}
+}
+
+void sparse_on_wait_end(struct model *model, const struct event *event)
+{
+	struct thread *thread = thread_of(model, event);
+	struct call *call = thread->calls;
+
+	if (!call || !call->only_wait) {
+		model->quality.unpaired += event_is_selected(model, event);
+		return;
+	}
+
+	struct lock *lock = call->lock;
+	int32_t result = event->lock.result;
+	bool acquired = result == 0 || result == EOWNERDEAD;
+
+	note_event(model, thread, event);
+	if (model->doubtful)
+		call_doubt(model, call);
+	model->quality.unpaired += call->cell && (call->doubtful || call->unseen);
+	call->owner_died = result == EOWNERDEAD;
+	if (call->waiting && result != EDEADLK && result != EINVAL)
+		wait_end(model, call, acquired);
+
+	bool is_read = op_table[call->op].is_read;
+
+	call_pop(model, thread);
+	if (!lock || !lock->sparse)
+		return;
+	if (acquired) {
+		queue_charge(model, lock);
+		holds_displace(model, lock, is_read);
+		lock->handed_over = false;
+	}
+	if (TAILQ_EMPTY(&lock->queue))
+		forget_holders(model, lock);
+}
+
+/* The task has held the lock since since_ns, or for all the time that nobody else has claimed. */
+static struct hold *claim(struct model *model, struct lock *lock, struct thread *thread,
+			  const struct event *event, bool is_read)
+{
+	struct hold *hold = hold_of(lock, thread->task);
+	uint64_t since_ns = MIN(event->lock.since_ns, model->now_ns);
+
+	if (!hold) {
+		struct hold *other = LIST_FIRST(&lock->holds);
+
+		if (other && !(is_read && other->is_read))
+			holds_displace(model, lock, is_read);
+		if (LIST_EMPTY(&lock->holds))
+			lock->charged_ns = MAX(lock->charged_ns, since_ns);
+		hold = hold_add(model, lock, thread->task, is_read);
+	}
+	if (lock->sparse) {
+		hold->start_ns = since_ns ? since_ns : hold->start_ns;
+		hold->site = event->lock.site ? event->lock.site : hold->site;
+	}
+	return hold;
+}
+
+void sparse_on_handover(struct model *model, const struct event *event)
+{
+	struct thread *thread = thread_of(model, event);
+	struct lock *lock = sparse_lock(model, thread, event);
+
+	note_event(model, thread, event);
+	if (!lock || model->doubtful)
+		return;
+	lock_note_release(model, lock, thread);
+	if (!lock_type_has_holder(lock->info.type))
+		return;
+
+	struct hold *hold = claim(model, lock, thread, event, event->flags & EVENT_READER);
+	bool counted = lock->counted && event_is_selected(model, event);
+
+	queue_charge(model, lock);
+	if (counted && hold->weight && event->lock.stack)
+		cell_add_holding_stack(
+			model, cell_use(model, lock, thread->task, hold->site, hold->is_read),
+			event->lock.stack, hold->weight);
+	if (counted && hold->start_ns)
+		hold_report(model, hold, model->now_ns, model->now_ns - hold->start_ns,
+			    event->lock.stack);
+	hold_remove(model, hold);
+	lock->taken++;
+	lock->handed_over = true;
+}
+
+void sparse_on_owner(struct model *model, const struct event *event)
+{
+	struct thread *thread = thread_of(model, event);
+	struct lock *lock = sparse_lock(model, thread, event);
+
+	if (!lock || model->doubtful || !lock_type_has_holder(lock->info.type))
+		return;
+	/* What the probes have seen since is newer than what was read from the process. */
+	if (!lock->sparse && (lock->released_ns || !LIST_EMPTY(&lock->holds)))
+		return;
+
+	struct hold *hold = claim(model, lock, thread, event, op_table[event->op].is_read);
+
+	hold->is_watched |= event->lock.since_ns && TAILQ_EMPTY(&lock->queue);
+	lock->handed_over = false;
+}
+
+void sparse_on_summary(struct model *model, const struct event *event)
+{
+	struct thread *thread = thread_of(model, event);
+	struct lock *lock = sparse_lock(model, thread, event);
+	const struct stats *sums = event->lock.sums;
+
+	if (!sums)
+		return;
+	model->summed += sums->attempts;
+	if (!lock || !lock->counted || event->time_ns < model->config.count_from_ns)
+		return;
+	cell_add_sums(
+		model, lock,
+		cell_use(model, lock, thread->task, event->lock.site, op_table[event->op].is_read),
+		sums);
+}

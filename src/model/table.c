@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/mem.h"
+#include "model/visit.h"
+
+struct builder {
+	struct table *table;
+	const struct scope *scope;
+	bool with_hist;
+	/* The engine has counted every operation throughout, so what a row lacks did not happen. */
+	bool counts_all;
+	/* Each row's number plus one, by its key. */
+	struct map rows;
+	/* Cells come lock by lock, so a table of locks needs no map. */
+	bool in_order;
+	uint64_t last_key;
+	size_t last_number;
+};
+
+static struct row *row_append(struct builder *builder)
+{
+	struct table *table = builder->table;
+
+	if (table->count == table->capacity) {
+		table->capacity = table->capacity ? table->capacity * 2 : 4;
+		table->rows = mem_resize(table->rows, table->capacity, sizeof(struct row));
+	}
+	table->rows[table->count] = (struct row){ .counted = builder->counts_all };
+	return &table->rows[table->count++];
+}
+
+/* The row for a key, with its lock, process and task narrowed down by one more cell. */
+static struct row *row_for(struct builder *builder, uint64_t key, const struct lock *lock,
+			   const struct task *task)
+{
+	struct table *table = builder->table;
+	size_t number = table->count && key == builder->last_key ? builder->last_number : 0;
+
+	if (!number && !builder->in_order)
+		number = (uintptr_t)map_get(&builder->rows, key, 0);
+	if (!number) {
+		struct row *row = row_append(builder);
+
+		number = table->count;
+		row->lock = &lock->info;
+		row->task = &task->info;
+		row->process = &task->process->info;
+		if (!builder->in_order)
+			map_put(&builder->rows, key, 0, (void *)(uintptr_t)number);
+	}
+	builder->last_key = key;
+	builder->last_number = number;
+
+	struct row *row = &table->rows[number - 1];
+
+	row->lock = row->lock == &lock->info ? row->lock : NULL;
+	row->task = row->task == &task->info ? row->task : NULL;
+	row->process = row->process == &task->process->info ? row->process : NULL;
+	return row;
+}
+
+static uint64_t key_of(const struct builder *builder, const struct lock *lock,
+		       const struct cell *cell)
+{
+	switch (builder->table->by) {
+	case BY_LOCK:
+		return lock->info.id;
+	case BY_PROCESS:
+		return cell->task->process->info.id;
+	case BY_TASK:
+		return cell->task->info.id;
+	case BY_CALLER:
+	case BY_BLAME:
+		return visit_site(builder->scope, cell);
+	default:
+		return 0;
+	}
+}
+
+/* Wait that no cell is to blame for goes to a row that stands for no task. */
+static void add_blameless(struct builder *builder, const struct lock *lock, const struct cell *cell,
+			  enum blame_kind kind, uint64_t ns)
+{
+	if (!ns)
+		return;
+
+	struct row *row = row_for(builder, kind == BLAME_HANDOFF ? UNKNOWN : 0, lock, cell->task);
+
+	row->blame = kind;
+	row->task = NULL;
+	row->caused_wait_ns += ns;
+}
+
+static void add_cell(void *context, const struct lock *lock, const struct cell *cell)
+{
+	struct builder *builder = context;
+	enum table_by by = builder->table->by;
+
+	if (by == BY_CALLER && !cell_is_active(cell))
+		return;
+
+	uint64_t key = key_of(builder, lock, cell);
+	struct row *row = row_for(builder, key, lock, cell->task);
+	struct stats stats = cell_stats(cell);
+
+	if (by == BY_CALLER || by == BY_BLAME)
+		row->site = (place_id)key;
+	stats_merge(&row->stats, &stats, builder->with_hist);
+	row->counted |= cell->counted;
+	if (!cell->waits)
+		return;
+	row->caused_wait_ns += cell->waits->caused_ns;
+	if (by == BY_BLAME) {
+		add_blameless(builder, lock, cell, BLAME_HANDOFF, cell->waits->handoff_ns);
+		add_blameless(builder, lock, cell, BLAME_SITE, cell->waits->unblamed_ns);
+	}
+}
+
+static void drop_innocent(struct table *table)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < table->count; i++) {
+		if (table->rows[i].caused_wait_ns)
+			table->rows[kept++] = table->rows[i];
+		else
+			stats_clear(&table->rows[i].stats);
+	}
+	table->count = kept;
+}
+
+static void table_empty(struct table *table)
+{
+	for (size_t i = 0; i < table->count; i++)
+		stats_clear(&table->rows[i].stats);
+	table->count = 0;
+}
+
+void table_build(struct table *table, const struct model *model, enum table_by by,
+		 const struct scope *scope, bool with_hist)
+{
+	struct builder builder = {
+		.table = table,
+		.scope = scope ? scope : &(const struct scope){ 0 },
+		.with_hist = with_hist,
+		.counts_all = model->engine != ENGINE_FUTEX,
+	};
+
+	builder.in_order = by == BY_SYSTEM || (by == BY_LOCK && !builder.scope->recent);
+	table_empty(table);
+	table->by = by;
+	visit_cells(model, &(struct visit){ builder.scope, add_cell, &builder },
+		    builder.scope->recent);
+	map_clear(&builder.rows, NULL);
+	if (by == BY_SYSTEM && !table->count)
+		row_append(&builder);
+	if (by == BY_BLAME)
+		drop_innocent(table);
+}
+
+void table_clear(struct table *table)
+{
+	table_empty(table);
+	free(table->rows);
+	*table = (struct table){ 0 };
+}
+
+struct scope table_row_scope(const struct table *table, const struct row *row,
+			     const struct scope *base)
+{
+	struct scope scope = base ? *base : (struct scope){ 0 };
+
+	if (row->lock)
+		scope.lock_id = row->lock->id;
+	if (table->by == BY_PROCESS) {
+		scope.process_id = row->process->id;
+	} else if (table->by == BY_TASK) {
+		scope.task_id = row->task->id;
+	} else if (table->by == BY_CALLER || table->by == BY_BLAME) {
+		scope.site = row->site;
+		scope.has_site = true;
+	}
+	return scope;
+}
