@@ -109,6 +109,15 @@ static void mark_landing(void *code, uint64_t from, uint64_t to)
 		*byte |= bit;
 }
 
+static void scan_long_branches(const struct code *code, branch_visitor *visit, void *context)
+{
+	for (size_t i = 0; i < code->image->segment_count; i++) {
+		const struct extent *extent = &code->image->segments[i].extent;
+
+		cpu_scan_branches(bytes_of(code, extent->start, extent->end), true, visit, context);
+	}
+}
+
 static void find_landings(struct code *code)
 {
 	const struct image *image = code->image;
@@ -118,9 +127,7 @@ static void find_landings(struct code *code)
 		if (image->segments[i].is_code)
 			code->landings[i] = mem_alloc(segment_size(&image->segments[i]) / 8 + 1, 1);
 	}
-	for (size_t i = 0; i < image->segment_count; i++)
-		cpu_scan_branches(bytes_of(code, image->segments[i].extent.start, UINT64_MAX), true,
-				  mark_landing, code);
+	scan_long_branches(code, mark_landing, code);
 }
 
 /* Decodes the instruction that a byte is part of, reading on from its function's start. */
@@ -137,16 +144,16 @@ static bool decode_around(struct code *code, uint64_t address, struct insn *insn
 	return false;
 }
 
-struct short_search {
+struct branch_search {
 	struct code *code;
 	struct extent range;
 	bool found;
 };
 
-/* Many a byte looks like a short branch to somewhere near, so each is checked by decoding. */
-static void check_short_branch(void *context, uint64_t from, uint64_t to)
+/* Many a byte only looks like a branch, so each that matters is checked by decoding. */
+static void check_branch(void *context, uint64_t from, uint64_t to)
 {
-	struct short_search *search = context;
+	struct branch_search *search = context;
 	struct insn insn;
 
 	if (extent_has(&search->range, to) &&
@@ -154,28 +161,35 @@ static void check_short_branch(void *context, uint64_t from, uint64_t to)
 		search->found = true;
 }
 
-bool code_may_enter(struct code *code, struct extent range)
+static bool has_landing(struct code *code, struct extent range)
 {
-	const struct segment *segment = image_segment_at(code->image, range.start);
-
-	if (!segment)
-		return true;
 	if (!code->landings)
 		find_landings(code);
 	for (uint64_t address = range.start; address < range.end; address++) {
 		uint8_t bit;
 		const uint8_t *byte = landing_byte(code, address, &bit);
 
-		if (!byte || *byte & bit)
+		if (byte && *byte & bit)
 			return true;
 	}
+	return false;
+}
 
-	struct short_search search = { code, range };
+bool code_may_enter(struct code *code, struct extent range)
+{
+	const struct segment *segment = image_segment_at(code->image, range.start);
+	struct branch_search search = { code, range };
+
+	if (!segment)
+		return true;
+
 	uint64_t start =
 		MAX(sub_or_zero(range.start, cpu_facts.short_reach), segment->extent.start);
 
 	cpu_scan_branches(bytes_of(code, start, range.end + cpu_facts.short_reach), false,
-			  check_short_branch, &search);
+			  check_branch, &search);
+	if (!search.found && has_landing(code, range))
+		scan_long_branches(code, check_branch, &search);
 	return search.found;
 }
 

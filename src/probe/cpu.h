@@ -85,9 +85,10 @@ struct jump_table {
 /* `code` runs from the start of a function to the end of a FLOW_COMPUTED_JUMP in it. */
 bool decoder_find_table(struct decoder *decoder, struct code_bytes code, struct jump_table *table);
 
+typedef void branch_visitor(void *context, uint64_t from, uint64_t to);
+
 /*
  * Visits everything that would be a long (or a short) direct branch or call if an instruction began
- * there. That finds all the real ones some fifty times faster than decoding does.
+ * there. That finds all the real ones far faster than decoding does.
  */
-void cpu_scan_branches(struct code_bytes code, bool is_long,
-		       void (*visit)(void *context, uint64_t from, uint64_t to), void *context);
+void cpu_scan_branches(struct code_bytes code, bool is_long, branch_visitor *visit, void *context);

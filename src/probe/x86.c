@@ -386,8 +386,7 @@ static bool is_short_opcode(uint8_t byte)
 	       (byte & 0xfc) == OPCODE_LOOP;
 }
 
-void cpu_scan_branches(struct code_bytes code, bool is_long,
-		       void (*visit)(void *context, uint64_t from, uint64_t to), void *context)
+void cpu_scan_branches(struct code_bytes code, bool is_long, branch_visitor *visit, void *context)
 {
 	size_t size = 1 + (is_long ? sizeof(int32_t) : sizeof(int8_t));
 	uint8_t before = 0;
