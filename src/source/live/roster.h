@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The tasks that are alive at this point of the stream, kept current from perf's side band. */
+#pragma once
+
+#include "base/map.h"
+#include "source/live/merge.h"
+#include "symbols/tasks.h"
+
+struct live;
+
+enum nesting {
+	NESTING_UNKNOWN,
+	NESTING_NONE,
+	NESTING_NESTED, /* in a PID namespace below splat's */
+};
+
+struct live_process {
+	uint32_t pid;
+	struct live_task *tasks;
+	enum nesting nesting;
+};
+
+struct live_task {
+	/* 0 for a thread of the instance that was gone before its process could be learnt. */
+	uint32_t pid;
+	uint32_t tid;
+	struct live_process *process;
+	struct live_task *prev, *next;
+	uint32_t inner_tid;
+	text_id comm;
+
+	/* The sink knows its name. */
+	bool is_announced;
+	/* Its new threads and children are traced too. */
+	bool is_followed;
+	bool has_locked;
+	bool is_blocked;
+
+	uint64_t known_ns;
+	/* Before this time only some of its events were recorded, so none is used. */
+	uint64_t since_ns;
+	/* When events were last opened on it; or 0. Children from before then lack them. */
+	uint64_t opened_ns;
+	/* When /proc was found to lack it; or 0. */
+	uint64_t gone_ns;
+
+	/* The lock call that it is in, if return_address is not 0 and there was no gap since. */
+	struct {
+		uint64_t sp;
+		uint64_t return_address;
+		uint64_t gaps;
+	} call;
+};
+
+/* A zeroed struct is empty. */
+struct roster {
+	struct map tasks;
+	struct map processes;
+	/* Exits or names may have been missed. */
+	bool is_in_doubt;
+};
+
+static inline struct live_task *roster_get(const struct roster *roster, uint32_t tid)
+{
+	return map_get(&roster->tasks, tid, 0);
+}
+
+void roster_clear(struct roster *roster);
+/* Adds a task that /proc lists, unless it is known. Delivers nothing. */
+struct live_task *roster_add(struct live *live, const struct task_entry *entry);
+/* The task that wrote a record, looked up in /proc if it is new. NULL if it is none of ours. */
+struct live_task *roster_meet(struct live *live, const struct ring_entry *entry, uint32_t tid);
+/* Delivers the task's name, unless the sink knows it. */
+void roster_announce(struct live *live, struct live_task *task, const struct ring_entry *entry);
+/* Splat's number for a thread that the task's own namespace calls inner_tid, or 0. */
+uint32_t roster_outer_tid(const struct live_task *task, uint32_t inner_tid);
+
+void roster_take_side_band(struct live *live, const struct ring_entry *entry);
+/* If in doubt, checks the tasks against /proc. */
+void roster_sweep(struct live *live);

@@ -1,0 +1,329 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/live/taps.h"
+
+#include <errno.h>
+
+#include "base/mem.h"
+
+/* The events of one task. Those that its descendants inherit last only while these are open. */
+struct attachment {
+	struct perf_task task;
+	struct perf_events events;
+	int clock_fd;
+	/* Its task has had no events that can be used so far. */
+	bool is_first;
+};
+
+struct anchor {
+	uint32_t tid;
+	int *fds;
+	size_t count;
+	size_t spec_count;
+};
+
+struct taps {
+	struct attachment *attachments;
+	size_t count;
+	size_t connected;
+	/* By pid. */
+	struct map anchors;
+	uint64_t closed_cpu_ns;
+	bool has_complained;
+};
+
+struct taps *taps_create(void)
+{
+	return mem_alloc(1, sizeof(struct taps));
+}
+
+static void close_attachment(struct live *live, struct attachment *attachment)
+{
+	if (attachment->clock_fd >= 0)
+		live->taps->closed_cpu_ns += perf_read_clock(attachment->clock_fd);
+	cleanup_fd(&attachment->clock_fd);
+	perf_close(&live->perf, &attachment->events);
+}
+
+static void destroy_anchor(void *value)
+{
+	struct anchor *anchor = value;
+
+	for (size_t i = 0; i < anchor->count; i++)
+		close(anchor->fds[i]);
+	free(anchor->fds);
+	free(anchor);
+}
+
+void taps_destroy(struct live *live)
+{
+	struct taps *taps = live->taps;
+
+	if (!taps)
+		return;
+	map_clear(&taps->anchors, destroy_anchor);
+	for (size_t i = 0; i < taps->count; i++)
+		close_attachment(live, &taps->attachments[i]);
+	free(taps->attachments);
+	free(taps);
+	live->taps = NULL;
+}
+
+/* The side band comes first, so that a child that inherits only some events is heard of. */
+static int open_specs(struct live *live, struct attachment *attachment, size_t first)
+{
+	int error = 0;
+
+	for (size_t i = first; !error && i < live->spec_count; i++) {
+		const struct perf_spec *spec = &live->specs[i];
+
+		if (spec->rings == RINGS_BIRTHS && !attachment->task.follow)
+			continue;
+		error = perf_open(&live->perf, &attachment->events, spec, &attachment->task);
+		if (!error && spec->side_band)
+			error = perf_connect(&attachment->events);
+	}
+	return error;
+}
+
+static int attach(struct live *live, struct attachment attachment, size_t first)
+{
+	struct taps *taps = live->taps;
+	int error = 0;
+
+	attachment.clock_fd = -1;
+	if (attachment.is_first && !live->system_wide) {
+		attachment.clock_fd = perf_open_clock(&live->perf, &attachment.task);
+		error = MIN(attachment.clock_fd, 0);
+	}
+	if (!error)
+		error = open_specs(live, &attachment, first);
+	if (error) {
+		close_attachment(live, &attachment);
+		return error;
+	}
+	taps->attachments = mem_grow(taps->attachments, taps->count, sizeof(attachment));
+	taps->attachments[taps->count++] = attachment;
+	return 0;
+}
+
+static struct attachment attachment_for(const struct live_task *task)
+{
+	if (!task)
+		return (struct attachment){ .task.tid = PERF_EVERY_TASK };
+	return (struct attachment){ .task = { .tid = (int)task->tid,
+					      .follow = task->is_followed } };
+}
+
+int taps_open(struct live *live, struct live_task *task)
+{
+	struct attachment attachment = attachment_for(task);
+
+	attachment.is_first = true;
+	if (task) {
+		attachment.task.from_exec = task->tid == live->config.target.command_pid;
+		task->since_ns = UINT64_MAX;
+		taps_anchor(live, task->pid, task->tid);
+	}
+	return attach(live, attachment, 0);
+}
+
+int taps_connect(struct live *live)
+{
+	struct taps *taps = live->taps;
+
+	for (; taps->connected < taps->count; taps->connected++) {
+		struct attachment *attachment = &taps->attachments[taps->connected];
+		struct live_task *task = roster_get(&live->roster, (uint32_t)attachment->task.tid);
+		int error = perf_connect(&attachment->events);
+
+		if (error)
+			return error;
+		if (!task)
+			continue;
+		task->opened_ns = clock_now_ns();
+		if (attachment->is_first)
+			task->since_ns = task->opened_ns;
+	}
+	return 0;
+}
+
+void taps_complain(struct live *live, uint32_t tid, int error)
+{
+	if (!error || error == -ESRCH || live->taps->has_complained)
+		return;
+
+	AUTO_FREE char *what = tid ? mem_printf("thread %u, and perhaps later ones,", tid)
+				   : mem_strdup("a new library");
+
+	live->taps->has_complained = true;
+	perf_report(&live->perf, error, what);
+}
+
+void taps_open_specs(struct live *live, size_t first)
+{
+	if (live->system_wide) {
+		taps_complain(live, 0, attach(live, attachment_for(NULL), first));
+	} else {
+		map_for_each(slot, &live->roster.tasks) {
+			const struct live_task *task = slot->value;
+
+			taps_anchor(live, task->pid, task->tid);
+			taps_complain(live, task->tid, attach(live, attachment_for(task), first));
+		}
+	}
+	taps_complain(live, 0, taps_connect(live));
+}
+
+static void retire_id(struct live *live, int id)
+{
+	for (size_t i = 0; i < live->taps->count; i++) {
+		const struct perf_events *events = &live->taps->attachments[i].events;
+
+		for (size_t at = 0; at < events->count; at++) {
+			if (events->fds[at].id == id)
+				perf_retire(&live->perf, &events->fds[at]);
+		}
+	}
+}
+
+int taps_replace(struct live *live, const struct perf_spec *spec)
+{
+	struct attachment all = attachment_for(NULL);
+	struct taps *taps = live->taps;
+	int error =
+		perf_open(&live->perf, &all.events, spec, &all.task) ?: perf_connect(&all.events);
+
+	all.clock_fd = -1;
+	if (error) {
+		close_attachment(live, &all);
+		return error;
+	}
+	retire_id(live, spec->id);
+	taps->attachments = mem_grow(taps->attachments, taps->count, sizeof(all));
+	taps->attachments[taps->count++] = all;
+	return 0;
+}
+
+void taps_drop_probes(struct live *live)
+{
+	for (size_t i = 0; i < live->spec_count; i++) {
+		if (live->specs[i].is_probe)
+			retire_id(live, live->specs[i].id);
+	}
+}
+
+void taps_adopt(struct live *live, const struct live_task *parent, struct live_task *child,
+		uint64_t time_ns)
+{
+	int error = 0;
+
+	if (time_ns >= parent->since_ns)
+		child->since_ns = 0;
+	if (time_ns >= parent->opened_ns || child->opened_ns >= parent->opened_ns)
+		return;
+	/* What it did inherit comes twice from now on, and the rings drop the twins. */
+	if (time_ns < parent->since_ns)
+		error = taps_open(live, child);
+	else
+		error = attach(live, attachment_for(child), 0);
+	taps_complain(live, child->tid, error ?: taps_connect(live));
+}
+
+bool taps_need_anchors(const struct live *live)
+{
+	return live->engine == ENGINE_UPROBE && !live->system_wide && !live->perf.pins_contexts;
+}
+
+void taps_anchor(struct live *live, uint32_t pid, uint32_t tid)
+{
+	if (!taps_need_anchors(live))
+		return;
+
+	struct anchor *anchor = map_get(&live->taps->anchors, pid, 0);
+
+	if (!anchor) {
+		anchor = mem_alloc(1, sizeof(*anchor));
+		anchor->tid = tid;
+		map_put(&live->taps->anchors, pid, 0, anchor);
+	}
+	while (anchor->spec_count < live->spec_count) {
+		const struct perf_spec *spec = &live->specs[anchor->spec_count++];
+		int fd = spec->is_probe ? perf_open_anchor(spec, anchor->tid) : -ESRCH;
+
+		if (fd < 0) {
+			taps_complain(live, anchor->tid, fd);
+			continue;
+		}
+		anchor->fds = mem_grow(anchor->fds, anchor->count, sizeof(fd));
+		anchor->fds[anchor->count++] = fd;
+	}
+}
+
+void taps_exit(struct live *live, const struct live_task *task)
+{
+	const struct anchor *anchor = map_get(&live->taps->anchors, task->pid, 0);
+	const struct live_task *heir = task->process->tasks;
+
+	if (anchor && (anchor->tid == task->tid || !heir))
+		destroy_anchor(map_remove(&live->taps->anchors, task->pid, 0));
+	if (heir)
+		taps_anchor(live, heir->pid, heir->tid);
+}
+
+void taps_take_births(struct live *live)
+{
+	const struct perf_rings *births = &live->perf.sets[RINGS_BIRTHS];
+
+	for (size_t i = 0; i < births->count; i++) {
+		struct reader *reader = &births->rings[i].reader;
+
+		for (int left = 256; left && reader->ops->step(reader); left--) {
+			const struct task_record *record = reader->entry.data;
+
+			if (reader->entry.kind == ENTRY_SIDE_BAND &&
+			    record->header.type == PERF_RECORD_FORK && record->pid == record->tid)
+				taps_anchor(live, record->pid, record->tid);
+		}
+	}
+}
+
+void taps_stop(struct live *live)
+{
+	for (size_t i = 0; i < live->taps->count; i++)
+		perf_disable(&live->taps->attachments[i].events);
+}
+
+void taps_prune(struct live *live)
+{
+	struct taps *taps = live->taps;
+
+	for (size_t i = taps->count; !live->system_wide && i-- > 0;) {
+		struct attachment *attachment = &taps->attachments[i];
+
+		if (roster_get(&live->roster, (uint32_t)attachment->task.tid) ||
+		    !perf_is_orphaned(&attachment->events))
+			continue;
+		close_attachment(live, attachment);
+		*attachment = taps->attachments[--taps->count];
+	}
+	taps->connected = MIN(taps->connected, taps->count);
+}
+
+uint64_t taps_cpu_ns(const struct live *live)
+{
+	uint64_t total_ns = live->taps->closed_cpu_ns;
+
+	for (size_t i = 0; i < live->taps->count; i++) {
+		if (live->taps->attachments[i].clock_fd >= 0)
+			total_ns += perf_read_clock(live->taps->attachments[i].clock_fd);
+	}
+	return total_ns;
+}
+
+void taps_losses(const struct live *live, uint64_t lost[RINGS_COUNT])
+{
+	for (size_t i = 0; i < RINGS_COUNT; i++)
+		lost[i] = live->perf.sets[i].lost;
+	for (size_t i = 0; i < live->taps->count; i++)
+		perf_add_losses(&live->perf, &live->taps->attachments[i].events, lost);
+}

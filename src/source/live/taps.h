@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The perf events that are open on the targets, or on every task. */
+#pragma once
+
+#include "source/live/state.h"
+
+struct taps *taps_create(void);
+/* Closes every event. */
+void taps_destroy(struct live *live);
+
+/*
+ * Opens every spec on a task, or with NULL on all tasks. Only the side band is recorded until
+ * taps_connect(). These two return 0 or a negative errno (-ESRCH: it is gone) and print nothing.
+ */
+int taps_open(struct live *live, struct live_task *task);
+int taps_connect(struct live *live);
+/* Opens the specs from `first` on, which are new, on all that is watched. */
+void taps_open_specs(struct live *live, size_t first);
+/* Opens one more event on all tasks, and stops the others that record that trace event. */
+int taps_replace(struct live *live, const struct perf_spec *spec);
+/* Stops the probes that are open on all tasks, and frees their processes of them. */
+void taps_drop_probes(struct live *live);
+/* Says, once, that a newcomer cannot be traced. */
+void taps_complain(struct live *live, uint32_t tid, int error);
+
+/* Gives a child that was forked at time_ns the events that it could not inherit. */
+void taps_adopt(struct live *live, const struct live_task *parent, struct live_task *child,
+		uint64_t time_ns);
+/* The task has just left the roster. */
+void taps_exit(struct live *live, const struct live_task *task);
+
+/*
+ * Where the kernel trades events between tasks (see perf.c), one task's exit can take the
+ * breakpoints out of a process that lives on. An event that is not inherited stays with its thread
+ * and keeps them in, so there each process gets one for each probe event as soon as it is born.
+ */
+bool taps_need_anchors(const struct live *live);
+void taps_anchor(struct live *live, uint32_t pid, uint32_t tid);
+void taps_take_births(struct live *live);
+
+void taps_stop(struct live *live);
+/* Closes the events of tasks that are gone with all their descendants. */
+void taps_prune(struct live *live);
+uint64_t taps_cpu_ns(const struct live *live);
+/* All that the kernel says the events have lost, by ring. */
+void taps_losses(const struct live *live, uint64_t lost[RINGS_COUNT]);
