@@ -153,6 +153,11 @@ static size_t describe(struct place_source *source, struct names *names, enum pl
 	size_t count = lines ? lines_describe(lines, names, address, frames) : 1;
 	const char *name = symbol_name(object, names, address, kind == PLACE_DATA);
 
+	/* "pthread_cond_wait" says more than the helpers that the C library inlined into it. */
+	if (count > 1 && object->has_c_library_name) {
+		frames[0] = frames[count - 1];
+		count = 1;
+	}
 	/* DWARF has glibc's inner name for a function; the symbols have the one that is called. */
 	if (name)
 		frames[count - 1].function = name;

@@ -299,6 +299,13 @@ static void tell_library(const struct trail *trail, size_t count, struct library
 	}
 }
 
+/* musl starts threads in a function that never returns, and has no frame information to say so. */
+static bool is_thread_start(const struct site *site, const struct trail *trail)
+{
+	return site->rule_origin == RULE_FRAME_POINTER && site->roles == ROLE_C_LIBRARY &&
+	       trail->count > 1 && !(trail->links[trail->count - 2].roles & ROLE_C_LIBRARY);
+}
+
 static void walk(struct cursor *cursor, struct trail *trail)
 {
 	enum step last = STEP_TAKEN;
@@ -306,7 +313,9 @@ static void walk(struct cursor *cursor, struct trail *trail)
 	trail->count = 0;
 	while (last == STEP_TAKEN && trail->count < MAX_DEPTH) {
 		add_link(cursor->spaces, trail, cursor->site);
-		last = step(cursor);
+		if (cursor->site->rule_origin == RULE_NOT_SOUGHT)
+			find_rule(cursor->site);
+		last = is_thread_start(cursor->site, trail) ? STEP_OUTERMOST : step(cursor);
 	}
 	trail->cut = last != STEP_OUTERMOST;
 }

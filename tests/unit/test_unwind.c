@@ -155,13 +155,13 @@ END_TEST
 static void handler(int number)
 {
 	(void)number;
-	capture(); // NOLINT(bugprone-signal-handler): the signal is raised synchronously
+	capture();
 	NO_TAIL_CALL();
 }
 
 START_TEST(a_signal_frame_is_crossed)
 {
-	signal(SIGUSR1, handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	raise(SIGUSR1);
 	assert_whole("capture<handler<");
 	ck_assert_ptr_nonnull(strstr(chain, "<raise<a_signal_frame"));
