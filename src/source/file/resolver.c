@@ -126,14 +126,24 @@ static void tell_comm(struct resolver *resolver, struct known_task *task, const 
 			  });
 }
 
+/* Probes fetch the two return addresses only for the operations that need them. */
+static place_id find_site(struct resolver *resolver, const struct item *item)
+{
+	const uint64_t words[] = { item->caller, 0, item->caller2 };
+	struct stack_sample at_entry = {
+		.sp = item->event.lock.sp,
+		.bp = UNKNOWN,
+		.bytes = words,
+		.size = item->caller2 ? sizeof(words) : sizeof(words[0]),
+	};
+
+	return item->caller ? spaces_caller(resolver->spaces, item->event.pid, &at_entry) : 0;
+}
+
 static void name_call(struct resolver *resolver, struct item *item)
 {
 	struct lock_event *lock = &item->event.lock;
 	uint32_t pid = item->event.pid;
-	const uint64_t words[] = { item->caller, 0, item->caller2 };
-	struct stack_sample at_entry = {
-		.sp = lock->sp, .bp = UNKNOWN, .bytes = words, .size = sizeof(words)
-	};
 	const struct known_task *owner = map_get(&resolver->tasks, lock->owner, 0);
 
 	/* The lock has a tid of its own PID namespace, which may not be the recorder's. */
@@ -143,7 +153,7 @@ static void name_call(struct resolver *resolver, struct item *item)
 	if (lock->mutex)
 		spaces_lock(resolver->spaces, pid, lock->mutex, &lock->mutex_name,
 			    &lock->mutex_shared);
-	lock->site = spaces_caller(resolver->spaces, pid, &at_entry);
+	lock->site = find_site(resolver, item);
 }
 
 static void add_operation(struct resolver *resolver, struct item *item)

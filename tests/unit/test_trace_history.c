@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <string.h>
+
+#include "reading.h"
+#include "unit.h"
+
+#define NOISY_TID 99
+
+struct run {
+	struct history *history;
+	struct names *names;
+	uint64_t now_ns;
+};
+
+static struct run run_start(void)
+{
+	return (struct run){ history_create(), names_create(), 100 };
+}
+
+static void add(struct run *run, struct event event)
+{
+	event.time_ns = ++run->now_ns;
+	event.pid = 7;
+	history_add(run->history, &event);
+}
+
+static void call(struct run *run, uint32_t tid, enum op op, uint64_t address)
+{
+	add(run,
+	    (struct event){ .tid = tid, .kind = EVENT_CALL, .op = op, .lock.address = address });
+}
+
+static void take(struct run *run, uint32_t tid, uint64_t address, int32_t result)
+{
+	call(run, tid, OP_MUTEX_LOCK, address);
+	add(run, (struct event){ .tid = tid, .kind = EVENT_RETURN, .lock.result = result });
+}
+
+static void cond_wait(struct run *run, uint32_t tid, uint64_t mutex)
+{
+	add(run, (struct event){ .tid = tid,
+				 .kind = EVENT_CALL,
+				 .op = OP_COND_WAIT,
+				 .lock = { .address = 0xc0, .mutex = mutex } });
+}
+
+/* Pushes all that came before out of the ring. */
+static void flood(struct run *run)
+{
+	for (size_t i = 0; i < HISTORY_EVENTS; i++)
+		add(run, (struct event){ .tid = NOISY_TID, .kind = EVENT_UNBLOCK });
+}
+
+static void save_and_read(struct run *run, bool has_sched, struct reading *in)
+{
+	struct stream_info stream = { .start_ns = 50,
+				      .types = LOCK_TYPES_DEFAULT,
+				      .has_sched = has_sched };
+	AUTO_CLOSE int fd = scratch_file();
+
+	ck_assert_int_eq(history_save(run->history, &(struct writer_config){ fd, "-", &stream },
+				      run->names, run->now_ns + 1),
+			 0);
+	history_destroy(run->history);
+	names_destroy(run->names);
+	reading_of_fd(in, fd, 0);
+	ck_assert_uint_eq(in->source->now_ns, run->now_ns + 1);
+}
+
+START_TEST(a_short_run_is_saved_whole)
+{
+	struct run run = run_start();
+	READING in;
+
+	history_add_mapping(run.history, 7, &(struct mapping){ 1, 2, 0, "/bin/bank" });
+	take(&run, 1, 0xa0, 0);
+	save_and_read(&run, true, &in);
+	ck_assert_str_eq(in.messages, "");
+	ck_assert_str_eq(in.path, "/bin/bank");
+	ck_assert_uint_eq(in.count, 2);
+	ck_assert_uint_eq(in.source->info.start_ns, 50);
+}
+
+START_TEST(a_long_run_keeps_its_end_and_the_names)
+{
+	struct run run = run_start();
+	text_id comm = names_add_text(run.names, "teller", 6);
+	READING in;
+
+	add(&run, (struct event){ .tid = 1, .kind = EVENT_COMM, .task.comm = comm });
+	add(&run, (struct event){ .tid = 2, .kind = EVENT_FORK, .task = { 7, 1 } });
+	add(&run, (struct event){ .tid = 1, .kind = EVENT_EXIT });
+	add(&run, (struct event){ .kind = EVENT_ENGINE, .engine = ENGINE_FUTEX });
+	flood(&run);
+	save_and_read(&run, true, &in);
+	ck_assert_uint_eq(in.count, HISTORY_EVENTS + 1);
+	ck_assert_uint_eq(in.events[0].tid, 2);
+	ck_assert_str_eq(names_text(in.names, in.events[0].task.comm), "teller");
+	ck_assert_uint_eq(in.source->info.start_ns, 105);
+	ck_assert_int_eq(in.source->info.engine, ENGINE_FUTEX);
+}
+
+START_TEST(a_wait_from_before_the_ring_keeps_its_start_and_its_holder)
+{
+	struct run run = run_start();
+	READING in;
+
+	take(&run, 1, 0xb0, 0);
+	take(&run, 1, 0xa0, 0);
+	call(&run, 1, OP_MUTEX_UNLOCK, 0xb0);
+	call(&run, 2, OP_MUTEX_LOCK, 0xa0);
+	for (int i = 0; i < 100; i++)
+		add(&run, (struct event){ .tid = 2, .kind = EVENT_BLOCK, .lock.address = 0xa0 });
+	flood(&run);
+	save_and_read(&run, true, &in);
+
+	const struct event *gap = reading_find(&in, EVENT_LOST, 0);
+
+	ck_assert_uint_eq(in.count, HISTORY_EVENTS + 5);
+	ck_assert_uint_eq(in.source->info.start_ns, 103);
+	ck_assert_uint_eq(reading_find(&in, EVENT_CALL, 0)->lock.address, 0xa0);
+	ck_assert_uint_eq(reading_find(&in, EVENT_RETURN, 0)->time_ns, 104);
+	ck_assert_uint_eq(reading_find(&in, EVENT_CALL, 1)->tid, 2);
+	ck_assert_uint_eq(reading_find(&in, EVENT_BLOCK, 0)->time_ns, 107);
+	ck_assert(gap->lost.stream == LOST_KERNEL && gap->lost.until_ns == 207);
+	assert_contains(in.messages, "the end of a longer run");
+}
+
+START_TEST(what_has_ended_is_not_kept)
+{
+	struct run run = run_start();
+	READING in;
+
+	take(&run, 1, 0xa0, 0);
+	add(&run, (struct event){ .kind = EVENT_LOST, .lost = { LOST_LOCKS, 1, run.now_ns + 1 } });
+	take(&run, 2, 0xa1, EBUSY);
+	take(&run, 3, 0xa2, 0);
+	call(&run, 4, OP_MUTEX_UNLOCK, 0xa2);
+	take(&run, 5, 0xa3, 0);
+	cond_wait(&run, 5, 0xa3);
+	cond_wait(&run, 6, 0xa4);
+	add(&run, (struct event){ .tid = 6, .kind = EVENT_RETURN });
+	call(&run, 6, OP_MUTEX_UNLOCK, 0xa4);
+	take(&run, 8, 0xa5, 0);
+	add(&run, (struct event){ .tid = 8, .kind = EVENT_EXIT });
+	add(&run, (struct event){ .tid = 9, .kind = EVENT_WAIT, .op = OP_FUTEX_WAIT });
+	add(&run, (struct event){ .tid = 9, .kind = EVENT_WAIT_END });
+	flood(&run);
+	save_and_read(&run, true, &in);
+	ck_assert_uint_eq(in.count, HISTORY_EVENTS);
+}
+
+START_TEST(a_loss_that_reaches_into_the_ring_stays_marked)
+{
+	struct run run = run_start();
+	READING in;
+
+	add(&run, (struct event){ .kind = EVENT_LOST, .lost = { LOST_LOCKS, 1, 500 } });
+	take(&run, 1, 0xa0, 0);
+	flood(&run);
+	save_and_read(&run, false, &in);
+	ck_assert_uint_eq(in.count, HISTORY_EVENTS + 1);
+	ck_assert(in.events[0].kind == EVENT_LOST && in.events[0].lost.until_ns == 500);
+}
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_test(tests, a_short_run_is_saved_whole);
+	tcase_add_test(tests, a_long_run_keeps_its_end_and_the_names);
+	tcase_add_test(tests, a_wait_from_before_the_ring_keeps_its_start_and_its_holder);
+	tcase_add_test(tests, what_has_ended_is_not_kept);
+	tcase_add_test(tests, a_loss_that_reaches_into_the_ring_stays_marked);
+}
