@@ -13,8 +13,7 @@
 #include "probe/kernel.h"
 #include "probe/leftover.h"
 
-#define CREATE_TRIES 200
-#define CREATE_RETRY_US 10000
+#define CREATE_TRIES 20
 #define REMOVE_PATIENCE_NS (500 * NS_PER_MS)
 
 /* A new instance copies the top level's options, whatever someone has made of them. */
@@ -72,19 +71,15 @@ static void choose_name(struct session *session)
 	snprintf(session->name, sizeof(session->name), "splat_%d_%08x", getpid(), token);
 }
 
-/* Until it is locked, another splat may take the new instance for a dead one's and remove it. */
+/* -EAGAIN if another splat took the instance for a dead one's before it was locked. */
 static int create_instance(struct session *session)
 {
-	for (int tries = 0; tries < CREATE_TRIES; tries++) {
-		tracefs_instance_free(session->instance);
-		session->instance = tracefs_instance_create(session->name);
-		if (!session->instance)
-			return -(errno ?: EIO);
-		session->lock = leftover_lock(session->name);
-		if (session->lock != -EWOULDBLOCK && session->lock != -ENOENT)
-			break;
-		usleep(CREATE_RETRY_US);
-	}
+	session->instance = tracefs_instance_create(session->name);
+	if (!session->instance)
+		return -(errno ?: EIO);
+	session->lock = leftover_lock(session->name);
+	if (session->lock == -EWOULDBLOCK || session->lock == -ENOENT)
+		return -EAGAIN;
 	return MIN(session->lock, 0);
 }
 
@@ -100,20 +95,21 @@ static int apply_settings(struct session *session)
 	return 0;
 }
 
-static int set_up(struct session *session)
+/* Reports every error but the -EAGAIN of create_instance(), while `may_retry`. */
+static int set_up(struct session *session, bool may_retry)
 {
 	int error = guardian_start(&session->guardian, session->name);
 
 	if (error)
 		return log_error(
-			error,
+			-ECHILD,
 			"cannot start the process that cleans up after a crash: %s; check 'ulimit -u' and 'ulimit -n'",
 			strerror(-error));
 	error = create_instance(session) ?: apply_settings(session);
-	if (error)
-		return log_error(error, "cannot set up %s/instances/%s: %s; run 'splat doctor'",
-				 kernel_tracefs_path(), session->name, strerror(-error));
-	return 0;
+	if (!error || (error == -EAGAIN && may_retry))
+		return error;
+	return log_error(error, "cannot set up %s/instances/%s: %s; run 'splat doctor'",
+			 kernel_tracefs_path(), session->name, strerror(-error));
 }
 
 int session_create(struct session **result)
@@ -124,17 +120,21 @@ int session_create(struct session **result)
 	if (error)
 		return error;
 	leftover_find(clear_leftover);
+	/* Each try has a new name: the other splat may yet remove groups with the old one. */
+	for (int tries = 1;; tries++) {
+		struct session *session = mem_alloc(1, sizeof(*session));
 
-	struct session *session = mem_alloc(1, sizeof(*session));
-
-	session->lock = -1;
-	choose_name(session);
-	error = set_up(session);
-	if (error)
+		session->lock = -1;
+		choose_name(session);
+		error = set_up(session, tries < CREATE_TRIES);
+		if (!error) {
+			*result = session;
+			return 0;
+		}
 		session_destroy(session);
-	else
-		*result = session;
-	return error;
+		if (error != -EAGAIN || tries == CREATE_TRIES)
+			return error;
+	}
 }
 
 void session_destroy(struct session *session)
