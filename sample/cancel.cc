@@ -28,7 +28,7 @@ struct Witness {
 
 using Wait = int (*)(pthread_mutex_t *);
 
-const Wait waits[] = {
+constexpr Wait waits[] = {
 	[](pthread_mutex_t *mutex) { return pthread_cond_wait(&never_signalled, mutex); },
 	[](pthread_mutex_t *mutex) {
 		return pthread_cond_timedwait(&never_signalled, mutex, &far_off);

@@ -24,7 +24,7 @@ static SITE void take_once(pthread_mutex_t *lock)
 
 static SITE void many_locks(long count)
 {
-	pthread_mutex_t *locks = calloc(count, sizeof(*locks));
+	pthread_mutex_t *locks = calloc(count, sizeof(pthread_mutex_t));
 
 	must(locks ? 0 : ENOMEM);
 	pass_gate();

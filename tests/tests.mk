@@ -1,6 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0
 # Included by the Makefile: everything that runs or checks splat.
 
+.PHONY: deps libraries demo programs sanitized check check-guest lint lint-format lint-tidy lint-shell
+
+.PHONY: packages
+packages:
+	$(Q)tests/deps install
+deps: packages
+	@:
+
+# make updates its makefiles before it looks at any goal, so this puts deps first even with -j.
+# It does so in a dry run too, hence the test for -n.
+ifeq ($(filter deps,$(MAKECMDGOALS))$(findstring n,$(firstword -$(MAKEFLAGS))),deps)
+tests/tests.mk: | packages
+endif
+
+libraries:
+	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' tests/deps check
+$(OBJECTS) $(O)/obj/src/cli/main.o: | libraries
+
+demo: $(O)/splat $(O)/libsplat-preload.so $(O)/sample/bank
+	$(O)/splat top --quiet --analyze -- $(O)/sample/bank
+
 # Programs that only tests need, and samples built in other ways: $(O)/programs/NAME[.VARIANT].
 PROGRAM_DIRS := tests/system/programs sample
 PROGRAM_HEADERS := $(wildcard $(PROGRAM_DIRS:%=%/*.h))
@@ -28,3 +49,42 @@ $(call program_rule,.musl,c,musl-gcc $$(PROGRAM_FLAGS))
 endef
 
 $(foreach dir,$(PROGRAM_DIRS),$(eval $(program_rules)))
+
+# Guests have no compiler: they get every program, and each variant that a test asks for by name.
+PROGRAM_SOURCES := $(wildcard $(addprefix tests/system/programs/*.,c cc rs go))
+VARIANTS = $(shell grep -sohE 'program [a-z0-9_]+\.(so|static|cet|m32|musl)' tests/*/*.bats | cut -c9-)
+PLAIN_PROGRAMS = $(filter-out $(basename $(filter %.so,$(VARIANTS))),$(basename $(notdir $(PROGRAM_SOURCES))))
+programs: $(addprefix $(O)/programs/,$(sort $(PLAIN_PROGRAMS) $(VARIANTS)))
+
+sanitized:
+	$(Q)$(MAKE) --no-print-directory O=$(O)/asan CFLAGS='-O1 -g' \
+		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' \
+		$(O)/asan/splat $(O)/asan/libsplat-preload.so units
+
+check: all units programs sanitized
+	$(Q)SPLAT_BUILD=$(O) tests/run units system asan guest-short
+
+check-guest: all programs
+	$(Q)SPLAT_BUILD=$(O) tests/run guest
+
+LINT_FILES = $(shell find src sample tests -name '*.[ch]' -o -name '*.cc')
+LINT_SCRIPTS = $(sort $(shell grep -rlE '^.!/bin/(ba)?sh' .ci src tests Documentation; \
+	find src tests Documentation -name '*.bash' -o -name '*.bats' -o -name '*.sh'))
+# $(1) is the files' ending, $(2) the language.
+tidy = printf '%s\n' $(filter %.$(1),$(LINT_FILES)) | xargs -P "$$(nproc)" -I{} \
+	clang-tidy --quiet {} -- -std=$(2) -fno-caret-diagnostics $(SPLAT_CPPFLAGS) -Isample
+
+lint: lint-format lint-tidy lint-shell
+
+lint-format:
+	$(call say,FORMAT,'')
+	$(Q)clang-format --dry-run --Werror $(LINT_FILES)
+
+lint-tidy: libraries
+	$(call say,TIDY,'')
+	$(Q)$(call tidy,c,gnu11)
+	$(Q)$(call tidy,cc,c++17)
+
+lint-shell:
+	$(call say,SHELL,'')
+	$(Q)shellcheck --external-sources --source-path=SCRIPTDIR $(LINT_SCRIPTS)
