@@ -1,0 +1,103 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0
+# Programs that bend the rules count right, and behave as they do untraced.
+
+load helpers
+
+setup() {
+	common_setup
+	need_root
+}
+
+# trace_odd CASE [OPTION...]: it must print the same as when it runs alone.
+trace_odd() {
+	local odd
+	odd=$(program odd)
+	"$odd" "$1" >untraced.out
+	splat_json "${@:2}" -- "$odd" "$1"
+	diff untraced.out sample.out
+	assert_counts
+}
+
+@test "a mutex that another thread unlocks" {
+	trace_odd foreign_unlock
+	assert_json 'lock("odd_lock").hold.count | is(10)'
+}
+
+@test "a robust mutex whose owner dies" {
+	trace_odd owner_dies
+}
+
+@test "a lock that two processes map at different addresses is one lock" {
+	"$(program odd)" shared
+	splat_json -- "$(program odd)" shared
+	assert_json '[.locks[] | select(.contended > 0) | [.acquisitions, .contended, (.tasks | length)]] |
+		is([[2, 1, 2]])'
+}
+
+@test "fork with a lock held" {
+	trace_odd fork_held
+	assert_json '[locks("odd_lock") | [.acquisitions, .releases, .hold.count]] | sort |
+		is([[1, 1, 1], [1, 2, 1]])'
+}
+
+# bats test_tags=asan
+@test "longjmp out of a signal handler that interrupted a wait" {
+	trace_odd jump_out
+	assert_json 'lock("odd_lock").wait.count | is(0)'
+}
+
+@test "coroutines that switch stacks with locks held" {
+	trace_odd coroutines -g
+	assert_exact
+}
+
+@test "a program whose main thread ends first" {
+	trace_odd main_exits
+}
+
+@test "a cgo program" {
+	splat_json -- "$(program cgo_locks)"
+	assert_counts
+}
+
+# bats test_tags=asan
+@test "names with escape codes, quotes, newlines and a leading = stay text" {
+	local odd format
+	odd=$(program odd)
+	splat_json -- "$odd" names
+	assert_json '[.tasks[].comm] | includes("\u001b[2J\"a,b\nc")' '[.tasks[].comm] | includes("=1+1")' \
+		'[.locks[].name] | includes("=lock\u001b[31m")'
+	for format in text csv; do
+		"$SPLAT" -q --by task --format $format -o "task.$format" -- "$odd" names
+		"$SPLAT" -q --by lock --format $format -o "lock.$format" -- "$odd" names
+	done
+	grep -q '1+1' task.csv
+	run -1 grep $'\e' {task,lock}.{text,csv}
+	run -1 grep -E '(^|,)"?=' {task,lock}.csv
+}
+
+@test "a 32-bit program is counted exactly or named as unsupported" {
+	run "$SPLAT" --engine uprobe --format json -o report.json -- "$(program counts.m32)" 10
+	if ((status == 0)); then
+		echo "$output" >sample.out
+		assert_counts 'mutex|rwlock'
+	else
+		[[ $status == 1 && $output == *32-bit* ]]
+	fi
+}
+
+# bats test_tags=asan
+@test "a damaged program costs only names" {
+	cp "$SAMPLE/loop" .
+	# The loader reads no section header: point them far past the end of the file.
+	printf '\xff\xff\xff\x7f' | dd of=loop bs=1 seek=40 conv=notrunc status=none
+	splat_json -g -- ./loop -t 2 -n 500
+	assert_json '[.locks[].acquisitions] | includes(1000)'
+}
+
+@test "a program that is gone before its names are read costs only names" {
+	cp "$SAMPLE/loop" .
+	splat_json -c 'kill -STOP $PPID; ./loop -n 500; rm loop; kill -CONT $PPID'
+	assert_json '[.locks[].acquisitions] | includes(500)'
+}

@@ -1,0 +1,106 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0
+# When splat cannot keep up it says what it lost, invents nothing, and still obeys.
+
+load helpers
+
+setup() {
+	common_setup
+	need_root
+	# Stopping is promised within a second. Removing the probes and reporting come after that.
+	STOP_MS=1000 EXIT_MS=3000
+	! in_guest || STOP_MS=5000 EXIT_MS=20000
+}
+
+# Threads that lock flat out, each its own lock, so that any wait is an invented one.
+start_flood() {
+	start_sample "$SAMPLE/loop" -t 3 -p -s 600
+	open_gate
+}
+
+# fall_behind SECONDS
+fall_behind() {
+	kill -STOP "$SPLAT_PID"
+	sleep "$1"
+	kill -CONT "$SPLAT_PID"
+}
+
+@test "flooded through a tiny ring, splat obeys -d and invents no wait" {
+	start_flood
+	attach_json -p "$SAMPLE_PID" --buffer-size 8k -d 1
+	local began
+	began=$(now_ms)
+	fall_behind 0.2
+	finish_splat
+	(($(now_ms) - began < 1000 + EXIT_MS))
+	assert_json '.stop.reason | is("duration")' ".duration_ns / 1e6 | between(990; 1000 + $STOP_MS)" \
+		'.quality.lost > 0' '.system | [.contended, .wait.count, .failures] | is([0, 0, 0])' \
+		'level_errors | is([])'
+}
+
+@test "flooded, splat obeys Ctrl-C" {
+	start_flood
+	attach_json -p "$SAMPLE_PID"
+	fall_behind 0.5
+	local began
+	began=$(now_ms)
+	stop_splat
+	(($(now_ms) - began < EXIT_MS))
+	assert_json '.stop.reason | is("signal")' '.system.acquisitions > 0'
+}
+
+@test "a second Ctrl-C skips the backlog and still cleans up" {
+	start_flood
+	attach_json -p "$SAMPLE_PID" --buffer-size 64m
+	kill -STOP "$SPLAT_PID"
+	sleep 1
+	# Two of one signal would merge while it is stopped.
+	kill -INT "$SPLAT_PID"
+	kill -TERM "$SPLAT_PID"
+	kill -CONT "$SPLAT_PID"
+	local began
+	began=$(now_ms)
+	finish_splat
+	(($(now_ms) - began < EXIT_MS))
+	assert_json '.stop.reason | is("signal")' '.system.contended | is(0)'
+}
+
+# bats test_tags=asan
+@test "a gap in the events is no long wait, long hold or deadlock" {
+	local gap=1.2 limit=1s
+	! in_guest || gap=4 limit=3s
+	start_sample "$SAMPLE/loop" -t 3 -s 600
+	open_gate
+	attach_json -p "$SAMPLE_PID" --buffer-size 64k --threshold $limit --hold-threshold $limit
+	fall_behind $gap
+	sleep 0.3
+	stop_splat
+	assert_json '.quality.lost > 0' '.analysis | is(null)'
+}
+
+@test "the loss is stated in the text too" {
+	start_flood
+	start_splat -q -p "$SAMPLE_PID" --buffer-size 8k
+	fall_behind 0.2
+	sleep 0.2
+	stop_splat
+	grep -E '[1-9][0-9.]*[kMG]? lost' splat.out
+}
+
+@test "what was lost is accounted for, and afterwards the figures are exact again" {
+	SAMPLE_GATE=$PWD/gate background "$SPLAT" --format json -o report.json --buffer-size 256k \
+		-c "'$SAMPLE/loop' -n 20000; until [ -e resumed ]; do sleep 0.1; done; '$SAMPLE/counts' 5" \
+		>sample.out 2>splat.err
+	SPLAT_PID=$PID
+	eventually grep -qs ^ready= sample.out
+	kill -STOP "$SPLAT_PID"
+	open_gate
+	eventually grep -q ^pairs= sample.out
+	kill -CONT "$SPLAT_PID"
+	sleep "$(in_guest && echo 3 || echo 0.5)"
+	touch resumed
+	finish_splat
+	assert_counts 'mutex|rwlock|spinlock'
+	# A pair is three events.
+	assert_json '.quality.lost + 3 * lock("shared_lock").acquisitions | near(60000; 2)'
+}
