@@ -10,12 +10,12 @@ setup() {
 }
 
 @test "a system-wide run mounts tracefs, and covers the system's libc and a new one" {
-	[[ ! -e $TRACEFS/uprobe_events ]]
+	[[ ! -e "$TRACEFS"/uprobe_events ]]
 	private_libc
 	attach_json --type all --max-overhead 100
 	"$SAMPLE/counts" 5 2 >counts.out
 	start_sample env LD_LIBRARY_PATH="$LIBC_DIR" "$SAMPLE/loop" -n 200
-	probes_libc() { (($(grep -o ":splat_${SPLAT_PID}_[^/]*" $TRACEFS/uprobe_events | sort -u | wc -l) > 1)); }
+	probes_libc() { (($(grep -o ":splat_${SPLAT_PID}_[^/]*" "$TRACEFS"/uprobe_events | sort -u | wc -l) > 1)); }
 	eventually probes_libc
 	sleep 1
 	open_gate
@@ -24,7 +24,7 @@ setup() {
 	cat counts.out >>sample.out
 	assert_counts
 	assert_json "all(.processes[]; .pid != $SPLAT_PID)"
-	[[ -z $(<$TRACEFS/uprobe_events) ]]
+	[[ -z $(<"$TRACEFS"/uprobe_events) ]]
 }
 
 @test "a command is counted exactly" {

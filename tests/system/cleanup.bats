@@ -87,13 +87,13 @@ start_on_command() {
 
 @test "the top-level buffer and other people's probes are left alone" {
 	local group=other_$$ before after
-	state() { cat $TRACEFS/{tracing_on,trace_clock,set_event,set_event_pid,trace_options}; }
+	state() { cat "$TRACEFS"/{tracing_on,trace_clock,set_event,set_event_pid,trace_options}; }
 	splat_json -- true
-	echo "p:$group/probe $VICTIM:0x0" >>$TRACEFS/uprobe_events
+	echo "p:$group/probe $VICTIM:0x0" >>"$TRACEFS"/uprobe_events
 	before=$(state)
 	run "$SPLAT" -q --analyze -- "$VICTIM" -n 100
 	after=$(state)
-	echo "-:$group/probe" >>$TRACEFS/uprobe_events
+	echo "-:$group/probe" >>"$TRACEFS"/uprobe_events
 	[[ $status == 0 && $before == "$after" ]]
 }
 
