@@ -232,11 +232,22 @@ static void sum_rows(struct ranking *ranking)
 		table->by == BY_BLAME ? total->caused_wait_ns : total->stats.wait.total_ns;
 }
 
-static void rank_rows(struct ranking *ranking, const char *filter)
+static void drop_labels(struct ranking *ranking)
+{
+	for (size_t i = 0; ranking->labels && i < ranking->table.count; i++)
+		free(ranking->labels[i]);
+	free(ranking->labels);
+	ranking->labels = NULL;
+}
+
+void ranking_rearrange(struct ranking *ranking, const struct query *query)
 {
 	const struct table *table = &ranking->table;
+	const char *filter = query->filter;
 	struct map answers = { 0 };
 
+	drop_labels(ranking);
+	ranking->sort = sort_with_ties(query);
 	ranking->ranks = mem_resize(ranking->ranks, table->count, sizeof(*ranking->ranks));
 	ranking->count = 0;
 	if (columns_have(&ranking->sort, COLUMN_NAME))
@@ -275,11 +286,8 @@ static void freeze(struct ranking *ranking)
 
 static void drop_copies(struct ranking *ranking)
 {
-	for (size_t i = 0; ranking->labels && i < ranking->table.count; i++)
-		free(ranking->labels[i]);
-	free(ranking->labels);
+	drop_labels(ranking);
 	free(ranking->infos);
-	ranking->labels = NULL;
 	ranking->infos = NULL;
 }
 
@@ -292,15 +300,14 @@ void ranking_build(struct ranking *ranking, const struct snapshot *snapshot,
 	ranking->scope = query->scope;
 	ranking->scope.same_site = same_code;
 	ranking->scope.context = snapshot->names;
-	ranking->sort = sort_with_ties(query);
 	ranking->basis = (struct basis){ .by = query->by,
 					 .mixed_periods = snapshot->status->futex_from_ns != 0 };
 	/* One lock's histograms are cheap to fetch later. Any other row's cost a whole pass. */
-	ranking->has_hist = columns_need_hist(&ranking->sort) ||
+	ranking->has_hist = columns_need_hist(&query->sort) ||
 			    (query->wants_hist && (query->by != BY_LOCK || query->frozen));
 	table_build(&ranking->table, ranking->model, query->by, &ranking->scope, ranking->has_hist);
 	sum_rows(ranking);
-	rank_rows(ranking, query->filter);
+	ranking_rearrange(ranking, query);
 	if (query->frozen)
 		freeze(ranking);
 }

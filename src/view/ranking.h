@@ -46,6 +46,8 @@ struct ranking {
 /* BY_BLAME leaves out the sites that made nobody wait. */
 void ranking_build(struct ranking *ranking, const struct snapshot *snapshot,
 		   const struct query *query);
+/* Applies the query's sort and filter to the rows that are there. */
+void ranking_rearrange(struct ranking *ranking, const struct query *query);
 void ranking_clear(struct ranking *ranking);
 
 /*
