@@ -230,22 +230,21 @@ static bool is_probeable(const cs_insn *raw, enum flow flow)
 	return true;
 }
 
+static bool is_conditional(const uint8_t *bytes, size_t size)
+{
+	return (size == 2 && (bytes[0] & 0xf0) == OPCODE_SHORT_BRANCH) ||
+	       (size == 6 && bytes[0] == OPCODE_ESCAPE && (bytes[1] & 0xf0) == OPCODE_LONG_BRANCH);
+}
+
 /* Calls are left out: not every kernel that emulates one keeps a shadow stack in step. */
 static bool is_emulated(const uint8_t *bytes, size_t size)
 {
-	switch (size) {
-	case 1:
+	if (size == 1)
 		return bytes[0] == OPCODE_NOP || (bytes[0] & 0xf8) == OPCODE_PUSH;
-	case 2:
-		return bytes[0] == OPCODE_SHORT_JUMP || (bytes[0] & 0xf0) == OPCODE_SHORT_BRANCH ||
-		       (bytes[0] == OPCODE_REX_B && (bytes[1] & 0xf8) == OPCODE_PUSH);
-	case 5:
-		return bytes[0] == OPCODE_LONG_JUMP;
-	case 6:
-		return bytes[0] == OPCODE_ESCAPE && (bytes[1] & 0xf0) == OPCODE_LONG_BRANCH;
-	default:
-		return false;
-	}
+	if (size == 2 && bytes[0] == OPCODE_REX_B)
+		return (bytes[1] & 0xf8) == OPCODE_PUSH;
+	return bytes[0] == OPCODE_SHORT_JUMP || bytes[0] == OPCODE_LONG_JUMP ||
+	       is_conditional(bytes, size);
 }
 
 static bool is_spin_try(const cs_insn *raw)
@@ -278,7 +277,7 @@ bool decoder_read(struct decoder *decoder, struct code_bytes code, struct insn *
 struct value {
 	enum {
 		VALUE_UNKNOWN,
-		VALUE_COMPARED, /* with table.count - 1, by the instruction before */
+		VALUE_COMPARED, /* with table.count - 1, and the flags still say how */
 		VALUE_INDEX,	/* below table.count */
 		VALUE_ADDRESS,	/* table.address */
 		VALUE_ENTRY,	/* one of the table's entries */
@@ -323,6 +322,9 @@ static void track_values(struct value *values, const cs_insn *raw)
 	const cs_x86_op *second = &raw->detail->x86.operands[1];
 	size_t first = operand_register(raw, 0);
 
+	/* Another branch may come between the comparison and the "ja" that bounds the index. */
+	if (is_conditional(raw->bytes, raw->size) && raw->id != X86_INS_JA)
+		return;
 	for (size_t i = 0; i < NO_REGISTER; i++) {
 		if (values[i].kind == VALUE_COMPARED)
 			values[i].kind = raw->id == X86_INS_JA ? VALUE_INDEX : VALUE_UNKNOWN;

@@ -21,6 +21,7 @@ static uint32_t fetch(const char *format, const char *field, const void *first, 
 		long offset = strtol(text, &base, 10);
 		const char *lock = strncmp(base, "(%di)", 5) ? second : first;
 
+		ck_assert(lock);
 		memcpy(&value, lock + offset, sizeof(value));
 	}
 	return value;

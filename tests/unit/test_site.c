@@ -121,6 +121,9 @@ static const struct example exits[] = {
 	  SWITCH
 	  "notrack jmp *%rax; 9: mark exit0; ret; 1: mark exit1; ret; ret;" TABLE("1b", ".Lg"),
 	  "hidden g; mark exit2; ret; end_hidden" },
+	{ "a switch with two tests",
+	  "cmp $1, %eax; jg 9f; ja 9f; lea 8f(%rip), %rdx; movslq (%rdx,%rax,4), %rax;"
+	  "add %rdx, %rax; jmp *%rax; 9: mark exit0; ret; 1: mark exit1; ret;" TABLE("1b", "9b") },
 	{ "a switch with no bound",
 	  "lea 8f(%rip), %rdx; movslq (%rdx,%rax,4), %rax; add %rdx, %rax; jmp *%rax; 9: ret;" TABLE(
 		  "9b", "9b"),
