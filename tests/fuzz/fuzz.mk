@@ -17,8 +17,9 @@ FUZZ_OBJECTS := $(FUZZ_SOURCES:%.c=$(FUZZ)/%.o)
 fuzz: $(FUZZ)/fuzz_trace
 	@mkdir -p $(FUZZ)/corpus
 	$(Q)$< -max_total_time=$(FUZZ_SECONDS) -seed=$(FUZZ_SEED) -max_len=8192 -timeout=20 \
-		-verbosity=$(if $(Q),0,1) -print_final_stats=1 -print_funcs=0 \
-		-artifact_prefix=$(FUZZ)/ $(FUZZ)/corpus tests/fuzz/seeds
+		-artifact_prefix=$(FUZZ)/ $(FUZZ)/corpus tests/fuzz/seeds 2>$(FUZZ)/log || \
+		{ tail -n 80 $(FUZZ)/log; exit 1; }
+	@tail -n 1 $(FUZZ)/log
 
 $(FUZZ)/%.o: %.c
 	$(call say,FUZZCC,$<)
