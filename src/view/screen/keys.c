@@ -104,6 +104,9 @@ static void open_selected(struct display *display, const struct snapshot *snapsh
 		return;
 	list->selected_key = ranking_key(&list->ranking, row);
 	display->opened = ranking_row_scope(&list->ranking, row);
+	/* A task or a site that has used one lock so far may go on to others. */
+	if (list->query.by != BY_LOCK)
+		display->opened.lock_id = 0;
 	free(display->opened_title);
 	display->opened_title = ranking_label(&list->ranking, row);
 	set_mode(display, DISPLAY_DETAIL);
