@@ -11,6 +11,7 @@
 #include "source/live/libraries.h"
 #include "source/live/state.h"
 #include "source/live/taps.h"
+#include "symbols/tasks.h"
 
 #define COMM_BYTES 16
 #define PF_EXITING 0x4
@@ -118,15 +119,24 @@ static bool peek_task(struct live *live, const struct live_task *task, text_id *
 	return true;
 }
 
-struct live_task *roster_add(struct live *live, const struct task_entry *entry)
+struct live_task *roster_add(struct live *live, uint32_t pid, uint32_t tid, const char *comm)
 {
-	struct live_task *task = roster_get(&live->roster, entry->tid);
+	struct live_task *task = roster_get(&live->roster, tid);
 
-	if (!task) {
-		task = add_task(&live->roster, entry->pid, entry->tid, clock_now_ns());
-		task->comm = names_add_text(live->names, entry->comm, sizeof(entry->comm));
-	}
+	if (task)
+		return task;
+	task = add_task(&live->roster, pid, tid, clock_now_ns());
+	if (comm)
+		task->comm = names_add_text(live->names, comm, COMM_BYTES);
+	else
+		peek_task(live, task, &task->comm);
 	return task;
+}
+
+void roster_mark_gone(struct roster *roster, struct live_task *task)
+{
+	task->gone_ns = task->gone_ns ?: clock_now_ns();
+	roster->expiry_ns = roster->expiry_ns ?: task->gone_ns;
 }
 
 static uint32_t look_up_pid(uint32_t tid)
@@ -156,8 +166,8 @@ static struct live_task *get_or_add(struct live *live, const struct ring_entry *
 	if (task)
 		return task;
 	task = add_task(&live->roster, pid, tid, entry->time_ns);
-	peek_task(live, task, &task->comm);
-	live->roster.is_in_doubt = true;
+	if (!peek_task(live, task, &task->comm))
+		roster_mark_gone(&live->roster, task);
 	return task;
 }
 
@@ -181,7 +191,7 @@ void roster_announce(struct live *live, struct live_task *task, const struct rin
 	struct event event = task_event(EVENT_COMM, task, entry);
 
 	event.task.comm = task->comm;
-	task->is_announced = true;
+	task->is_announced = live->sink;
 	live_emit(live, &event);
 }
 
@@ -241,7 +251,7 @@ static void take_fork(struct live *live, const struct ring_entry *entry)
 	taps_adopt(live, parent, child, entry->time_ns);
 	roster_announce(live, parent, entry);
 	child->comm = parent->comm;
-	child->is_announced = true;
+	child->is_announced = live->sink;
 	event.task.parent_pid = parent->pid;
 	event.task.parent_tid = parent->tid;
 	live_emit(live, &event);
@@ -296,7 +306,7 @@ static void take_comm(struct live *live, const struct ring_entry *entry)
 	if (is_exec)
 		take_exec(live, task, entry);
 	event.task.comm = task->comm = names_add_text(live->names, record->comm, COMM_BYTES);
-	task->is_announced = true;
+	task->is_announced = live->sink;
 	live_emit(live, &event);
 }
 
@@ -341,39 +351,47 @@ void roster_take_side_band(struct live *live, const struct ring_entry *entry)
 	}
 }
 
-/* A task that is gone now may have events on their way, so it ends when the stream gets here. */
-static bool check_task(struct live *live, struct live_task *task)
+static void check_task(struct live *live, struct live_task *task)
 {
 	text_id comm;
 
-	if (task->gone_ns && task->gone_ns <= live_stream_ns(live))
-		return false;
-	if (!task->gone_ns && !peek_task(live, task, &comm)) {
-		task->gone_ns = clock_now_ns();
-	} else if (!task->gone_ns && comm != task->comm) {
+	if (!peek_task(live, task, &comm)) {
+		roster_mark_gone(&live->roster, task);
+	} else if (comm != task->comm) {
 		task->comm = comm;
 		if (task->is_announced) {
 			task->is_announced = false;
 			roster_announce(live, task, &(struct ring_entry){ live_stream_ns(live) });
 		}
 	}
-	live->roster.is_in_doubt |= task->gone_ns;
-	return true;
 }
 
 void roster_sweep(struct live *live)
 {
-	AUTO_FREE struct live_task **gone = NULL;
-	size_t count = 0;
-
 	if (!live->roster.is_in_doubt)
 		return;
 	live->roster.is_in_doubt = false;
+	map_for_each(slot, &live->roster.tasks)
+		check_task(live, slot->value);
+}
+
+void roster_expire(struct live *live)
+{
+	AUTO_FREE struct live_task **gone = NULL;
+	size_t count = 0;
+
+	if (!live->roster.expiry_ns || live->roster.expiry_ns > live_stream_ns(live))
+		return;
+	live->roster.expiry_ns = 0;
 	map_for_each(slot, &live->roster.tasks) {
-		if (check_task(live, slot->value))
+		struct live_task *task = slot->value;
+
+		if (task->gone_ns > live_stream_ns(live))
+			roster_mark_gone(&live->roster, task);
+		if (!task->gone_ns || task->gone_ns > live_stream_ns(live))
 			continue;
 		gone = mem_grow(gone, count, sizeof(struct live_task *));
-		gone[count++] = slot->value;
+		gone[count++] = task;
 	}
 	for (size_t i = 0; i < count; i++)
 		end_task(live, gone[i], &(struct ring_entry){ live_stream_ns(live) });

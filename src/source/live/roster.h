@@ -4,7 +4,6 @@
 
 #include "base/map.h"
 #include "source/live/merge.h"
-#include "symbols/tasks.h"
 
 struct live;
 
@@ -58,6 +57,8 @@ struct roster {
 	struct map processes;
 	/* Exits or names may have been missed. */
 	bool is_in_doubt;
+	/* The earliest gone_ns of any task; or 0. */
+	uint64_t expiry_ns;
 };
 
 static inline struct live_task *roster_get(const struct roster *roster, uint32_t tid)
@@ -66,8 +67,11 @@ static inline struct live_task *roster_get(const struct roster *roster, uint32_t
 }
 
 void roster_clear(struct roster *roster);
-/* Adds a task that /proc lists, unless it is known. Delivers nothing. */
-struct live_task *roster_add(struct live *live, const struct task_entry *entry);
+/* Adds a live task, unless it is known. With `comm` NULL, asks /proc. Delivers nothing. */
+struct live_task *roster_add(struct live *live, uint32_t pid, uint32_t tid, const char *comm);
+/* A task that is gone now may have events on their way, so it ends when the stream gets here. */
+void roster_mark_gone(struct roster *roster, struct live_task *task);
+void roster_expire(struct live *live);
 /* The task that wrote a record, looked up in /proc if it is new. NULL if it is none of ours. */
 struct live_task *roster_meet(struct live *live, const struct ring_entry *entry, uint32_t tid);
 /* Delivers the task's name, unless the sink knows it. */

@@ -118,6 +118,13 @@ static void take_entry(void *context, const struct ring_entry *entry)
 		take_loss(live, entry);
 }
 
+void live_catch_up(struct live *live)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	merge_round(&live->merge, now_ns, now_ns + ROUND_NS, take_entry, live);
+}
+
 static void live_stop(struct source *source)
 {
 	struct live *live = live_of(source);
@@ -208,12 +215,13 @@ static enum source_state read_round(struct live *live)
 
 	live->has_ended = is_done && watermark_ns == live->stop_ns;
 	live->source.idle_ns = is_hurried ? PRESSED_MARGIN_NS : live->idle_ns;
+	roster_expire(live);
+	if (targets_are_gone(live))
+		live_stop(&live->source);
 	if (!live->stop_ns && now_ns >= live->chores_ns)
 		do_chores(live);
 	if (!live->stop_ns)
 		load_govern(live);
-	if (targets_are_gone(live))
-		live_stop(&live->source);
 	end_round(live);
 	if (live->has_ended)
 		return SOURCE_END;

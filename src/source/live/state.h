@@ -97,9 +97,16 @@ static inline enum lost_stream live_instance_stream(const struct live *live)
 	return has_probes ? LOST_LOCKS : LOST_KERNEL;
 }
 
+static inline bool live_has_started(const struct live *live)
+{
+	return live->source.info.start_ns != UINT64_MAX;
+}
+
 /* What the side band tells from before the start counts as happening at the start. */
 static inline void live_emit(struct live *live, struct event *event)
 {
+	if (!live->sink)
+		return;
 	event->time_ns = MAX(event->time_ns, live->source.info.start_ns);
 	if (live->engine == ENGINE_FUTEX)
 		futex_engine_pass(live->futex, event);
@@ -115,6 +122,8 @@ static inline uint64_t live_stream_ns(const struct live *live)
 
 extern const struct source_ops live_ops;
 
+/* Takes all that the rings hold, leaving no margin. Not from within a round. */
+void live_catch_up(struct live *live);
 /* A spaces_config.on_mapping whose context is the live source. */
 void live_take_mapping(void *context, uint32_t pid, const struct mapping *mapping);
 /* Records that `count` events are gone, outside any gap. */

@@ -5,13 +5,14 @@
 
 #include "base/mem.h"
 
+/* A child inherits its events about this long before its fork is recorded, at most. */
+#define FORK_NS (200 * NS_PER_US)
+
 /* The events of one task. Those that its descendants inherit last only while these are open. */
 struct attachment {
 	struct perf_task task;
 	struct perf_events events;
 	int clock_fd;
-	/* Its task has had no events that can be used so far. */
-	bool is_first;
 };
 
 struct anchor {
@@ -24,9 +25,9 @@ struct anchor {
 struct taps {
 	struct attachment *attachments;
 	size_t count;
-	size_t connected;
 	/* By pid. */
 	struct map anchors;
+	uint64_t adoptions;
 	uint64_t closed_cpu_ns;
 	bool has_complained;
 };
@@ -85,66 +86,67 @@ static int open_specs(struct live *live, struct attachment *attachment, size_t f
 	return error;
 }
 
-static int attach(struct live *live, struct attachment attachment, size_t first)
+static void keep(struct taps *taps, const struct attachment *attachment)
 {
-	struct taps *taps = live->taps;
+	taps->attachments = mem_grow(taps->attachments, taps->count, sizeof(*attachment));
+	taps->attachments[taps->count++] = *attachment;
+}
+
+static struct attachment attachment_for(const struct live *live, const struct live_task *task)
+{
+	struct attachment attachment = { .task.tid = PERF_EVERY_TASK, .clock_fd = -1 };
+
+	if (task) {
+		attachment.task.tid = (int)task->tid;
+		attachment.task.follow = task->is_followed;
+		attachment.task.from_exec =
+			!live_has_started(live) && task->tid == live->config.target.command_pid;
+	}
+	return attachment;
+}
+
+static int attach(struct live *live, struct live_task *task, size_t first, bool with_clock)
+{
+	struct attachment attachment = attachment_for(live, task);
 	int error = 0;
 
-	attachment.clock_fd = -1;
-	if (attachment.is_first && !live->system_wide) {
+	if (task)
+		taps_anchor(live, task->pid, task->tid);
+	if (with_clock) {
 		attachment.clock_fd = perf_open_clock(&live->perf, &attachment.task);
 		error = MIN(attachment.clock_fd, 0);
 	}
 	if (!error)
 		error = open_specs(live, &attachment, first);
-	if (error) {
+	if (!error && live_has_started(live))
+		error = perf_connect(&attachment.events);
+	if (task)
+		task->opened_ns = clock_now_ns();
+	if (error)
 		close_attachment(live, &attachment);
-		return error;
-	}
-	taps->attachments = mem_grow(taps->attachments, taps->count, sizeof(attachment));
-	taps->attachments[taps->count++] = attachment;
-	return 0;
-}
-
-static struct attachment attachment_for(const struct live_task *task)
-{
-	if (!task)
-		return (struct attachment){ .task.tid = PERF_EVERY_TASK };
-	return (struct attachment){ .task = { .tid = (int)task->tid,
-					      .follow = task->is_followed } };
+	else
+		keep(live->taps, &attachment);
+	return error;
 }
 
 int taps_open(struct live *live, struct live_task *task)
 {
-	struct attachment attachment = attachment_for(task);
+	int error = attach(live, task, 0, task);
 
-	attachment.is_first = true;
-	if (task) {
-		attachment.task.from_exec = task->tid == live->config.target.command_pid;
-		task->since_ns = UINT64_MAX;
-		taps_anchor(live, task->pid, task->tid);
-	}
-	return attach(live, attachment, 0);
+	if (task)
+		task->since_ns = error ? UINT64_MAX : task->opened_ns;
+	if (task && error == -ESRCH)
+		roster_mark_gone(&live->roster, task);
+	return error;
 }
 
 int taps_connect(struct live *live)
 {
-	struct taps *taps = live->taps;
+	int error = 0;
 
-	for (; taps->connected < taps->count; taps->connected++) {
-		struct attachment *attachment = &taps->attachments[taps->connected];
-		struct live_task *task = roster_get(&live->roster, (uint32_t)attachment->task.tid);
-		int error = perf_connect(&attachment->events);
-
-		if (error)
-			return error;
-		if (!task)
-			continue;
-		task->opened_ns = clock_now_ns();
-		if (attachment->is_first)
-			task->since_ns = task->opened_ns;
-	}
-	return 0;
+	for (size_t i = 0; !error && i < live->taps->count; i++)
+		error = perf_connect(&live->taps->attachments[i].events);
+	return error;
 }
 
 void taps_complain(struct live *live, uint32_t tid, int error)
@@ -162,16 +164,11 @@ void taps_complain(struct live *live, uint32_t tid, int error)
 void taps_open_specs(struct live *live, size_t first)
 {
 	if (live->system_wide) {
-		taps_complain(live, 0, attach(live, attachment_for(NULL), first));
-	} else {
-		map_for_each(slot, &live->roster.tasks) {
-			const struct live_task *task = slot->value;
-
-			taps_anchor(live, task->pid, task->tid);
-			taps_complain(live, task->tid, attach(live, attachment_for(task), first));
-		}
+		taps_complain(live, 0, attach(live, NULL, first, false));
+		return;
 	}
-	taps_complain(live, 0, taps_connect(live));
+	map_for_each(slot, &live->roster.tasks)
+		taps_complain(live, (uint32_t)slot->a, attach(live, slot->value, first, false));
 }
 
 static void retire_id(struct live *live, int id)
@@ -188,19 +185,16 @@ static void retire_id(struct live *live, int id)
 
 int taps_replace(struct live *live, const struct perf_spec *spec)
 {
-	struct attachment all = attachment_for(NULL);
-	struct taps *taps = live->taps;
+	struct attachment all = attachment_for(live, NULL);
 	int error =
 		perf_open(&live->perf, &all.events, spec, &all.task) ?: perf_connect(&all.events);
 
-	all.clock_fd = -1;
 	if (error) {
 		close_attachment(live, &all);
 		return error;
 	}
 	retire_id(live, spec->id);
-	taps->attachments = mem_grow(taps->attachments, taps->count, sizeof(all));
-	taps->attachments[taps->count++] = all;
+	keep(live->taps, &all);
 	return 0;
 }
 
@@ -212,21 +206,25 @@ void taps_drop_probes(struct live *live)
 	}
 }
 
+/* What the child did inherit then comes twice, and the rings drop the twins. */
 void taps_adopt(struct live *live, const struct live_task *parent, struct live_task *child,
 		uint64_t time_ns)
 {
-	int error = 0;
+	uint64_t inherited_ns = time_ns - FORK_NS;
 
-	if (time_ns >= parent->since_ns)
+	if (inherited_ns >= parent->since_ns) {
 		child->since_ns = 0;
-	if (time_ns >= parent->opened_ns || child->opened_ns >= parent->opened_ns)
-		return;
-	/* What it did inherit comes twice from now on, and the rings drop the twins. */
-	if (time_ns < parent->since_ns)
-		error = taps_open(live, child);
-	else
-		error = attach(live, attachment_for(child), 0);
-	taps_complain(live, child->tid, error ?: taps_connect(live));
+		if (inherited_ns < parent->opened_ns && child->opened_ns < parent->opened_ns)
+			taps_complain(live, child->tid, attach(live, child, 0, false));
+	} else if (!child->opened_ns) {
+		live->taps->adoptions++;
+		taps_complain(live, child->tid, taps_open(live, child));
+	}
+}
+
+uint64_t taps_adoptions(const struct live *live)
+{
+	return live->taps->adoptions;
 }
 
 bool taps_need_anchors(const struct live *live)
@@ -306,7 +304,6 @@ void taps_prune(struct live *live)
 		close_attachment(live, attachment);
 		*attachment = taps->attachments[--taps->count];
 	}
-	taps->connected = MIN(taps->connected, taps->count);
 }
 
 uint64_t taps_cpu_ns(const struct live *live)

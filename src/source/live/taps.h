@@ -9,8 +9,9 @@ struct taps *taps_create(void);
 void taps_destroy(struct live *live);
 
 /*
- * Opens every spec on a task, or with NULL on all tasks. Only the side band is recorded until
- * taps_connect(). These two return 0 or a negative errno (-ESRCH: it is gone) and print nothing.
+ * Opens every spec on a task, or with NULL on all tasks. Before the start, only the side band is
+ * recorded until taps_connect(). These two return 0 or a negative errno (-ESRCH: the task is gone)
+ * and print nothing.
  */
 int taps_open(struct live *live, struct live_task *task);
 int taps_connect(struct live *live);
@@ -26,6 +27,8 @@ void taps_complain(struct live *live, uint32_t tid, int error);
 /* Gives a child that was forked at time_ns the events that it could not inherit. */
 void taps_adopt(struct live *live, const struct live_task *parent, struct live_task *child,
 		uint64_t time_ns);
+/* How many children have needed that. */
+uint64_t taps_adoptions(const struct live *live);
 /* The task has just left the roster. */
 void taps_exit(struct live *live, const struct live_task *task);
 

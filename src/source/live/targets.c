@@ -11,11 +11,13 @@
 #include "base/mem.h"
 #include "source/live/libraries.h"
 #include "source/live/taps.h"
+#include "symbols/tasks.h"
 
 /* The kernel cuts a task's name to this length. */
 #define COMM_LENGTH 15
-/* A process that never stops making threads never gives the same list twice. */
-#define MAX_LISTINGS 8
+/* A thread that exits during a listing cuts it short, so one is not enough. */
+#define CALM_LISTINGS 3
+#define MAX_LISTINGS 500
 /* Looking for newcomers may take this fraction of splat's time. */
 #define RESCAN_SHARE 200
 
@@ -226,44 +228,84 @@ void targets_destroy(struct targets *targets)
 	free(targets);
 }
 
-/* Returns how many threads were new, or a negative errno. */
+static int attach_thread(struct live *live, struct choice choice, uint32_t tid, const char *comm)
+{
+	struct live_task *task = roster_add(live, choice.pid, tid, comm);
+
+	task->is_followed = !choice.tid;
+
+	int error = taps_open(live, task);
+
+	return error == -ESRCH ? 0 : error;
+}
+
 static int attach_listed(struct live *live, struct choice choice)
 {
 	AUTO_FREE struct task_entry *tasks = NULL;
 	ssize_t count = tasks_list(choice.pid, &tasks);
-	int added = 0;
+	int error = (int)MIN(count, 0);
 
-	for (ssize_t i = 0; i < count; i++) {
-		if (!is_traceable(&tasks[i]) || roster_get(&live->roster, tasks[i].tid) ||
-		    (choice.tid && tasks[i].tid != choice.tid))
-			continue;
-
-		struct live_task *task = roster_add(live, &tasks[i]);
-
-		task->is_followed = !choice.tid;
-
-		int error = taps_open(live, task);
-
-		if (error && error != -ESRCH)
-			return error;
-		added++;
+	for (ssize_t i = 0; !error && i < count; i++) {
+		if (is_traceable(&tasks[i]) && !roster_get(&live->roster, tasks[i].tid) &&
+		    (!choice.tid || tasks[i].tid == choice.tid))
+			error = attach_thread(live, choice, tasks[i].tid, tasks[i].comm);
 	}
-	return count < 0 ? (int)count : added;
+	return error;
 }
 
-/* A thread that is made meanwhile by one that is not watched yet shows up in the next listing. */
+/*
+ * A thread that the side band has not told of was made by one that had no events yet. It may soon
+ * make the next and exit, so this must be quicker than tasks_list(). Returns 1 if it found any, 0,
+ * or a negative errno. The main thread is never new, but is listed even as a zombie.
+ */
+static int attach_strays(struct live *live, struct choice choice)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/task", choice.pid);
+	CLEANUP(cleanup_dir) DIR *threads = opendir(path);
+	uint64_t adoptions = taps_adoptions(live);
+	bool found = false;
+
+	live_catch_up(live);
+	for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+		uint32_t tid = (uint32_t)strtoul(entry->d_name, NULL, 10);
+
+		if (!tid || tid == choice.pid || roster_get(&live->roster, tid))
+			continue;
+		live_catch_up(live);
+		if (roster_get(&live->roster, tid))
+			continue;
+
+		int error = attach_thread(live, choice, tid, NULL);
+
+		if (error)
+			return error;
+		found = true;
+	}
+	return found || taps_adoptions(live) != adoptions;
+}
+
 static int attach_choice(struct live *live, struct choice choice)
 {
-	int added = 1;
+	int error = attach_listed(live, choice);
 
-	for (int listing = 0; added > 0 && listing < MAX_LISTINGS; listing++)
-		added = attach_listed(live, choice);
-	/* A thread may have exited before it could say so. */
-	live->roster.is_in_doubt = true;
+	if (error || choice.pid == live->config.target.command_pid)
+		return error;
 	/* By the time of its first event, the process may be gone. */
-	if (choice.pid != live->config.target.command_pid)
-		spaces_read_proc(live->spaces, choice.pid);
-	return MIN(added, 0);
+	spaces_read_proc(live->spaces, choice.pid);
+	for (int listings = 0, calm = 0; !choice.tid && calm < CALM_LISTINGS; listings++) {
+		int found = attach_strays(live, choice);
+
+		if (found < 0)
+			return found;
+		calm = found ? 0 : calm + 1;
+		if (listings == MAX_LISTINGS) {
+			log_notice(
+				"the threads of process %u come and go faster than splat can attach to them, so some may be missed; run it as splat's command instead",
+				choice.pid);
+			break;
+		}
+	}
+	return 0;
 }
 
 /* Forks and exits are recorded before the listing, so that no task falls between the two. */
@@ -279,7 +321,7 @@ static int attach_everything(struct live *live)
 
 	for (ssize_t i = 0; i < count; i++) {
 		if (is_traceable(&tasks[i]))
-			roster_add(live, &tasks[i]);
+			roster_add(live, tasks[i].pid, tasks[i].tid, tasks[i].comm);
 	}
 	return 0;
 }
@@ -312,10 +354,7 @@ static void attach_newcomer(struct live *live, struct choice choice)
 		       : map_get(&live->roster.processes, choice.pid, 0) != NULL)
 		return;
 	libraries_take_process(live, choice.pid);
-
-	int error = attach_choice(live, choice);
-
-	taps_complain(live, choice.pid, taps_connect(live) ?: error);
+	taps_complain(live, choice.pid, attach_choice(live, choice));
 }
 
 void targets_rescan(struct live *live)
