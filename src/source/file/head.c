@@ -17,10 +17,12 @@ static char *back_over_blanks(const char *line, char *end)
 static char *back_over_number(const char *line, char *end, uint32_t *value)
 {
 	char *start = end;
+	uint64_t sum = 0;
 
-	while (start > line && is_digit(start[-1]))
-		start--;
-	return start < end && scan_u32(start, value) ? start : NULL;
+	for (uint64_t weight = 1; start > line && is_digit(start[-1]); weight *= 10)
+		sum += weight * (uint64_t)(*--start - '0');
+	*value = (uint32_t)sum;
+	return start < end && end - start <= 10 && sum <= UINT32_MAX ? start : NULL;
 }
 
 /* "(4112)", "(   4112)", or "(-------)" where the kernel did not keep the process. */

@@ -16,6 +16,8 @@
 /* Small enough to stay in the CPU's cache while it is parsed. */
 #define CHUNK_BYTES ((size_t)128 * 1024)
 #define MAGIC_BYTES 16
+/* For a last line's NUL, and for parsers that load whole words. */
+#define SLACK_BYTES 16
 
 struct unpacker {
 	ZSTD_DCtx *zstd;
@@ -32,7 +34,7 @@ void input_init(struct input *input, int fd, const char *name)
 	struct stat status;
 
 	*input = (struct input){ .fd = fd, .name = name };
-	input->buffer = mem_resize(NULL, INPUT_PEEK_BYTES + CHUNK_BYTES + 1, 1);
+	input->buffer = mem_alloc(INPUT_PEEK_BYTES + CHUNK_BYTES + SLACK_BYTES, 1);
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
 		input->total_bytes = (uint64_t)status.st_size;
 }

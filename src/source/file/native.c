@@ -18,6 +18,7 @@ void native_clear(struct native *native)
 
 static void define_id(struct native *native, enum field_type type, uint32_t id, uint32_t local)
 {
+	native->generation++;
 	free(map_remove(&native->ids, type, id));
 	if (id && local && native->ids.count < MAX_IDS)
 		map_put(&native->ids, type, id, mem_copy(&local, 1, sizeof(local)));
@@ -158,29 +159,52 @@ static bool skip_unknown_event(struct native *native, const struct head *head)
 	return true;
 }
 
-static bool parse_event(struct native *native, const struct head *head)
+static void add_event(struct native *native, const struct head *head, const struct event_line *line)
 {
-	uint8_t kind = 0;
+	struct item *item = &native->item;
+
+	native->latest_ns = MAX(native->latest_ns, head->time_ns);
+	item->key_ns = line->late ? native->latest_ns : head->time_ns;
+	item->event = line->event;
+	item->event.time_ns = head->time_ns;
+	item->event.pid = head->pid;
+	item->event.tid = head->tid;
+	item->event.cpu = head->cpu;
+	feed_add(native->feed, item);
+}
+
+static enum event_kind find_kind(const struct head *head)
+{
+	enum event_kind kind = 0;
 
 	while (kind < EVENT_KIND_COUNT &&
 	       !(event_layouts[kind].name && head_is(head, event_layouts[kind].name)))
 		kind++;
-	if (kind == EVENT_KIND_COUNT)
+	return kind;
+}
+
+/* `length` is from the event's name to the end of the line. */
+static bool parse_event(struct native *native, const struct head *head, size_t length)
+{
+	struct memo_entry *entry = memo_find(&native->memo, head->name, length);
+
+	if (entry->length == length && entry->generation == native->generation &&
+	    memcmp(entry->text, head->name, length) == 0) {
+		add_event(native, head, &entry->line);
+		return true;
+	}
+
+	struct event_line line = { .event.kind = (uint8_t)find_kind(head) };
+
+	if (line.event.kind == EVENT_KIND_COUNT)
 		return skip_unknown_event(native, head);
-
-	struct event_line line = { 0 };
-
-	line.event.time_ns = head->time_ns;
-	line.event.pid = head->pid;
-	line.event.tid = head->tid;
-	line.event.cpu = head->cpu;
-	line.event.kind = kind;
-	if (!scan_fields(head->fields, &event_layouts[kind], &native->ids, &line))
+	if (strlen(head->name) != length ||
+	    !scan_fields(head->fields, &event_layouts[line.event.kind], &native->ids, &line))
 		return false;
-	native->latest_ns = MAX(native->latest_ns, head->time_ns);
-	feed_add(native->feed,
-		 &(struct item){ .key_ns = line.late ? native->latest_ns : head->time_ns,
-				 .event = line.event });
+	if (length <= MEMO_TEXT_BYTES)
+		entry->generation = native->generation;
+	memo_store(entry, &line, head->name, length);
+	add_event(native, head, &line);
 	return true;
 }
 
@@ -196,8 +220,8 @@ bool native_parse(struct native *native, char *line, size_t length)
 		return true;
 	if (native->input->line_is_cut)
 		return false;
-	if (is_event && head.decimals == 9 && !head.is_perf && strlen(line) == length &&
-	    parse_event(native, &head)) {
+	if (is_event && head.decimals == 9 && !head.is_perf &&
+	    parse_event(native, &head, length - (size_t)(head.name - line))) {
 		native->events++;
 		return true;
 	}

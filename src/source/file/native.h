@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "source/file/feed.h"
 #include "source/file/input.h"
+#include "source/file/memo.h"
 
 /* Zeroed but for the first three members, it is ready for the line after the magic one. */
 struct native {
@@ -24,6 +25,11 @@ struct native {
 
 	/* For scan_fields(). */
 	struct map ids;
+	/* Counts the changes to `ids`. */
+	uint64_t generation;
+	struct memo memo;
+	/* Kept from line to line, since most of it stays zero. */
+	struct item item;
 	/* The frames so far of the place that is being defined. */
 	uint32_t place;
 	uint32_t frame_count;

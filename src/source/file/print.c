@@ -30,11 +30,24 @@ static char *print_hex(char *to, uint64_t value)
 	return to + length;
 }
 
+static char *print_three_digits(char *to, uint32_t value)
+{
+	to[0] = (char)('0' + value / 100);
+	to[1] = (char)('0' + value / 10 % 10);
+	to[2] = (char)('0' + value % 10);
+	return to + 3;
+}
+
 char *print_time(char *to, uint64_t ns)
 {
+	uint32_t fraction = (uint32_t)(ns % NS_PER_S);
+
 	to = print_decimal(to, ns / NS_PER_S, 1);
 	*to++ = '.';
-	return print_decimal(to, ns % NS_PER_S, 9);
+	/* In three parts, whose divisions do not wait for each other. */
+	to = print_three_digits(to, fraction / 1000000);
+	to = print_three_digits(to, fraction / 1000 % 1000);
+	return print_three_digits(to, fraction % 1000);
 }
 
 char *print_escaped(char *to, const char *text, size_t limit)

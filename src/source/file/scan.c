@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/file/scan.h"
 
+#include <endian.h>
+
 /* One more than each hexadecimal digit's value. A table, since addresses defeat branch prediction.
  */
 static const uint8_t hex_values[256] = {
@@ -19,15 +21,6 @@ static int hex_byte(const char *at)
 	if (hex_digit(at[0]) < 0 || hex_digit(at[1]) < 0)
 		return -1;
 	return hex_digit(at[0]) * 16 + hex_digit(at[1]);
-}
-
-char *scan_u32(char *at, uint32_t *value)
-{
-	uint64_t wide = 0;
-
-	at = scan_decimal(at, &wide);
-	*value = (uint32_t)wide;
-	return wide <= UINT32_MAX ? at : NULL;
 }
 
 char *scan_s32(char *at, int32_t *value)
@@ -231,20 +224,37 @@ static char *scan_field(char *at, const struct field *field, const struct map *i
 	return at && field_set(field, record, value) ? at : NULL;
 }
 
+/* Compares eight bytes at once, which decides it for all but the longest keys. */
+static bool has_key(char *at, uint64_t first_bytes, const struct field *field)
+{
+	uint64_t key;
+	uint64_t mask = UINT64_MAX >> (64 - 8 * MIN(field->key_length, 8));
+
+	memcpy(&key, field->key, sizeof(key));
+	return (first_bytes & htole64(mask)) == key &&
+	       (field->key_length <= 8 || after_prefix(at, field->key));
+}
+
 /* Keys come in the layout's order as a rule, so the search starts after the last one found. */
 static size_t find_key(char *at, const struct layout *layout, size_t first)
 {
-	for (size_t i = 0; i < layout->count; i++) {
-		size_t index = first + i < layout->count ? first + i : first + i - layout->count;
+	uint64_t first_bytes;
 
-		if (after_prefix(at, layout->fields[index].key))
-			return index;
+	memcpy(&first_bytes, at, sizeof(first_bytes));
+	for (size_t i = first; i < layout->count; i++) {
+		if (has_key(at, first_bytes, &layout->fields[i]))
+			return i;
+	}
+	for (size_t i = 0; i < first; i++) {
+		if (has_key(at, first_bytes, &layout->fields[i]))
+			return i;
 	}
 	return layout->count;
 }
 
 bool scan_fields(char *at, const struct layout *layout, const struct map *ids, void *record)
 {
+	uint64_t required = 0;
 	uint64_t seen = 0;
 	size_t next = 0;
 
@@ -263,9 +273,7 @@ bool scan_fields(char *at, const struct layout *layout, const struct map *ids, v
 		if (!at || !ends_value(*at))
 			return false;
 	}
-	for (size_t i = 0; i < layout->count; i++) {
-		if (layout->fields[i].required && !(seen >> i & 1))
-			return false;
-	}
-	return true;
+	for (size_t i = 0; i < layout->count; i++)
+		required |= (uint64_t)layout->fields[i].required << i;
+	return !(required & ~seen);
 }

@@ -43,22 +43,29 @@ static inline char *scan_char(char *at, char c)
 
 static inline char *scan_decimal(char *at, uint64_t *value)
 {
+	const char *start = at;
 	uint64_t sum = 0;
 
 	if (!at || !is_digit(*at))
 		return NULL;
-	for (; is_digit(*at); at++) {
-		unsigned int digit = (unsigned int)(*at - '0');
-
-		if (sum >= UINT64_MAX / 10 && (sum > UINT64_MAX / 10 || digit > UINT64_MAX % 10))
-			return NULL;
-		sum = sum * 10 + digit;
-	}
+	for (; is_digit(*at); at++)
+		sum = sum * 10 + (uint64_t)(*at - '0');
+	/* Only twenty digits or more can overflow, and those of one length compare as text. */
+	if (at - start >= 20 && (at - start > 20 || memcmp(start, "18446744073709551615", 20) > 0))
+		return NULL;
 	*value = sum;
 	return at;
 }
 
-char *scan_u32(char *at, uint32_t *value);
+static inline char *scan_u32(char *at, uint32_t *value)
+{
+	uint64_t wide = 0;
+
+	at = scan_decimal(at, &wide);
+	*value = (uint32_t)wide;
+	return wide <= UINT32_MAX ? at : NULL;
+}
+
 char *scan_s32(char *at, int32_t *value);
 /* With or without "0x". */
 char *scan_hex(char *at, uint64_t *value);
@@ -73,7 +80,8 @@ char *scan_past_last(char *at, const char *marker);
 /*
  * Reads "key=value" words up to the end of the line into a zeroed record, and skips those that the
  * layout lacks. Strings are decoded in place. `ids` leads from a field's type and the file's id to
- * a uint32_t with the name table's. Returns false if the line is damaged.
+ * a uint32_t with the name table's. Returns false if the line is damaged. The eight bytes after the
+ * line must be readable, as they are for input_line()'s.
  */
 bool scan_fields(char *at, const struct layout *layout, const struct map *ids, void *record);
 

@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "base/mem.h"
+#include "source/file/memo.h"
 #include "source/file/output.h"
 #include "source/file/print.h"
 
@@ -39,6 +40,7 @@ struct writer {
 	struct map tasks;
 	uint64_t latest_ns;
 	struct end_note end;
+	struct memo memo;
 };
 
 static char *print_field(struct writer *writer, char *to, const struct field *field,
@@ -67,21 +69,21 @@ static char *print_field(struct writer *writer, char *to, const struct field *fi
 	return mempcpy(to, label->bytes, label->length);
 }
 
-static void finish_line(struct writer *writer, char *to, const struct layout *layout,
-			const void *record)
+static char *print_record(struct writer *writer, char *to, const struct layout *layout,
+			  const void *record)
 {
 	to = stpcpy(to, layout->name);
 	*to++ = ':';
 	for (size_t i = 0; i < layout->count; i++)
 		to = print_field(writer, to, &layout->fields[i], record);
-	output_end_line(&writer->output, to);
+	return to;
 }
 
 static void write_note(struct writer *writer, enum note_kind kind, const union note *note)
 {
 	char *to = stpcpy(output_begin_line(&writer->output), "# ");
 
-	finish_line(writer, to, &note_layouts[kind], note);
+	output_end_line(&writer->output, print_record(writer, to, &note_layouts[kind], note));
 }
 
 static void add_label(struct writer *writer, enum field_type type, uint32_t id, const char *name)
@@ -226,22 +228,46 @@ static const struct task_column *find_column(struct writer *writer, const struct
 	return column;
 }
 
-void writer_add(struct writer *writer, const struct event *event)
+static char *begin_event_line(struct writer *writer, const struct event *event)
 {
-	const struct layout *layout = &event_layouts[event->kind];
-	struct event_line line = { *event, event->time_ns < writer->latest_ns };
-
-	if (!layout->name || writer->output.error)
-		return;
-	define_ids(writer, layout, &line);
-
 	const struct task_column *column = find_column(writer, event);
 	char *to = mempcpy(output_begin_line(&writer->output), column->bytes, column->length);
 
 	to = stpcpy(print_decimal(to, event->cpu, 3), "] ");
-	to = stpcpy(print_time(to, event->time_ns), ": ");
-	finish_line(writer, to, layout, &line);
+	return stpcpy(print_time(to, event->time_ns), ": ");
+}
 
+static void write_event(struct writer *writer, const struct event *event)
+{
+	const struct layout *layout = &event_layouts[event->kind];
+	const size_t head = offsetof(struct event, kind);
+	const char *body = (const char *)event + head;
+	struct memo_entry *entry = memo_find(&writer->memo, body, sizeof(*event) - head);
+	bool late = event->time_ns < writer->latest_ns;
+
+	if (entry->length && entry->line.late == late &&
+	    memcmp((const char *)&entry->line.event + head, body, sizeof(*event) - head) == 0) {
+		output_end_line(&writer->output, mempcpy(begin_event_line(writer, event),
+							 entry->text, entry->length));
+		return;
+	}
+
+	struct event_line line = { *event, late };
+
+	define_ids(writer, layout, &line);
+
+	char *text = begin_event_line(writer, event);
+	char *end = print_record(writer, text, layout, &line);
+
+	memo_store(entry, &line, text, (size_t)(end - text));
+	output_end_line(&writer->output, end);
+}
+
+void writer_add(struct writer *writer, const struct event *event)
+{
+	if (!event_layouts[event->kind].name || writer->output.error)
+		return;
+	write_event(writer, event);
 	writer->latest_ns = MAX(writer->latest_ns, event->time_ns);
 	writer->end.events++;
 	if (event->kind == EVENT_EXIT)
