@@ -227,7 +227,7 @@ static int add_event(struct live *live, const char *system, const struct trace_f
 {
 	int id = formats_add(live->formats, system, format);
 
-	return id > 0 && !instance_enable(live->instance, system, format->name, true) ? id : 0;
+	return id > 0 && !instance_enable(live->instance, system, format->name) ? id : 0;
 }
 
 void activity_add_events(struct live *live)

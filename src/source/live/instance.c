@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <kbuffer.h>
+#include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <tracefs.h>
 
@@ -35,6 +37,9 @@ struct instance {
 	struct tracefs_instance *tracefs;
 	size_t page_bytes;
 	size_t ring_bytes;
+	/* The systems that `disabler` turns off; NULL if it was not started. */
+	char **doomed;
+	pthread_t disabler;
 	size_t count;
 	struct page_reader readers[];
 };
@@ -210,6 +215,8 @@ int instance_create(struct tracefs_instance *tracefs, const struct cpu_list *cpu
 
 void instance_destroy(struct instance *instance)
 {
+	if (instance && instance->doomed)
+		pthread_join(instance->disabler, NULL);
 	for (size_t i = 0; instance && i < instance->count; i++) {
 		close(instance->readers[i].fd);
 		free(instance->readers[i].page);
@@ -218,11 +225,40 @@ void instance_destroy(struct instance *instance)
 	free(instance);
 }
 
-int instance_enable(struct instance *instance, const char *system, const char *name, bool on)
+int instance_enable(struct instance *instance, const char *system, const char *name)
 {
 	AUTO_FREE char *path = mem_printf("events/%s/%s/enable", system, name);
 
-	return write_setting(instance, path, on ? "1" : "0");
+	return write_setting(instance, path, "1");
+}
+
+static void *disable_doomed(void *context)
+{
+	struct instance *instance = context;
+
+	for (char **system = instance->doomed; *system; system++) {
+		AUTO_FREE char *path = mem_printf("events/%s/enable", *system);
+
+		write_setting(instance, path, "0");
+		free(*system);
+	}
+	free(instance->doomed);
+	return NULL;
+}
+
+/* Each event waits for grace periods, and the rings must be read meanwhile. */
+void instance_disable_systems(struct instance *instance, char **systems)
+{
+	sigset_t all, before;
+
+	instance->doomed = systems;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	if (pthread_create(&instance->disabler, NULL, disable_doomed, instance)) {
+		disable_doomed(instance);
+		instance->doomed = NULL;
+	}
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 int instance_record(struct instance *instance, bool on)

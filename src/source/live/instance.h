@@ -17,8 +17,11 @@ int instance_create(struct tracefs_instance *tracefs, const struct cpu_list *cpu
 void instance_destroy(struct instance *instance);
 
 /* These return 0 or a negative errno, and print nothing. */
-int instance_enable(struct instance *instance, const char *system, const char *name, bool on);
+int instance_enable(struct instance *instance, const char *system, const char *name);
 int instance_record(struct instance *instance, bool on);
+
+/* Disables for good the events of these systems, a list that ends with NULL. Takes it over. */
+void instance_disable_systems(struct instance *instance, char **systems);
 
 /* How many events the kernel has dropped that no entry has told of. */
 uint64_t instance_untold_loss(struct instance *instance);

@@ -14,6 +14,7 @@
 #include "source/live/locks.h"
 #include "source/live/taps.h"
 #include "source/live/targets.h"
+#include "symbols/tasks.h"
 
 /* Each late group takes grace periods to remove. */
 #define MAX_LATE_GROUPS 32
@@ -184,11 +185,30 @@ static enum library_kind consider_mapping(struct live *live, uint32_t pid,
 	return kind;
 }
 
+/* Once its main thread has exited, /proc shows a process's files only under its other threads. */
+static uint32_t living_thread(uint32_t pid)
+{
+	AUTO_FREE char *program = mem_printf("/proc/%u/exe", pid);
+	AUTO_FREE char *threads = mem_printf("/proc/%u/task", pid);
+	AUTO_FREE struct task_entry *tasks = NULL;
+	struct stat status;
+	char byte;
+
+	/* A directory has two links, and one for each directory in it. */
+	if (readlink(program, &byte, 1) > 0 || stat(threads, &status) || status.st_nlink <= 3)
+		return pid;
+	for (ssize_t left = tasks_list(pid, &tasks); left > 0; left--) {
+		if (tasks[left - 1].state != 'Z')
+			return tasks[left - 1].tid;
+	}
+	return pid;
+}
+
 /* Returns the kinds of the files that the process maps, as bits. */
 static unsigned int consider_process(struct live *live, uint32_t pid)
 {
-	const struct live_process *process = map_get(&live->roster.processes, pid, 0);
-	AUTO_FREE char *path = mem_printf("/proc/%u/maps", process ? process->tasks->tid : pid);
+	uint32_t tid = living_thread(pid);
+	AUTO_FREE char *path = mem_printf("/proc/%u/maps", tid);
 	AUTO_FCLOSE FILE *maps = fopen(path, "re");
 	AUTO_FREE char *line = NULL;
 	unsigned int kinds = 0;
@@ -198,7 +218,7 @@ static unsigned int consider_process(struct live *live, uint32_t pid)
 		struct mapping mapping;
 
 		if (mapping_parse(line, &mapping) && may_define_locks(&mapping))
-			kinds |= KIND_BIT(consider_mapping(live, pid, &mapping));
+			kinds |= KIND_BIT(consider_mapping(live, tid, &mapping));
 	}
 	return kinds;
 }
@@ -268,7 +288,7 @@ static int find_for_processes(struct live *live)
 
 	for (size_t i = 0; i < targets->count; i++) {
 		uint32_t pid = targets->choices[i].pid;
-		AUTO_FREE char *program = mem_printf("/proc/%u/exe", pid);
+		AUTO_FREE char *program = mem_printf("/proc/%u/exe", living_thread(pid));
 
 		if (!live->system_wide)
 			look_for_wrappers(live, program);

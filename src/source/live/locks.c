@@ -2,6 +2,7 @@
 #include "source/live/locks.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/mem.h"
@@ -59,11 +60,11 @@ static struct live_task *begin_event(struct live *live, const struct decoded *de
 	return task;
 }
 
-/* Most of a machine's threads make futex calls for other reasons than the probed locks. */
+/* Most of a machine's threads sleep for other reasons than the locks that are traced. */
 static struct live_task *begin_if_locking(struct live *live, const struct decoded *decoded,
 					  struct event *event)
 {
-	if (live->system_wide && live->engine == ENGINE_UPROBE) {
+	if (live->system_wide) {
 		const struct live_task *task = roster_get(&live->roster, decoded->tid);
 
 		if (!task || !task->has_locked)
@@ -201,9 +202,13 @@ static void feed_futex_engine(struct live *live, const struct decoded *decoded)
 		.has_timeout = decoded->values[FUTEX_TIMEOUT],
 		.sample = decoded->entry->stack,
 	};
+	struct live_task *task =
+		decoded->entry->has_stack ? begin_event(live, decoded, &head) : NULL;
 
-	if (decoded->entry->has_stack && begin_event(live, decoded, &head))
-		futex_engine_enter(live->futex, &head, &call);
+	if (!task)
+		return;
+	task->has_locked = true;
+	futex_engine_enter(live->futex, &head, &call);
 }
 
 static void take_block(struct live *live, const struct decoded *decoded, bool waits)
@@ -338,15 +343,15 @@ static int add_probe_event(struct live *live, const char *group, const struct tr
 		return 0;
 	}
 
-	int error = instance_enable(live->instance, group, format->name, true);
+	int error = instance_enable(live->instance, group, format->name);
 
 	if (error == -EINTR)
 		return log_error(error,
 				 "cannot enable %s/%s: perf is recording it; end that recording",
 				 group, format->name);
 	if (error)
-		return log_error(error, "cannot enable %s/%s: %m; use --engine futex", group,
-				 format->name);
+		return log_error(error, "cannot enable %s/%s: %s; use --engine futex", group,
+				 format->name, strerror(-error));
 	return 0;
 }
 
@@ -372,9 +377,13 @@ int locks_drop_to_futex(struct live *live)
 	if (error)
 		return error;
 	taps_drop_probes(live);
-	for (size_t i = 0; i < live->group_count; i++) {
-		instance_enable(live->instance, live->groups[i].name, PROBE_CALL_EVENT, false);
-		instance_enable(live->instance, live->groups[i].name, PROBE_RETURN_EVENT, false);
-	}
+	if (!live->group_count)
+		return 0;
+
+	char **systems = mem_alloc(live->group_count + 1, sizeof(*systems));
+
+	for (size_t i = 0; i < live->group_count; i++)
+		systems[i] = mem_strdup(live->groups[i].name);
+	instance_disable_systems(live->instance, systems);
 	return 0;
 }

@@ -74,7 +74,6 @@ static void choose_threads(struct targets *targets, const char *name)
 	}
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of cgroups
 static void choose_members(struct targets *targets, const char *cgroup)
 {
 	AUTO_FREE char *path = mem_printf("%s/cgroup.procs", cgroup);

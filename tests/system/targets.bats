@@ -1,0 +1,157 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0
+# Which tasks and which files a run covers, and that nobody else pays for it.
+
+load helpers
+
+setup() {
+	common_setup
+	need_root
+}
+
+# A sample under a name that no other process has.
+unique_copy() {
+	NAME_OF_COPY=t$$-$RANDOM
+	cp "$SAMPLE/$1" "$NAME_OF_COPY"
+}
+
+# The kernel maps this page into a process at the first probe that it returns through or steps.
+has_hit_probes() { grep -q '\[uprobes\]' "/proc/$1/maps"; }
+
+@test "-p counts every thread, and the run ends with the process" {
+	start_sample "$SAMPLE/loop" -t 3 -n 500
+	attach_json -p "$SAMPLE_PID"
+	open_gate
+	finish_splat
+	assert_counts
+	assert_json '.stop.reason | is("exit")' "[.processes[].pid] | is([$SAMPLE_PID])" \
+		'[.tasks[] | select(.acquisitions == 500).comm] | sort | is(["worker-1", "worker-2", "worker-3"])'
+}
+
+@test "-p takes a list, and a process that is named twice counts once" {
+	start_sample "$SAMPLE/loop" -n 300
+	local first=$SAMPLE_PID
+	start_sample "$SAMPLE/loop" -n 200
+	attach_json -p "$first,$SAMPLE_PID,$first"
+	open_gate
+	finish_splat
+	assert_json '[locks("shared_lock").acquisitions] | sort | is([200, 300])'
+}
+
+@test "--tid counts that thread alone" {
+	start_sample "$SAMPLE/loop" -t 3 -n 500
+	local threads=("/proc/$SAMPLE_PID/task/"*) tid
+	tid=${threads[1]##*/}
+	[[ $tid != "$SAMPLE_PID" ]] || tid=${threads[0]##*/}
+	attach_json --tid "$tid"
+	open_gate
+	finish_splat
+	assert_json 'lock("shared_lock").acquisitions | is(500)' "[.tasks[].tid] | is([$tid])"
+}
+
+@test "--comm finds the processes of a name, and those that come later" {
+	unique_copy loop
+	start_sample "./$NAME_OF_COPY" -n 300
+	local first=$SAMPLE_PID
+	attach_json --comm "$NAME_OF_COPY"
+	background "./$NAME_OF_COPY" -s 600 -p >/dev/null
+	local newcomer=$PID
+	eventually has_hit_probes "$newcomer"
+	kill "$newcomer"
+	open_gate
+	finish "$first"
+	stop_splat
+	assert_json 'lock("shared_lock").acquisitions | is(300)' "[.processes[].pid] | includes($newcomer)"
+}
+
+@test "a bystander on the same libc hits no probe" {
+	background "$SAMPLE/loop" -s 600 >/dev/null
+	local bystander=$PID
+	start_sample "$SAMPLE/loop" -s 600
+	attach_json -p "$SAMPLE_PID"
+	open_gate
+	eventually has_hit_probes "$SAMPLE_PID"
+	stop_splat
+	run ! has_hit_probes "$bystander"
+	assert_json "[.processes[].pid] | is([$SAMPLE_PID])"
+}
+
+@test "threads that come and go during the attach are neither missed nor counted twice" {
+	in_guest && skip "an emulated CPU cannot attach to a thread within its millisecond"
+	start_sample "$(program churn)"
+	attach_json -p "$SAMPLE_PID"
+	open_gate
+	finish_splat
+	assert_counts
+}
+
+@test "a process keeps its probes when a thread or child that it took turns with exits" {
+	local outlive
+	outlive=$(program outlive)
+	splat_json -c "$outlive thread 20; $outlive child 20; true"
+	assert_json '[locks("survivor_lock").acquisitions] | is([2000, 2000])'
+}
+
+@test "the whole system: every user of the library counts, splat itself does not" {
+	private_libc
+	LD_LIBRARY_PATH=$LIBC_DIR start_sample "$SAMPLE/loop" -t 2 -n 300
+	LD_LIBRARY_PATH=$LIBC_DIR attach_json --lib "$LIBC" --max-overhead 0
+	LD_LIBRARY_PATH=$LIBC_DIR "$SAMPLE/loop" -n 100 >/dev/null
+	open_gate
+	finish "$SAMPLE_PID"
+	stop_splat
+	assert_json '[locks("shared_lock").acquisitions] | sort | is([100, 600])' \
+		"[.processes[].pid] | includes($SAMPLE_PID)" \
+		"[.processes[] | select(.pid == $SPLAT_PID or .pid == null)] | is([])"
+}
+
+@test "past --max-overhead the whole system drops to the futex engine" {
+	private_libc
+	LD_LIBRARY_PATH=$LIBC_DIR background "$SAMPLE/loop" -s 600 >/dev/null
+	local hot=$PID
+	attach_json --lib "$LIBC" --max-overhead 1
+	eventually grep -q 'going on with the futex engine' splat.err
+	kill "$hot"
+	"$SAMPLE/contend" 50000 >sample.out
+	stop_splat
+	[[ $(grep -c 'futex engine' splat.err) == 1 ]]
+	assert_json "[.tasks[] | select(.tid == $(value contender-1.tid)).wait.count] | is([1])"
+}
+
+@test "a library that turns up later is probed, with a notice" {
+	private_libc
+	printf '#!/bin/sh\nLD_LIBRARY_PATH=%s exec %s -t 2 -n 300\n' "$LIBC_DIR" "$SAMPLE/loop" >later
+	chmod +x later
+	SAMPLE_GATE=$PWD/gate background "$SPLAT" --format json -o report.json -- ./later \
+		>sample.out 2>splat.err
+	SPLAT_PID=$PID
+	eventually grep -q "now probing $LIBC" splat.err
+	eventually grep -q '^ready=' sample.out
+	open_gate
+	finish_splat
+	assert_counts
+}
+
+@test "a setuid program is named as out of sight" {
+	cp "$(command -v sleep)" privileged
+	chown nobody privileged
+	chmod u+s privileged
+	[[ $(findmnt -no OPTIONS -T .) != *nosuid* ]] || skip "this file system ignores setuid"
+	splat_json -- ./privileged 1
+	grep -q 'privileged ([0-9]*) is a setuid' splat.err
+}
+
+# refused PATTERN ARG...: one line that matches, status 1, and nothing left.
+refused() {
+	splat_json -1 "${@:2}"
+	[[ $(wc -l <splat.err) == 1 ]] && grep -q -- "$1" splat.err || fail "$(<splat.err)"
+}
+
+@test "a target or library that cannot be traced is one clear line" {
+	refused 'no such process: 4194305' -p 4194305
+	refused 'no such thread: 4194305' --tid 4194305
+	refused "is named 'no-such-name'" --comm no-such-name
+	refused 'no cgroup no/such/group' --cgroup no/such/group
+	refused 'cannot open missing.so' --lib missing.so -- true
+	refused 'defines no pthread lock function' --lib "$SAMPLE/loop" -- true
+}
