@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 
-static void *or_exit(void *memory)
+void *mem_or_exit(void *memory)
 {
 	if (memory)
 		return memory;
@@ -16,12 +16,12 @@ static void *or_exit(void *memory)
 
 void *mem_alloc(size_t count, size_t size)
 {
-	return or_exit(calloc(count ? count : 1, size));
+	return mem_or_exit(calloc(count ? count : 1, size));
 }
 
 void *mem_resize(void *old, size_t count, size_t size)
 {
-	return or_exit(reallocarray(old, count ? count : 1, size));
+	return mem_or_exit(reallocarray(old, count ? count : 1, size));
 }
 
 void *mem_copy(const void *from, size_t count, size_t size)
@@ -33,7 +33,7 @@ void *mem_copy(const void *from, size_t count, size_t size)
 
 char *mem_strdup(const char *text)
 {
-	return or_exit(strdup(text));
+	return mem_or_exit(strdup(text));
 }
 
 char *mem_printf(const char *format, ...)
@@ -45,7 +45,7 @@ char *mem_printf(const char *format, ...)
 	if (vasprintf(&text, format, args) < 0)
 		text = NULL;
 	va_end(args);
-	return or_exit(text);
+	return mem_or_exit(text);
 }
 
 void *mem_grow(void *items, size_t count, size_t size)

@@ -9,6 +9,8 @@
 
 #define MEM_NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
 
+/* For what another library has allocated. */
+void *mem_or_exit(void *memory) MEM_NEVER_NULL;
 /* Zeroed. */
 void *mem_alloc(size_t count, size_t size) MEM_NEVER_NULL;
 /* Like reallocarray(): the added part is not zeroed. */

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cli/family.h"
+
+#include <libproc2/pids.h>
+#include <signal.h>
+
+#include "base/map.h"
+#include "base/mem.h"
+
+#define GRACE_NS NS_PER_S
+#define KILLED_WAIT_NS NS_PER_S
+#define LOOK_EVERY_US 5000
+
+enum {
+	ITEM_PID,
+	ITEM_PARENT,
+	ITEM_BEGAN,
+	ITEM_STATE,
+	ITEM_THREADS
+};
+
+/* Members are keyed by pid and start time, so a reused pid is never taken for one. */
+struct family {
+	struct pids_info *info;
+	pid_t child;
+	struct map members;
+};
+
+static pid_t pid_of(const struct pids_stack *process, int item)
+{
+	return process->head[item].result.s_int;
+}
+
+/* Adds to `alive`, by pid, the members that still run and the children that they have got. */
+static void find_alive(struct family *family, const struct pids_fetch *all, struct map *alive)
+{
+	for (size_t before = SIZE_MAX; before != alive->count;) {
+		before = alive->count;
+		for (int i = 0; i < all->counts->total; i++) {
+			const struct pids_stack *process = all->stacks[i];
+			uint64_t pid = (uint64_t)pid_of(process, ITEM_PID);
+			uint64_t began = process->head[ITEM_BEGAN].result.ull_int;
+			/* A process whose main thread has ended shows as a zombie too. */
+			bool ended = process->head[ITEM_STATE].result.s_ch == 'Z' &&
+				     pid_of(process, ITEM_THREADS) <= 1;
+
+			if (ended || (pid != (uint64_t)family->child &&
+				      !map_get(&family->members, pid, began) &&
+				      !map_get(alive, (uint64_t)pid_of(process, ITEM_PARENT), 0)))
+				continue;
+			map_put(&family->members, pid, began, family);
+			map_put(alive, pid, 0, family);
+		}
+	}
+}
+
+/* Returns whether any member still ran. */
+static bool family_signal(struct family *family, int signal)
+{
+	const struct pids_fetch *all =
+		family->info ? procps_pids_reap(family->info, PIDS_FETCH_TASKS_ONLY) : NULL;
+	struct map alive = { 0 };
+
+	if (all)
+		find_alive(family, all, &alive);
+	else
+		map_put(&alive, (uint64_t)family->child, 0, family);
+	map_for_each(slot, &alive) {
+		kill((pid_t)slot->a, signal);
+		/* A stopped process takes no TERM until it runs. */
+		if (signal == SIGTERM)
+			kill((pid_t)slot->a, SIGCONT);
+	}
+
+	bool any = alive.count;
+
+	map_clear(&alive, NULL);
+	return any;
+}
+
+static bool family_outlasts(struct family *family, int signal, uint64_t ns)
+{
+	uint64_t end_ns = clock_now_ns() + ns;
+
+	while (family_signal(family, signal)) {
+		if (clock_now_ns() > end_ns)
+			return true;
+		usleep(LOOK_EVERY_US);
+	}
+	return false;
+}
+
+void family_end(pid_t child)
+{
+	enum pids_item items[] = {
+		[ITEM_PID] = PIDS_ID_PID,	[ITEM_PARENT] = PIDS_ID_PPID,
+		[ITEM_BEGAN] = PIDS_TICS_BEGAN, [ITEM_STATE] = PIDS_STATE,
+		[ITEM_THREADS] = PIDS_NLWP,
+	};
+	struct family family = { .child = child };
+
+	if (procps_pids_new(&family.info, items, ARRAY_SIZE(items)) < 0)
+		family.info = NULL;
+	if (family_signal(&family, SIGTERM) && family_outlasts(&family, 0, GRACE_NS))
+		family_outlasts(&family, SIGKILL, KILLED_WAIT_NS);
+	/* Where /proc is another PID namespace's, the child was not found in it. */
+	kill(child, SIGKILL);
+	if (family.info)
+		procps_pids_unref(&family.info);
+	map_clear(&family.members, NULL);
+}

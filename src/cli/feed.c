@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/log.h"
+#include "cli/actions.h"
+#include "cli/lock_filter.h"
+#include "cli/run.h"
+
+static bool wants_lock(void *context, const struct lock_info *lock)
+{
+	struct run *run = context;
+	bool wanted = lock_filter_matches(&run->options->locks, run->names, lock);
+
+	run->any_lock_wanted |= wanted;
+	return wanted;
+}
+
+/* A cycle of plain mutexes is no deadlock after all if a third thread unlocks one of them. */
+static void retract_deadlock(struct run *run, const struct span *span)
+{
+	for (size_t i = 0; i < run->explanation->cycle_length; i++) {
+		const struct cycle_link *link = &run->explanation->cycle[i];
+
+		if (link->task.tid != span->task->tid || link->wants.id != span->lock->id ||
+		    span->is_hold)
+			continue;
+		log_notice("that was no deadlock: thread %u has got its lock", link->task.tid);
+		explanation_destroy(run->explanation);
+		run->explanation = NULL;
+		run->any_hit = false;
+		return;
+	}
+}
+
+static void on_span(void *context, const struct span *span)
+{
+	struct run *run = context;
+
+	watch_on_span(run->watch, span);
+	display_span(run->display, span);
+	if (run->explanation && !options_has_threshold(run->options))
+		retract_deadlock(run, span);
+}
+
+void feed_create_model(struct run *run)
+{
+	const struct options *options = run->options;
+	struct model_config config = {
+		.stream = run->source->info,
+		.types = options->types,
+		.cpus = options->has_cpus ? &options->cpus : NULL,
+		.linear = options->view.linear,
+		.count_from_ns = options->warm_up_ns ? run->from_ns : 0,
+		.max_bytes = options->max_memory_bytes,
+		.keep_recent = display_is_interactive(run->display),
+		.context = run,
+		.wants_lock = options->locks.count ? wants_lock : NULL,
+		.on_span = on_span,
+	};
+
+	run->model = model_create(&config);
+	run->watch = watch_create(&(struct watch_config){ options->threshold_ns,
+							  options->hold_threshold_ns,
+							  options->dump_tasks },
+				  run->model);
+}
+
+static double overhead_share(const struct run *run)
+{
+	uint64_t probes_ns = model_quality(run->model).probes_ns;
+	uint64_t cpu_ns = run->source->target_cpu_ns;
+
+	if (probes_ns == UNKNOWN || cpu_ns == UNKNOWN || (probes_ns && !cpu_ns))
+		return -1;
+	cpu_ns = sub_or_zero(cpu_ns, run->cpu_before_ns);
+	return probes_ns >= cpu_ns ? probes_ns > 0 : (double)probes_ns / (double)cpu_ns;
+}
+
+struct snapshot feed_snapshot(struct run *run)
+{
+	run->status.duration_ns =
+		sub_or_zero(MIN(model_now_ns(run->model), run->end_ns), run->from_ns);
+	run->status.duplicates = run->source->duplicates;
+	run->status.overhead = overhead_share(run);
+	return (struct snapshot){ run->model, run->names, &run->status,
+				  run->options->no_analysis ? NULL : run->explanation };
+}
+
+void feed_act(struct run *run, const struct explanation *hit)
+{
+	int streams[3];
+
+	display_command_streams(run->display, streams);
+
+	struct action_context context = {
+		run->options,		&run->signals, run->names,
+		&run->source->info,	run->history,  model_now_ns(run->model),
+		streams[STDOUT_FILENO],
+	};
+
+	/* The run goes on, and its report is still written. */
+	run->action_failed |= actions_run(&context, hit) != 0;
+}
+
+static void fill_stack(struct source *source, const struct actor *task, stack_id *stack)
+{
+	if (!*stack && task->pid && source->ops->blocked_stack)
+		*stack = source->ops->blocked_stack(source, task->pid, task->tid);
+}
+
+/* Tasks that are still blocked can be asked for the stacks that were not recorded. */
+static void fill_stacks(struct source *source, struct explanation *hit)
+{
+	if (!hit->record->finished && !hit->record->is_hold)
+		fill_stack(source, &hit->record->task, &hit->record->stack);
+	for (size_t i = 0; i < hit->cycle_length; i++)
+		fill_stack(source, &hit->cycle[i].task, &hit->cycle[i].stack);
+}
+
+/* Of several hits, the report keeps a deadlock, or else the longest. */
+static void keep_worse(struct run *run, struct explanation *hit)
+{
+	const struct explanation *kept = run->explanation;
+
+	if (kept &&
+	    (kept->cycle_length ||
+	     (!hit->cycle_length && kept->record->duration_ns >= hit->record->duration_ns))) {
+		explanation_destroy(hit);
+		return;
+	}
+	explanation_destroy(run->explanation);
+	run->explanation = hit;
+}
+
+static void go_on_after(struct run *run, const struct explanation *hit)
+{
+	struct snapshot snapshot = feed_snapshot(run);
+
+	snapshot.explanation = hit;
+	if (!run->options->no_analysis)
+		run_keep_error(run, display_hit(run->display, &snapshot));
+	feed_act(run, hit);
+}
+
+static void take_hit(struct run *run, struct explanation *hit)
+{
+	run->any_hit = true;
+	fill_stacks(run->source, hit);
+	if (!options_has_threshold(run->options)) {
+		if (!run->input)
+			log_notice("thread %u is in a deadlock; the report at the end explains it",
+				   hit->record->task.tid);
+	} else if (options_has_action(run->options, DO_CONTINUE)) {
+		go_on_after(run, hit);
+	} else {
+		run->halted = true;
+		run->end_ns = model_now_ns(run->model);
+		run->status.reason = hit->cycle_length ? STOP_DEADLOCK : STOP_THRESHOLD;
+	}
+	keep_worse(run, hit);
+}
+
+/* Returns whether there was one, and the run goes on. */
+static bool check_for_hit(struct run *run)
+{
+	struct explanation *hit = watch_take_hit(run->watch);
+
+	if (hit)
+		take_hit(run, hit);
+	return hit && !run->halted;
+}
+
+static void deliver(void *context, const struct event *event)
+{
+	struct run *run = context;
+
+	/* The count for a gap comes after it, and may come after the end. */
+	if (run->halted ||
+	    (event->time_ns > run->end_ns && (event->kind != EVENT_LOST || event->lost.until_ns) &&
+	     event->kind != EVENT_SUMMARY))
+		return;
+	do
+		watch_advance(run->watch, MIN(event->time_ns, run->end_ns), true);
+	while (check_for_hit(run));
+	if (run->halted)
+		return;
+	if (run->writer)
+		writer_add(run->writer, event);
+	if (run->history)
+		history_add(run->history, event);
+	if (event->kind == EVENT_ENGINE)
+		run->status.futex_from_ns = MAX(sub_or_zero(event->time_ns, run->from_ns), 1);
+	model_feed(run->model, event);
+	check_for_hit(run);
+}
+
+static void note_mapping(void *context, uint32_t pid, const struct mapping *mapping)
+{
+	struct run *run = context;
+
+	if (run->writer && !run->halted)
+		writer_add_mapping(run->writer, pid, mapping);
+	if (run->history && !run->halted)
+		history_add_mapping(run->history, pid, mapping);
+}
+
+struct event_sink feed_sink(struct run *run)
+{
+	return (struct event_sink){ deliver, note_mapping, run };
+}
+
+void feed_advance(struct run *run, uint64_t now_ns)
+{
+	if (run->halted)
+		return;
+	do
+		watch_advance(run->watch, MIN(now_ns, run->end_ns), false);
+	while (check_for_hit(run));
+}
+
+void feed_finish(struct run *run)
+{
+	const struct options *options = run->options;
+
+	feed_advance(run, run->source->now_ns);
+	model_finish(run->model, model_now_ns(run->model));
+	if (!run->halted) {
+		watch_finish(run->watch);
+		check_for_hit(run);
+	}
+	if (options->analyze && !run->explanation) {
+		run->explanation = explain_worst(run->model, 0);
+		if (run->explanation && options->dump_tasks)
+			run->explanation->cpu_count =
+				record_cpu_tasks(run->model, &run->explanation->cpus);
+	}
+}

@@ -1,0 +1,344 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cli/option_table.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "cli/values.h"
+
+#define INTERVAL_MIN_NS (10 * NS_PER_MS)
+#define GIGABYTE (UINT64_C(1) << 30)
+
+#define STORE(name)                                                                                \
+	static int name(struct options *options, const struct option_spec *spec, const char *flag, \
+			const char *text)
+#define FIELD(type) ((type *)(void *)((char *)options + spec->offset))
+#define AT(field) offsetof(struct options, field)
+
+/* One signature serves every option, so each function leaves some parameters unused. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+STORE(store_true)
+{
+	*FIELD(bool) = true;
+	return 0;
+}
+
+STORE(store_text)
+{
+	*FIELD(const char *) = text;
+	return 0;
+}
+
+STORE(store_word)
+{
+	struct word_list *list = FIELD(struct word_list);
+
+	list->words = mem_grow(list->words, list->count, sizeof(*list->words));
+	list->words[list->count++] = text;
+	return 0;
+}
+
+STORE(store_ids)
+{
+	return value_ids(flag, text, FIELD(struct id_list));
+}
+
+STORE(store_seconds)
+{
+	return value_time(flag, text, NS_PER_S, FIELD(uint64_t));
+}
+
+STORE(store_period)
+{
+	uint64_t least_ns = spec->offset == AT(interval_ns) ? INTERVAL_MIN_NS : 1;
+	int error = store_seconds(options, spec, flag, text);
+
+	if (error || *FIELD(uint64_t) >= least_ns)
+		return error;
+	return log_error(-EINVAL, "%s: '%s' is too short; give %s", flag, text,
+			 least_ns > 1 ? "10ms or more"
+				      : "a time above zero, or leave the option out");
+}
+
+STORE(store_microseconds)
+{
+	int error = value_time(flag, text, NS_PER_US, FIELD(uint64_t));
+
+	if (error || *FIELD(uint64_t))
+		return error;
+	return log_error(-EINVAL, "%s: '%s' is too short; give a time above zero, such as 500us",
+			 flag, text);
+}
+
+STORE(store_command)
+{
+	if (strspn(text, "0123456789,-") == strlen(text))
+		return log_error(-EINVAL, "-c takes a command to run; for a list of CPUs use -C %s",
+				 text);
+	options->shell_words[0] = "/bin/sh";
+	options->shell_words[1] = "-c";
+	options->shell_words[2] = text;
+	return 0;
+}
+
+STORE(store_engine)
+{
+	const char *choices[ENGINE_COUNT + 1] = { [ENGINE_AUTO] = "auto" };
+
+	memcpy(choices, engine_names, sizeof(engine_names));
+
+	int choice = value_choice(flag, text, choices, ARRAY_SIZE(choices));
+
+	options->engine = MAX(choice, 0);
+	return MIN(choice, 0);
+}
+
+STORE(store_by)
+{
+	static const char *const choices[BY_COUNT] = {
+		[BY_LOCK] = "lock",	[BY_PROCESS] = "process", [BY_TASK] = "task",
+		[BY_CALLER] = "caller", [BY_BLAME] = "blame",	  [BY_SYSTEM] = "system",
+	};
+	int choice = value_choice(flag, text, choices, BY_COUNT);
+
+	options->view.by = MAX(choice, 0);
+	return MIN(choice, 0);
+}
+
+STORE(store_format)
+{
+	static const char *const choices[FORMAT_COUNT] = {
+		[FORMAT_TEXT] = "text",
+		[FORMAT_JSON] = "json",
+		[FORMAT_CSV] = "csv",
+		[FORMAT_FOLDED] = "folded",
+		[FORMAT_PPROF] = "pprof",
+		[FORMAT_PERFETTO] = "perfetto",
+		[FORMAT_PROMETHEUS] = "prometheus",
+	};
+	int choice = value_choice(flag, text, choices, FORMAT_COUNT);
+
+	options->view.format = MAX(choice, 0);
+	return MIN(choice, 0);
+}
+
+STORE(store_types)
+{
+	return value_types(text, &options->types);
+}
+
+STORE(store_cpus)
+{
+	options->has_cpus = true;
+	return value_cpus(text, &options->cpus);
+}
+
+STORE(store_sort)
+{
+	return columns_parse_sort(text, &options->view.sort);
+}
+
+STORE(store_fields)
+{
+	return columns_parse_fields(text, &options->view.fields);
+}
+
+STORE(store_rows)
+{
+	return value_count(flag, text, 0, INT32_MAX, &options->view.rows);
+}
+
+STORE(store_window)
+{
+	return value_count(flag, text, 1, 100000000, &options->window);
+}
+
+STORE(store_entries)
+{
+	uint64_t entries = 0;
+	int error = value_count(flag, text, 1, LINEAR_ENTRIES_MAX, &entries);
+
+	options->view.linear.entries = (uint32_t)entries;
+	return error;
+}
+
+STORE(store_graph)
+{
+	return value_call_graph(text, &options->view.graph);
+}
+
+static bool is_graph_value(const struct options *options, const char *word)
+{
+	return value_is_call_graph(word) || options->subcommand != RUN_REPORT;
+}
+
+STORE(store_trace)
+{
+	options->trace_file = text ? text : DEFAULT_TRACE_FILE;
+	return 0;
+}
+
+static bool is_trace_value(const struct options *options, const char *word)
+{
+	return options->subcommand != RUN_REPORT;
+}
+
+STORE(store_auto)
+{
+	options->trace_file = options->trace_file ? options->trace_file : DEFAULT_TRACE_FILE;
+	return store_microseconds(options, spec, flag, text);
+}
+
+STORE(store_action)
+{
+	options->actions = mem_grow(options->actions, options->action_count, sizeof(struct action));
+	return value_action(text, &options->actions[options->action_count++]);
+}
+
+STORE(store_buffer_size)
+{
+	return value_size(flag, text, 4096, 2 * GIGABYTE, &options->buffer_bytes);
+}
+
+STORE(store_stack_size)
+{
+	return value_size(flag, text, 1024, UINT64_C(63) << 10, &options->stack_bytes);
+}
+
+STORE(store_max_memory)
+{
+	return value_size(flag, text, UINT64_C(256) << 10, 1024 * GIGABYTE,
+			  &options->max_memory_bytes);
+}
+
+STORE(store_overhead)
+{
+	return value_share(flag, text, &options->max_overhead);
+}
+
+#define FOR_PROBING (FOR_LIVE | FOR(RUN_PROBES))
+#define FOR_HIST FOR(RUN_HIST)
+
+/* clang-format off */
+const struct option_spec option_table[] = {
+	{ .help = "What to trace (with none of these, the whole system):" },
+	{ "command", 'c', "STRING", FOR_LIVE, store_command, 0,
+	  "Run it with /bin/sh -c, and trace it with its threads and children", .live_only = true },
+	{ "pid", 'p', "LIST", FOR_LIVE, store_ids, AT(pids),
+	  "Attach to these processes", .live_only = true },
+	{ "tid", 0, "LIST", FOR_LIVE, store_ids, AT(tids),
+	  "Attach to these threads", .live_only = true },
+	{ "comm", 0, "NAME", FOR_LIVE, store_text, AT(comm),
+	  "Attach to the processes with this name", .live_only = true },
+	{ "cgroup", 0, "PATH", FOR_LIVE, store_text, AT(cgroup),
+	  "Attach to a container's or a service's processes", .live_only = true },
+	{ "user", 0, "NAME", FOR_LIVE, store_text, AT(user),
+	  "Run the command as this user", .live_only = true },
+
+	{ .help = "Saved traces:" },
+	{ "input", 'i', "FILE", FOR_VIEWS, store_text, AT(input),
+	  "Read a trace of splat, perf or trace-cmd (- is stdin)" },
+	{ "window", 0, "N", FOR_VIEWS, store_window, 0,
+	  "Put events in order within this many of each other" },
+	{ "symfs", 0, "DIR", FOR_VIEWS, store_text, AT(symfs),
+	  "Look for the trace's binaries under this directory" },
+	{ "dump", 'D', NULL, FOR_VIEWS, store_true, AT(dump),
+	  "Print the decoded events and nothing else" },
+
+	{ .help = "What to count:" },
+	{ "type", 0, "LIST", FOR_VIEWS | FOR(RUN_PROBES), store_types, 0,
+	  "mutex, rwlock, spin, futex (the default); cond, sem, barrier, join; all" },
+	{ "lock", 0, "NAME|ADDRESS", FOR_VIEWS, store_word, AT(locks),
+	  "Only these locks (repeatable)" },
+	{ "cpus", 'C', "LIST", FOR_VIEWS, store_cpus, 0,
+	  "Only operations that began on these CPUs" },
+	{ "duration", 'd', "T", FOR_VIEWS, store_period, AT(duration_ns),
+	  "Stop after this long" },
+	{ "warm-up", 0, "T", FOR_VIEWS, store_seconds, AT(warm_up_ns),
+	  "Discard this much first" },
+
+	{ .help = "What to show:" },
+	{ "by", 0, "ROWS", FOR_VIEWS, store_by, 0,
+	  "lock (the default), process, task, caller, blame or system" },
+	{ "sort", 's', "KEYS", FOR_VIEWS, store_sort, 0,
+	  "Sort by these columns (default: most total wait first)" },
+	{ "fields", 'F', "LIST", FOR_VIEWS, store_fields, 0,
+	  "Show these columns" },
+	{ "rows", 0, "N", FOR_VIEWS, store_rows, 0,
+	  "Show this many rows; 0 for all" },
+	{ "call-graph", 'g', "FORM", FOR_VIEWS, store_graph, 0,
+	  "Call chains: graph|flat|fractal|none [,MIN%[,LIMIT]] [,caller|callee] "
+	  "[,function|address]", is_graph_value },
+	{ "interval", 0, "T", FOR_VIEWS, store_period, AT(interval_ns),
+	  "Refresh this often (default 1s)" },
+	{ "quiet", 'q', NULL, FOR_VIEWS, store_true, AT(quiet),
+	  "Only the final summary" },
+	{ "batch", 0, NULL, FOR_VIEWS, store_true, AT(batch),
+	  "Plain blocks, even on a terminal" },
+	{ "output", 'o', "FILE", FOR_VIEWS, store_text, AT(output),
+	  "Write here instead of stdout; for trace, the trace (default " DEFAULT_TRACE_FILE ")" },
+	{ "format", 0, "FORMAT", FOR_VIEWS, store_format, 0,
+	  "text (the default), json, csv, folded, pprof, perfetto or prometheus" },
+	{ "no-header", 0, NULL, FOR_VIEWS, store_true, AT(view.no_header),
+	  "Leave out the headings" },
+
+	{ .help = "Histograms (logarithmic unless -b or -E is given):" },
+	{ "bucket-size", 'b', "T", FOR_HIST, store_microseconds, AT(view.linear.width_ns),
+	  "Linear buckets this wide (default 1us)" },
+	{ "entries", 'E', "N", FOR_HIST, store_entries, 0,
+	  "This many linear buckets (default 256)" },
+	{ "no-summary", 0, NULL, FOR_HIST, store_true, AT(view.no_summary),
+	  "Leave out count, minimum, average and so on" },
+	{ "no-index", 0, NULL, FOR_HIST, store_true, AT(view.no_index),
+	  "Leave out the buckets' column" },
+	{ "with-zeros", 0, NULL, FOR_HIST, store_true, AT(view.with_zeros),
+	  "Show empty buckets too" },
+
+	{ .help = "Stop and explain:" },
+	{ "threshold", 0, "T", FOR_VIEWS, store_microseconds, AT(threshold_ns),
+	  "Stop at the first longer wait, and explain it" },
+	{ "hold-threshold", 0, "T", FOR_VIEWS, store_microseconds, AT(hold_threshold_ns),
+	  "Stop at the first longer hold, and explain it" },
+	{ "auto", 'a', "T", FOR_VIEWS, store_auto, AT(threshold_ns),
+	  "--threshold T with a saved trace" },
+	{ "trace", 't', "FILE", FOR_VIEWS, store_trace, 0,
+	  "Save the events before the stop (default " DEFAULT_TRACE_FILE ")", is_trace_value },
+	{ "on-threshold", 0, "ACTION", FOR_VIEWS, store_action, 0,
+	  "trace[,file=F], signal,num=N,pid=P, shell,command=C or continue (repeatable)" },
+	{ "analyze", 0, NULL, FOR_VIEWS, store_true, AT(analyze),
+	  "Explain the worst lock at the end" },
+	{ "no-aa", 0, NULL, FOR_VIEWS, store_true, AT(no_analysis),
+	  "Stop without an analysis" },
+	{ "aa-only", 0, NULL, FOR_VIEWS, store_true, AT(view.analysis_only),
+	  "Print nothing but the analysis" },
+	{ "dump-tasks", 0, NULL, FOR_VIEWS, store_true, AT(dump_tasks),
+	  "Add each CPU's task at the stop" },
+
+	{ .help = "How to trace:" },
+	{ "engine", 0, "NAME", FOR_LIVE, store_engine, 0,
+	  "auto (the default), uprobe, futex or preload", .live_only = true },
+	{ "lib", 0, "PATH", FOR_PROBING, store_word, AT(libs),
+	  "Probe this file instead of the libraries found (repeatable)", .live_only = true },
+	{ "exit-probes", 0, NULL, FOR_PROBING, store_true, AT(exit_probes),
+	  "Probe functions' exits and use no return probe: slower", .live_only = true },
+	{ "buffer-size", 0, "SIZE", FOR_LIVE, store_buffer_size, 0,
+	  "Of each per-CPU ring, such as 64k or 8m", .live_only = true },
+	{ "stack-size", 0, "SIZE", FOR_LIVE, store_stack_size, 0,
+	  "How much of a stack to copy for a call chain (default 8k)", .live_only = true },
+	{ "max-overhead", 0, "PERCENT", FOR_LIVE, store_overhead, 0,
+	  "Past this share of all CPU time, a system-wide run drops to the futex engine "
+	  "(default 20; 0 never)", .live_only = true },
+	{ "max-memory", 0, "SIZE", FOR_VIEWS, store_max_memory, 0,
+	  "Past this, the least important rows fold into one (default 256m)" },
+
+	{ .help = "General:" },
+	{ "debug", 0, NULL, FOR_ALL, store_true, AT(debug), "Say on stderr what splat is doing" },
+	{ "help", 'h', NULL, FOR_ALL, store_true, AT(help), "Show this help" },
+	{ "version", 'V', NULL, FOR_ALL, store_true, AT(version), "Show the version" },
+};
+/* clang-format on */
+
+const size_t option_count = ARRAY_SIZE(option_table);

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Writes text from a thread of its own, so that a slow reader never holds up the run loop. */
+#pragma once
+
+#include "base/base.h"
+
+struct printer;
+
+/* `fd` stays the caller's. Signals must be blocked already. */
+struct printer *printer_create(int fd);
+/* Waits until all is written. Returns the first error, a negative errno. */
+int printer_destroy(struct printer *printer);
+
+/* Whether earlier text is still being written. */
+bool printer_is_busy(struct printer *printer);
+/* Queues a copy; drops it if a megabyte is waiting already. Returns the first error so far. */
+int printer_add(struct printer *printer, const char *text, size_t size);

@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cli/run.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+
+#include "base/log.h"
+
+/* Past this share of the target's time, and of the run's, the probes change what they measure. */
+#define DISTORTING_SHARE 0.1
+
+static void stop(struct run *run, enum stop_reason reason)
+{
+	if (run->stopping)
+		return;
+	run->stopping = true;
+	if (!run->status.reason)
+		run->status.reason = reason;
+	run->source->ops->stop(run->source);
+}
+
+static void on_terminal_signal(struct run *run, int signal)
+{
+	struct screen *screen = display_screen(run->display);
+
+	if (signal == SIGWINCH && screen)
+		screen_resize(screen);
+	if (signal != SIGTSTP)
+		return;
+	if (screen)
+		screen_suspend(screen);
+	signals_suspend();
+	if (screen)
+		screen_resume(screen);
+}
+
+static void on_signals(struct run *run)
+{
+	for (int signal; (signal = signals_next(&run->signals));) {
+		if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP ||
+		    signal == SIGQUIT) {
+			run->skip_backlog = run->interrupted;
+			run->interrupted = true;
+			stop(run, STOP_SIGNAL);
+		} else {
+			on_terminal_signal(run, signal);
+		}
+	}
+	if (run->command && !run->stopping && command_poll(run->command) >= 0)
+		stop(run, STOP_EXIT);
+}
+
+static void on_keys(struct run *run)
+{
+	struct snapshot snapshot = feed_snapshot(run);
+	enum screen_request request =
+		screen_handle(display_screen(run->display), &snapshot, run->model);
+
+	if (request == SCREEN_QUIT)
+		stop(run, STOP_SIGNAL);
+	if (request != SCREEN_RESET)
+		return;
+	model_reset(run->model);
+	run->from_ns = model_now_ns(run->model);
+	run->cpu_before_ns = run->source->target_cpu_ns;
+	run->next_refresh_ns = 0;
+}
+
+static void refresh(struct run *run, uint64_t now_ns)
+{
+	struct snapshot snapshot = feed_snapshot(run);
+	uint64_t interval_ns = run->options->interval_ns;
+
+	model_end_interval(run->model);
+	if (now_ns > run->from_ns)
+		run_keep_error(run, display_refresh(run->display, &snapshot, run->model));
+	run->next_refresh_ns =
+		MAX(run->next_refresh_ns + interval_ns, clock_now_ns() + interval_ns / 2);
+}
+
+/* Waits for anything to do, or with `busy` only looks. */
+static void wait_for_work(struct run *run, bool busy)
+{
+	const struct screen *screen = display_screen(run->display);
+	struct pollfd fds[] = {
+		{ run->signals.fd, POLLIN },
+		{ screen ? screen_fd(screen) : -1, POLLIN },
+		{ run->stopping ? -1 : run->pipe_fd, 0 },
+		{ run->source->fd, POLLIN },
+	};
+	uint64_t due_ns =
+		run->stopping || run->input ? UNKNOWN : MIN(run->next_refresh_ns, run->end_ns);
+	uint64_t wait_ns =
+		busy ? 0 : MIN(run->source->idle_ns, sub_or_zero(due_ns, clock_now_ns()));
+	struct timespec timeout = { (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) };
+
+	if (ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL) <= 0)
+		return;
+	if (fds[0].revents)
+		on_signals(run);
+	if (fds[1].revents)
+		on_keys(run);
+	if (fds[2].revents)
+		run_keep_error(run, -EPIPE);
+}
+
+/* What is due by the clock; in a file, by the events' own time. */
+static void keep_time(struct run *run)
+{
+	uint64_t now_ns = run->input ? run->source->now_ns : clock_now_ns();
+
+	if (run->input)
+		display_progress(run->display, run->source->read_bytes, run->source->total_bytes);
+	if (now_ns >= run->end_ns)
+		stop(run, STOP_DURATION);
+	if (now_ns >= run->next_refresh_ns && !run->stopping)
+		refresh(run, now_ns);
+}
+
+static void loop(struct run *run)
+{
+	struct event_sink sink = feed_sink(run);
+	struct source *source = run->source;
+
+	run->pipe_fd = display_pipe_fd(run->display);
+	while (!run->error && !run->halted && !run->skip_backlog) {
+		int state = source->ops->read(source, &sink);
+
+		if (state < 0 || state == SOURCE_END) {
+			run_keep_error(run, MIN(state, 0));
+			/* A live source ends with the command's last task, a moment before it can
+			 * be reaped. */
+			if (state == SOURCE_END && run->command && !run->stopping)
+				command_wait(run->command);
+			break;
+		}
+		feed_advance(run, source->now_ns);
+		if (run->writer && (state == SOURCE_IDLE || clock_now_ns() >= run->next_refresh_ns))
+			run_keep_error(run, writer_flush(run->writer));
+		keep_time(run);
+		wait_for_work(run, state == SOURCE_BUSY || run->halted);
+	}
+	if (run->input && !run->stopping)
+		stop(run, source->now_ns > run->end_ns ? STOP_DURATION : STOP_END_OF_FILE);
+	stop(run, STOP_EXIT);
+}
+
+static void advise_on_cost(const struct run *run)
+{
+	struct quality quality = model_quality(run->model);
+	enum engine engine = run->source->info.engine;
+
+	if (run->input || engine == ENGINE_FUTEX || run->status.futex_from_ns ||
+	    run->status.overhead < DISTORTING_SHARE ||
+	    (double)quality.probes_ns < DISTORTING_SHARE * (double)run->status.duration_ns)
+		return;
+	log_notice(
+		"the probes took about %.0f%% of the target's CPU time, enough to distort these figures; %s costs less",
+		100 * run->status.overhead,
+		engine == ENGINE_UPROBE && run->options->command ? "--engine preload"
+								 : "--engine futex");
+}
+
+static void advise(const struct run *run)
+{
+	const struct options *options = run->options;
+	struct quality quality = model_quality(run->model);
+
+	if (quality.lost && !run->input)
+		log_notice(
+			"%" PRIu64
+			" events were lost, so counts are too low; try a larger --buffer-size, or a cheaper --engine",
+			quality.lost);
+	if (run->skip_backlog)
+		log_notice("skipped the backlog: the figures end where it began");
+	if (options->locks.count && !run->any_lock_wanted)
+		log_notice("no lock matched --lock; run without it to see the locks' names");
+	if (run->halted && options->no_analysis)
+		log_notice("stopped at %s",
+			   run->status.reason == STOP_DEADLOCK ? "a deadlock" : "the threshold");
+	if (options->subcommand == RUN_TRACE && strcmp(options->output, "-") != 0 && !run->error)
+		log_notice("wrote %" PRIu64 " events; read them with 'splat report %s'",
+			   quality.events, options->output);
+	if (run->status.command_status > 0)
+		log_notice("the command ended with status %d", run->status.command_status);
+	advise_on_cost(run);
+}
+
+/* Takes splat out of the kernel and ends the command; what is left is only to print. */
+static void withdraw(struct run *run)
+{
+	if (run->source)
+		run->source->ops->detach(run->source);
+	command_destroy(run->command);
+	run->command = NULL;
+}
+
+static void finish(struct run *run)
+{
+	if (run->command && run->status.reason == STOP_EXIT)
+		run->status.command_status = command_poll(run->command);
+	feed_finish(run);
+	if (run->writer)
+		run_keep_error(run, writer_finish(run->writer, model_now_ns(run->model)));
+	/* The actions may want the command alive, but not probed. */
+	run->source->ops->detach(run->source);
+	if (run->halted || !options_has_threshold(run->options))
+		feed_act(run, run->halted ? run->explanation : NULL);
+	withdraw(run);
+
+	bool was_interactive = display_screen(run->display);
+
+	if (!was_interactive)
+		signals_release(&run->signals);
+
+	int error = display_end(run->display);
+
+	signals_release(&run->signals);
+	if (error && error != -EPIPE)
+		run->error = error;
+
+	struct snapshot snapshot = feed_snapshot(run);
+
+	if (run->error != -EPIPE && !error)
+		run_keep_error(run, display_final(run->display, &snapshot));
+	run_keep_error(run, output_close(&run->trace));
+	if (run->error != -EPIPE)
+		advise(run);
+}
+
+static void run_destroy(struct run *run)
+{
+	withdraw(run);
+	display_destroy(run->display);
+	writer_destroy(run->writer);
+	history_destroy(run->history);
+	output_close(&run->trace);
+	explanation_destroy(run->explanation);
+	watch_destroy(run->watch);
+	model_destroy(run->model);
+	if (run->source)
+		run->source->ops->destroy(run->source);
+	names_destroy(run->names);
+	identity_clear(&run->identity);
+	cleanup_fd(&run->signals.fd);
+}
+
+static enum exit_status exit_status(const struct run *run)
+{
+	/* A reader that has seen enough, as head(1) does, is no error. */
+	if ((run->error && run->error != -EPIPE) || run->action_failed)
+		return STATUS_ERROR;
+	if (run->any_hit)
+		return STATUS_HIT;
+	return run->status.command_status > 0 ? STATUS_COMMAND_FAILED : STATUS_OK;
+}
+
+int run_main(const struct options *options)
+{
+	struct run run = { .options = options,
+			   .signals.fd = -1,
+			   .status.command_status = COMMAND_STATUS_UNKNOWN };
+
+	run.error = run_start(&run);
+	if (!run.error) {
+		loop(&run);
+		finish(&run);
+	}
+	run_destroy(&run);
+	return exit_status(&run);
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One run of top, hist, trace or report: a source feeds the model, and views show it. */
+#pragma once
+
+#include "analysis/watch.h"
+#include "cli/command.h"
+#include "cli/display.h"
+#include "cli/output.h"
+#include "source/live.h"
+#include "source/writer.h"
+
+/* Returns the exit status. */
+int run_main(const struct options *options);
+
+/* What follows is shared by run.c, start.c and feed.c. */
+
+struct run {
+	const struct options *options;
+	/* The trace being read; NULL for a live run. */
+	const char *input;
+	struct signals signals;
+	struct identity identity;
+	struct display *display;
+	struct names *names;
+	struct live_config live;
+	struct source *source;
+	struct command *command;
+	struct model *model;
+	struct watch *watch;
+
+	/* For trace and -D. */
+	struct output trace;
+	struct writer *writer;
+	struct history *history;
+
+	/* In the events' time: the figures cover from_ns up to end_ns, which is UNKNOWN until a
+	 * stop. */
+	uint64_t from_ns;
+	uint64_t end_ns;
+	uint64_t next_refresh_ns;
+	/* The targets' CPU time before from_ns. */
+	uint64_t cpu_before_ns;
+	struct run_status status;
+	/* The output, if it is a pipe. */
+	int pipe_fd;
+	bool stopping;
+	bool interrupted;
+	bool skip_backlog;
+	/* A hit has ended the run: later events are not looked at. */
+	bool halted;
+	bool any_hit;
+	bool action_failed;
+	bool any_lock_wanted;
+	struct explanation *explanation;
+	/* The first error: a negative errno that has been reported. */
+	int error;
+};
+
+/* start.c. Opens outputs and the source, and starts the command. Returns 0 or a reported error. */
+int run_start(struct run *run);
+
+/* feed.c: what becomes of each event. */
+
+void feed_create_model(struct run *run);
+struct event_sink feed_sink(struct run *run);
+/* No event before now_ns is still to come. */
+void feed_advance(struct run *run, uint64_t now_ns);
+/* No event is to come at all. */
+void feed_finish(struct run *run);
+/* The run so far; it points into `run`. */
+struct snapshot feed_snapshot(struct run *run);
+/* Runs the actions for a hit, or for a stop without one. */
+void feed_act(struct run *run, const struct explanation *hit);
+
+static inline void run_keep_error(struct run *run, int error)
+{
+	run->error = run->error ? run->error : error;
+}
