@@ -43,7 +43,7 @@ $(O)/%.a:
 	@rm -f $@
 	$(Q)$(AR) qcs $@ $^
 
-$(O)/splat: $(O)/obj/src/cli/main.o $(O)/libsplat.a
+$(O)/splat: $(O)/obj/src/cli/main.o $(OBJECTS)
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(SPLAT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SPLAT_LIBS) $(LDLIBS)
 

@@ -10,27 +10,27 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "cli/output.h"
+#include "cli/outfile.h"
 #include "view/label.h"
 
 int actions_check(const struct options *options, const char *input)
 {
-	int error = options->trace_file ? output_check(options->trace_file, input) : 0;
+	int error = options->trace_file ? outfile_check(options->trace_file, input) : 0;
 
 	for (size_t i = 0; !error && i < options->action_count; i++) {
 		if (options->actions[i].kind == DO_TRACE)
-			error = output_check(options->actions[i].text, input);
+			error = outfile_check(options->actions[i].text, input);
 	}
 	return error;
 }
 
 static int save_trace(const struct action_context *context, const char *path)
 {
-	struct output output;
-	int error = output_open(&output, path, NULL);
+	struct outfile output;
+	int error = outfile_open(&output, path, NULL);
 
 	if (!error)
-		error = output_begin(&output);
+		error = outfile_begin(&output);
 	if (!error) {
 		struct writer_config config = { fileno(output.file), output.path, context->stream,
 						context->options->argv };
@@ -38,7 +38,7 @@ static int save_trace(const struct action_context *context, const char *path)
 		error = history_save(context->history, &config, context->names, context->now_ns);
 	}
 
-	int closed = output_close(&output);
+	int closed = outfile_close(&output);
 
 	if (!error && !closed)
 		log_notice("saved the events before the stop; read them with 'splat report %s'",

@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
-#include "cli/output.h"
+#include "cli/outfile.h"
 #include "cli/printer.h"
 #include "cli/spool.h"
 #include "view/export.h"
@@ -32,7 +32,7 @@ enum refresh {
 struct display {
 	const struct options *options;
 	/* Closed if stdout carries events instead. */
-	struct output output;
+	struct outfile output;
 	enum refresh refresh;
 	struct printer *printer;
 	struct screen *screen;
@@ -76,7 +76,7 @@ static int open_output(struct display *display, const char *input)
 	if (options->dump || (is_trace && !strcmp(options->output, "-")))
 		return 0;
 
-	int error = output_open(&display->output, is_trace ? NULL : options->output, input);
+	int error = outfile_open(&display->output, is_trace ? NULL : options->output, input);
 
 	if (error || options->view.format != FORMAT_PPROF || !isatty(fileno(display->output.file)))
 		return error;
@@ -115,7 +115,7 @@ void display_destroy(struct display *display)
 	display_end(display);
 	perfetto_destroy(display->perfetto);
 	prometheus_destroy(display->prometheus);
-	output_close(&display->output);
+	outfile_close(&display->output);
 	cleanup_fd(&display->no_input);
 	free(display);
 }
@@ -154,7 +154,7 @@ int display_begin(struct display *display, struct names *names, const struct str
 	if (display->refresh == REFRESH_METRICS)
 		return 0;
 
-	int error = output_begin(&display->output);
+	int error = outfile_begin(&display->output);
 
 	if (format == FORMAT_PERFETTO && !error)
 		display->perfetto = perfetto_create(display->output.file, names, stream);
@@ -207,7 +207,7 @@ static int page_send(struct display *display, struct page *page)
 	AUTO_FREE char *text = page->text;
 
 	if (display->refresh == REFRESH_METRICS)
-		return output_replace(&display->output, text, page->size);
+		return outfile_replace(&display->output, text, page->size);
 	if (!display->printer)
 		display->printer = printer_create(fileno(display->output.file));
 
@@ -258,7 +258,7 @@ int display_refresh(struct display *display, const struct snapshot *snapshot, st
 	if (display->refresh == REFRESH_METRICS)
 		return refresh_metrics(display, snapshot);
 	if (display->perfetto && ferror(display->output.file))
-		return output_flush(&display->output);
+		return outfile_flush(&display->output);
 	return display->refresh == REFRESH_NOTHING ? 0 : refresh_text(display, snapshot);
 }
 
@@ -305,7 +305,7 @@ int display_end(struct display *display)
 	display->printer = NULL;
 	display->screen = NULL;
 	display->spool = NULL;
-	return error ? output_failed(&display->output, error) : 0;
+	return error ? outfile_failed(&display->output, error) : 0;
 }
 
 static bool has_room_for_analysis(const struct display *display)
@@ -331,12 +331,14 @@ int display_final(struct display *display, const struct snapshot *snapshot)
 		return refresh_metrics(display, &last);
 	if (display->refresh == REFRESH_IN_PLACE)
 		fputs(CLEAR_SCREEN, out);
-	if (display->perfetto)
+	if (display->perfetto) {
+		perfetto_name_tasks(display->perfetto, last.model);
 		perfetto_finish(display->perfetto);
-	else
+	} else {
 		view_print_final(out, &last, view);
+	}
 
-	int error = output_flush(&display->output);
+	int error = outfile_flush(&display->output);
 
-	return error ? error : output_close(&display->output);
+	return error ? error : outfile_close(&display->output);
 }

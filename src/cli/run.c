@@ -225,7 +225,7 @@ static void finish(struct run *run)
 
 	if (run->error != -EPIPE && !error)
 		run_keep_error(run, display_final(run->display, &snapshot));
-	run_keep_error(run, output_close(&run->trace));
+	run_keep_error(run, outfile_close(&run->trace));
 	if (run->error != -EPIPE)
 		advise(run);
 }
@@ -236,7 +236,7 @@ static void run_destroy(struct run *run)
 	display_destroy(run->display);
 	writer_destroy(run->writer);
 	history_destroy(run->history);
-	output_close(&run->trace);
+	outfile_close(&run->trace);
 	explanation_destroy(run->explanation);
 	watch_destroy(run->watch);
 	model_destroy(run->model);

@@ -5,7 +5,7 @@
 #include "analysis/watch.h"
 #include "cli/command.h"
 #include "cli/display.h"
-#include "cli/output.h"
+#include "cli/outfile.h"
 #include "source/live.h"
 #include "source/writer.h"
 
@@ -29,7 +29,7 @@ struct run {
 	struct watch *watch;
 
 	/* For trace and -D. */
-	struct output trace;
+	struct outfile trace;
 	struct writer *writer;
 	struct history *history;
 

@@ -45,7 +45,7 @@ static int prepare(struct run *run)
 	if (!error)
 		error = actions_check(options, run->input);
 	if (!error && writes_events(options))
-		error = output_open(&run->trace, options->output, run->input);
+		error = outfile_open(&run->trace, options->output, run->input);
 	if (!error)
 		error = display_create(options, run->input, &run->display);
 	return error ? error : signals_block(&run->signals);
@@ -195,7 +195,7 @@ static int begin_outputs(struct run *run)
 	if (options_keep_history(run->options))
 		run->history = history_create();
 	if (run->trace.file) {
-		int error = output_begin(&run->trace);
+		int error = outfile_begin(&run->trace);
 
 		if (error)
 			return error;

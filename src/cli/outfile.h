@@ -5,7 +5,7 @@
 
 #include "base/base.h"
 
-struct output {
+struct outfile {
 	/* For messages. */
 	const char *path;
 	FILE *file;
@@ -19,16 +19,16 @@ struct output {
  * Opens `path` ("-" or NULL is stdout) but leaves what it holds, so that a run that fails to start
  * loses nothing. It may not be the file `input`, which may be NULL.
  */
-int output_open(struct output *output, const char *path, const char *input);
+int outfile_open(struct outfile *output, const char *path, const char *input);
 /* The run has started: empties the file. */
-int output_begin(struct output *output);
+int outfile_begin(struct outfile *output);
 /* Reports a failed write, unless it was to a closed pipe. Returns `error`. */
-int output_failed(const struct output *output, int error);
-int output_flush(struct output *output);
+int outfile_failed(const struct outfile *output, int error);
+int outfile_flush(struct outfile *output);
 /* Removes a file that was made for a run that never started. Safe on a zeroed struct, and twice. */
-int output_close(struct output *output);
+int outfile_close(struct outfile *output);
 
 /* Whether `path` could be written later; changes nothing. */
-int output_check(const char *path, const char *input);
+int outfile_check(const char *path, const char *input);
 /* Replaces a regular file in one step, so that its readers never see a part. */
-int output_replace(struct output *output, const char *text, size_t size);
+int outfile_replace(struct outfile *output, const char *text, size_t size);

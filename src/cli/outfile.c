@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cli/output.h"
+#include "cli/outfile.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 
-int output_failed(const struct output *output, int error)
+int outfile_failed(const struct outfile *output, int error)
 {
 	bool full = error == -ENOSPC || error == -EDQUOT || error == -EFBIG;
 
@@ -21,7 +21,7 @@ int output_failed(const struct output *output, int error)
 			      : "choose a file that you may write");
 }
 
-static int open_keeping(struct output *output)
+static int open_keeping(struct outfile *output)
 {
 	int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
 	int fd = open(output->path, flags | O_CREAT | O_EXCL, 0666);
@@ -39,18 +39,19 @@ static bool is_file(const struct stat *file, const char *path)
 	return other.st_dev == file->st_dev && other.st_ino == file->st_ino;
 }
 
-int output_open(struct output *output, const char *path, const char *input)
+int outfile_open(struct outfile *output, const char *path, const char *input)
 {
 	bool is_stdout = !path || !strcmp(path, "-");
 	struct stat file;
 
-	*output = (struct output){ .path = is_stdout ? "to stdout" : path, .is_stdout = is_stdout };
+	*output =
+		(struct outfile){ .path = is_stdout ? "to stdout" : path, .is_stdout = is_stdout };
 
 	int fd = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3) : open_keeping(output);
 
 	output->file = fd < 0 || fstat(fd, &file) ? NULL : fdopen(fd, "w");
 	if (!output->file) {
-		int error = output_failed(output, -errno);
+		int error = outfile_failed(output, -errno);
 
 		cleanup_fd(&fd);
 		return error;
@@ -63,15 +64,15 @@ int output_open(struct output *output, const char *path, const char *input)
 	return 0;
 }
 
-int output_begin(struct output *output)
+int outfile_begin(struct outfile *output)
 {
 	output->provisional = false;
 	if (output->is_regular && ftruncate(fileno(output->file), 0))
-		return output_failed(output, -errno);
+		return outfile_failed(output, -errno);
 	return 0;
 }
 
-int output_flush(struct output *output)
+int outfile_flush(struct outfile *output)
 {
 	if (!fflush(output->file) && !ferror(output->file))
 		return 0;
@@ -80,35 +81,35 @@ int output_flush(struct output *output)
 
 	__fpurge(output->file);
 	clearerr(output->file);
-	return output_failed(output, error);
+	return outfile_failed(output, error);
 }
 
-int output_close(struct output *output)
+int outfile_close(struct outfile *output)
 {
-	int error = output->file && fclose(output->file) ? output_failed(output, -errno) : 0;
+	int error = output->file && fclose(output->file) ? outfile_failed(output, -errno) : 0;
 
 	if (output->provisional)
 		unlink(output->path);
-	*output = (struct output){ 0 };
+	*output = (struct outfile){ 0 };
 	return error;
 }
 
-int output_check(const char *path, const char *input)
+int outfile_check(const char *path, const char *input)
 {
-	struct output output;
+	struct outfile output;
 	struct stat file;
 
 	/* Opening and closing a pipe would end its reader. */
 	if (!stat(path, &file) && S_ISFIFO(file.st_mode))
 		return 0;
 
-	int error = output_open(&output, path, input);
+	int error = outfile_open(&output, path, input);
 
-	output_close(&output);
+	outfile_close(&output);
 	return error;
 }
 
-int output_replace(struct output *output, const char *text, size_t size)
+int outfile_replace(struct outfile *output, const char *text, size_t size)
 {
 	AUTO_FREE char *real = realpath(output->path, NULL);
 	const char *path = real ? real : output->path;
@@ -118,11 +119,11 @@ int output_replace(struct output *output, const char *text, size_t size)
 	struct stat old;
 
 	if (fd < 0)
-		return output_failed(output, -errno);
+		return outfile_failed(output, -errno);
 	errno = ENOSPC;
 	if (write(fd, text, size) != (ssize_t)size || fstat(fileno(output->file), &old) ||
 	    fchmod(fd, old.st_mode & 0777) || rename(draft, path)) {
-		int error = output_failed(output, -errno);
+		int error = outfile_failed(output, -errno);
 
 		unlink(draft);
 		return error;
