@@ -114,11 +114,11 @@ static size_t print_rows(struct page *page, const struct snapshot *snapshot,
 			 const struct view_options *options, const struct ranking *ranking,
 			 const struct grid *grid)
 {
+	unsigned int height = page->height;
 	const struct row *row = NULL;
 	size_t rows = 0;
 
-	if (page->height > 1)
-		page->height--;
+	page->height -= height > 1;
 	for (size_t i = 0; i < grid->count && (!page->height || page->line < page->height); i++) {
 		if (grid->lines[i].row) {
 			row = grid->lines[i].row;
@@ -129,8 +129,10 @@ static size_t print_rows(struct page *page, const struct snapshot *snapshot,
 		if (row && (i + 1 == grid->count || grid->lines[i + 1].row))
 			print_chains(page, snapshot, options, ranking, row);
 	}
-	if (page->height)
-		page->line = MIN(page->line, page->height++);
+	/* Lines of call chains that did not fit were counted, but not printed. */
+	if (height)
+		page->line = MIN(page->line, page->height);
+	page->height = height;
 	return rows;
 }
 

@@ -313,6 +313,8 @@ START_TEST(call_graphs_weigh_by_wait)
 				       "    |                     main (bank.c:3)\n"
 				       "    `-  20.0%  other (bank.c:6)\n"
 				       "               [stack cut short]\n");
+	assert_has(scene_refresh(scene, 80, 7), "take (bank.c:2)\n");
+	assert_lacks(scene->text, "a (bank.c:4)");
 	scene->options.graph.form = GRAPH_FRACTAL;
 	assert_has(scene_print(scene), "75.0%  a (bank.c:4)\n");
 	scene->options.graph = (struct graph_options){ GRAPH_GRAPH, 30, .caller_first = true };
