@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "view/screen/display.h"
+#include "view/screen/browser.h"
 #include "view_scene.h"
 
 struct session {
 	struct scene *scene;
-	struct display display;
+	struct browser browser;
 	char *text;
 };
 
@@ -17,14 +17,14 @@ static void start(struct session *session)
 {
 	session->scene = scene_of_bank(NULL);
 	session->text = NULL;
-	display_init(&session->display, &session->scene->options);
-	session->display.shape = (struct terminal_shape){ 80, 24 };
+	browser_init(&session->browser, &session->scene->options);
+	session->browser.shape = (struct terminal_shape){ 80, 24 };
 }
 
 static void stop(struct session *session)
 {
 	free(session->text);
-	display_clear(&session->display);
+	browser_clear(&session->browser);
 	scene_destroy(session->scene);
 }
 
@@ -34,11 +34,11 @@ static const char *press(struct session *session, const char *keys)
 	struct scene *scene = session->scene;
 
 	for (; *keys; keys++)
-		display_press(&session->display, *keys == '\n' ? KEY_IS_ENTER : *keys,
+		browser_press(&session->browser, *keys == '\n' ? KEY_IS_ENTER : *keys,
 			      &scene->snapshot, scene->model);
-	display_update(&session->display, &scene->snapshot, scene->model);
+	browser_update(&session->browser, &scene->snapshot, scene->model);
 	free(session->text);
-	session->text = display_compose(&session->display);
+	session->text = browser_compose(&session->browser);
 
 	char *out = session->text;
 
@@ -155,8 +155,8 @@ START_TEST(enter_opens_a_lock)
 	model_end_interval(session.scene->model);
 	press(&session, "");
 	model_end_interval(session.scene->model);
-	trends_sample(&session.display.trends, session.scene->model);
-	session.display.shape.height = 100;
+	trends_sample(&session.browser.trends, session.scene->model);
+	session.browser.shape.height = 100;
 	assert_has(press(&session, "\n"), "recent wait   #_  peak 10.0ms an interval\n"
 					  "held now by   nobody\n");
 	assert_has(session.text, "teller-3 (4119) waited 10.00 ms for ledger_lock");
@@ -176,7 +176,7 @@ START_TEST(any_shape_ends_in_the_key_bar)
 		for (const char *key = "\n?\0333\n1"; *key; key++) {
 			unsigned int lines = 0;
 
-			session.display.shape = (struct terminal_shape){ 3 * size - 4, size };
+			session.browser.shape = (struct terminal_shape){ 3 * size - 4, size };
 			press(&session, (char[]){ *key, 0 });
 			for (const char *at = session.text; (at = strchr(at, '\n')); at++)
 				if (++lines == size - 1)

@@ -2,7 +2,7 @@
 #include "view/screen.h"
 
 #include "base/mem.h"
-#include "view/screen/display.h"
+#include "view/screen/browser.h"
 
 #define CONTROL_L '\f'
 /* A command that prints without pause, or a flood of keys, must not keep the loop from its rings.
@@ -12,7 +12,7 @@
 
 struct screen {
 	struct terminal *terminal;
-	struct display display;
+	struct browser browser;
 	bool needs_update;
 	uint64_t shown_ns;
 };
@@ -33,8 +33,8 @@ struct screen *screen_create(const struct view_options *options)
 
 	screen->terminal = terminal;
 	screen->needs_update = true;
-	display_init(&screen->display, options);
-	screen->display.shape = terminal_shape(terminal);
+	browser_init(&screen->browser, options);
+	screen->browser.shape = terminal_shape(terminal);
 	return screen;
 }
 
@@ -43,7 +43,7 @@ void screen_destroy(struct screen *screen)
 	if (!screen)
 		return;
 	terminal_destroy(screen->terminal);
-	display_clear(&screen->display);
+	browser_clear(&screen->browser);
 	free(screen);
 }
 
@@ -54,14 +54,14 @@ int screen_fd(const struct screen *screen)
 
 static void show(struct screen *screen)
 {
-	terminal_show(screen->terminal, display_compose(&screen->display));
+	terminal_show(screen->terminal, browser_compose(&screen->browser));
 	screen->shown_ns = clock_now_ns();
 }
 
 static void update(struct screen *screen, const struct snapshot *snapshot, struct model *model)
 {
-	screen->display.shape = terminal_shape(screen->terminal);
-	display_update(&screen->display, snapshot, model);
+	screen->browser.shape = terminal_shape(screen->terminal);
+	browser_update(&screen->browser, snapshot, model);
 	screen->needs_update = false;
 	show(screen);
 }
@@ -81,7 +81,7 @@ enum screen_request screen_handle(struct screen *screen, const struct snapshot *
 		if (key == CONTROL_L)
 			terminal_repaint(screen->terminal);
 		else
-			request = display_press(&screen->display, key, snapshot, model);
+			request = browser_press(&screen->browser, key, snapshot, model);
 		screen->needs_update = true;
 		if (request != SCREEN_NOTHING || count == KEYS_AT_ONCE) {
 			/* The update comes after the run loop has had its turn. */
@@ -98,13 +98,13 @@ void screen_refresh(struct screen *screen, const struct snapshot *snapshot, stru
 {
 	/* `fg` sends no signal to a job that is running in the background. */
 	terminal_enter(screen->terminal);
-	trends_sample(&screen->display.trends, model);
+	trends_sample(&screen->browser.trends, model);
 	update(screen, snapshot, model);
 }
 
 void screen_show_line(struct screen *screen, const char *line)
 {
-	snprintf(screen->display.message, sizeof(screen->display.message), "%s", line);
+	snprintf(screen->browser.message, sizeof(screen->browser.message), "%s", line);
 	if (!screen->needs_update && clock_now_ns() - screen->shown_ns >= MESSAGE_GAP_NS)
 		show(screen);
 }

@@ -7,16 +7,16 @@
 #include "view/screen/list.h"
 #include "view/screen/terminal.h"
 
-enum display_mode {
-	DISPLAY_LIST,
-	DISPLAY_FILTER, /* the list, while its filter is typed */
-	DISPLAY_DETAIL,
-	DISPLAY_HELP,
+enum browser_mode {
+	BROWSER_LIST,
+	BROWSER_FILTER, /* the list, while its filter is typed */
+	BROWSER_DETAIL,
+	BROWSER_HELP,
 };
 
-struct display {
-	enum display_mode mode;
-	enum display_mode before_help;
+struct browser {
+	enum browser_mode mode;
+	enum browser_mode before_help;
 	struct terminal_shape shape;
 	struct list list;
 	struct trends trends;
@@ -37,18 +37,18 @@ struct display {
 	char message[512];
 };
 
-void display_init(struct display *display, const struct view_options *options);
-void display_clear(struct display *display);
+void browser_init(struct browser *browser, const struct view_options *options);
+void browser_clear(struct browser *browser);
 
-/* Brings the header and the body up to date, for display->shape. */
-void display_update(struct display *display, const struct snapshot *snapshot, struct model *model);
+/* Brings the header and the body up to date, for browser->shape. */
+void browser_update(struct browser *browser, const struct snapshot *snapshot, struct model *model);
 /* The whole screen as styled text, from the last update. The caller frees it. */
-char *display_compose(struct display *display);
+char *browser_compose(struct browser *browser);
 /* The caller updates the display after it. */
-enum screen_request display_press(struct display *display, int key, const struct snapshot *snapshot,
+enum screen_request browser_press(struct browser *browser, int key, const struct snapshot *snapshot,
 				  struct model *model);
 
 /* The tables that Tab goes through. */
-#define DISPLAY_TABS (BY_BLAME + 1)
+#define BROWSER_TABS (BY_BLAME + 1)
 /* The lines that an opened page has to itself. */
-long display_body_lines(const struct display *display);
+long browser_body_lines(const struct browser *browser);
