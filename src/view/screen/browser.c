@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "base/log.h"
 #include "base/mem.h"
 #include "view/screen/detail.h"
 #include "view/top.h"
@@ -20,10 +19,8 @@ struct draft {
 
 static struct page *draft_open(struct draft *draft, const struct browser *browser, long height)
 {
-	FILE *out = open_memstream(&draft->text, &draft->size);
+	FILE *out = mem_or_exit(open_memstream(&draft->text, &draft->size));
 
-	if (!out)
-		_exit(log_error(1, "out of memory for the screen; try --batch"));
 	draft->page = (struct page){ .out = out,
 				     .width = MAX(browser->shape.width, 1),
 				     .height = (unsigned int)height,
