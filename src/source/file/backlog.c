@@ -268,11 +268,14 @@ static size_t sorted_operations(const struct backlog *backlog, unsigned int type
 
 	map_for_each(slot, &backlog->tasks) {
 		const struct kept_task *task = slot->value;
-		const struct event *call = pending_call(task);
-		bool is_idle = call && !(types & LOCK_TYPE_BIT(op_table[call->op].type));
 
-		for (size_t i = 0; i < (is_idle ? task->pending : task->count); i++)
+		for (size_t i = 0; i < task->count; i++) {
+			enum lock_type type = op_table[task->events[i].event.op].type;
+
+			if (i == task->pending && !(types & LOCK_TYPE_BIT(type)))
+				break;
 			sorted[count++] = task->events[i];
+		}
 	}
 	qsort(sorted, count, sizeof(*sorted), compare_sequence);
 	return count;

@@ -95,8 +95,8 @@ static enum parsed parse_switch(struct foreign *foreign, char *fields, struct ev
 	static const struct task_keys prev_keys = { "prev_comm=", " prev_pid=", " prev_prio=" };
 	static const struct task_keys next_keys = { "next_comm=", " next_pid=", " next_prio=" };
 	char *arrow = strstr(fields, " ==> ");
-	struct sched_task prev;
-	struct sched_task next;
+	struct sched_task prev = { 0 };
+	struct sched_task next = { 0 };
 
 	if (!arrow)
 		return PARSED_NOTHING;
@@ -119,7 +119,7 @@ static enum parsed parse_switch(struct foreign *foreign, char *fields, struct ev
 static enum parsed parse_wakeup(struct foreign *foreign, char *fields, struct event *event)
 {
 	static const struct task_keys keys = { "comm=", " pid=", " prio=" };
-	struct sched_task task;
+	struct sched_task task = { 0 };
 	char *at = scan_task(foreign->names, fields, &keys, &task);
 	uint32_t cpu;
 

@@ -5,10 +5,17 @@
 
 #include "base/mem.h"
 
+static struct item *ring_at(const struct reorder *reorder, size_t index)
+{
+	return &reorder->ring[(reorder->first + index) & (reorder->capacity - 1)];
+}
+
 void reorder_clear(struct reorder *reorder)
 {
-	for (const struct item *item; (item = reorder_take(reorder));)
-		free(item->mapping);
+	for (size_t i = 0; i < reorder->ring_count; i++)
+		free(ring_at(reorder, i)->mapping);
+	for (size_t i = 0; i < reorder->heap_count; i++)
+		free(reorder->heap[i].mapping);
 	free(reorder->ring);
 	free(reorder->heap);
 	*reorder = (struct reorder){ 0 };
@@ -17,11 +24,6 @@ void reorder_clear(struct reorder *reorder)
 static bool comes_before(const struct item *a, const struct item *b)
 {
 	return a->key_ns != b->key_ns ? a->key_ns < b->key_ns : a->sequence < b->sequence;
-}
-
-static struct item *ring_at(const struct reorder *reorder, size_t index)
-{
-	return &reorder->ring[(reorder->first + index) & (reorder->capacity - 1)];
 }
 
 static void ring_double(struct reorder *reorder)

@@ -26,8 +26,8 @@ struct resolver {
 	/* From tid to struct known_task, and from pid to the number of those. */
 	struct map tasks;
 	struct map thread_counts;
-	/* Each CPU's last event. */
-	struct event last[TWIN_CPUS];
+	/* The bytes of each CPU's last event. */
+	char last[TWIN_CPUS][sizeof(struct event)];
 };
 
 static void pass_mapping(void *context, uint32_t pid, const struct mapping *mapping)
@@ -204,12 +204,12 @@ static void add_exit(struct resolver *resolver, struct known_task *task, const s
 
 static bool is_twin(struct resolver *resolver, const struct item *item)
 {
-	struct event *last = &resolver->last[item->event.cpu % TWIN_CPUS];
+	char *last = resolver->last[item->event.cpu % TWIN_CPUS];
+	const char *bytes = (const char *)&item->event;
 
-	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the parser zeroes the padding. */
-	if (item->is_unique && !item->floats && memcmp(last, &item->event, sizeof(*last)) == 0)
+	if (item->is_unique && !item->floats && memcmp(last, bytes, sizeof(item->event)) == 0)
 		return true;
-	memcpy(last, &item->event, sizeof(*last));
+	memcpy(last, bytes, sizeof(item->event));
 	return false;
 }
 

@@ -49,13 +49,32 @@ char *scan_hex(char *at, uint64_t *value)
 	return at > start && at - start <= 16 ? at : NULL;
 }
 
+/* Takes the first eight in one word: a digit at a time, each waits for the one before. */
+static char *scan_nine_digits(char *at, uint64_t *value)
+{
+	const uint64_t each = UINT64_C(0x0101010101010101);
+	uint64_t word;
+
+	if (!at)
+		return NULL;
+	memcpy(&word, at, sizeof(word));
+	word = le64toh(word) ^ '0' * each;
+	if ((word | (word + 6 * each)) & 0xf0 * each || !is_digit(at[8]) || is_digit(at[9]))
+		return NULL;
+	word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+	word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+	word = (word * 10000 + (word >> 32)) & UINT32_MAX;
+	*value = word * 10 + (uint64_t)(at[8] - '0');
+	return at + 9;
+}
+
 char *scan_time(char *at, uint64_t *ns, size_t *decimals)
 {
 	uint64_t seconds = 0;
 	uint64_t fraction = 0;
 	char *first = scan_char(scan_decimal(at, &seconds), '.');
 
-	at = scan_decimal(first, &fraction);
+	at = scan_nine_digits(first, &fraction) ?: scan_decimal(first, &fraction);
 	if (!at || at - first < 6 || at - first > 9)
 		return NULL;
 	*decimals = (size_t)(at - first);

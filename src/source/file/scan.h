@@ -2,7 +2,8 @@
 /*
  * Reads values out of a line that ends with a NUL. Each scan_ function returns what follows the
  * value, or NULL if there is no such value at `at`; it passes a NULL on, so that calls can be
- * chained and checked once.
+ * chained and checked once. Some load whole words, so the eight bytes after the NUL must be
+ * readable, as they are in the lines of input_line().
  */
 #pragma once
 
@@ -80,8 +81,7 @@ char *scan_past_last(char *at, const char *marker);
 /*
  * Reads "key=value" words up to the end of the line into a zeroed record, and skips those that the
  * layout lacks. Strings are decoded in place. `ids` leads from a field's type and the file's id to
- * a uint32_t with the name table's. Returns false if the line is damaged. The eight bytes after the
- * line must be readable, as they are for input_line()'s.
+ * a uint32_t with the name table's. Returns false if the line is damaged.
  */
 bool scan_fields(char *at, const struct layout *layout, const struct map *ids, void *record);
 
