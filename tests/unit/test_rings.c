@@ -70,9 +70,12 @@ static void bench_destroy(struct bench *bench)
 
 static void copy_in(struct cpu *cpu, const void *record, size_t size)
 {
-	for (size_t i = 0; i < size; i++)
-		((uint8_t *)cpu->data)[cpu->control.data_head++ % RING_BYTES] =
-			((const uint8_t *)record)[i];
+	size_t offset = cpu->control.data_head % RING_BYTES;
+	size_t first = MIN(size, RING_BYTES - offset);
+
+	memcpy((char *)cpu->data + offset, record, first);
+	memcpy(cpu->data, (const char *)record + first, size - first);
+	cpu->control.data_head += size;
 }
 
 /* As the kernel does: a record that does not fit is counted, and told before the next that does. */

@@ -119,7 +119,7 @@ static bool pages_step(struct reader *reader)
 static bool pages_are_pressed(struct reader *reader)
 {
 	struct page_reader *pages = container_of(reader, struct page_reader, reader);
-	bool pressed = pages->round_bytes > pages->instance->ring_bytes / 4;
+	bool pressed = pages->round_bytes > pages->instance->ring_bytes / RING_PRESSED_SHARE;
 
 	pages->round_bytes /= 2;
 	return pressed;

@@ -168,7 +168,7 @@ static int map_ring(struct perf *perf, enum ring_purpose purpose, size_t size)
 	struct perf_event_attr attr = plain_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
 	attr.watermark = 1;
-	attr.wakeup_watermark = purpose == RINGS_BIRTHS ? 1 : (uint32_t)(size / 4);
+	attr.wakeup_watermark = purpose == RINGS_BIRTHS ? 1 : (uint32_t)(size / RING_PRESSED_SHARE);
 
 	int fd = open_event(&attr, 0, cpu);
 

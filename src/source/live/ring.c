@@ -215,7 +215,7 @@ static bool ring_is_pressed(struct reader *reader)
 	const struct ring *ring = container_of(reader, struct ring, reader);
 
 	return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->released >
-	       ring->size / 2;
+	       ring->size / RING_PRESSED_SHARE;
 }
 
 static const struct reader_ops ring_ops = {

@@ -10,6 +10,9 @@
  */
 #define RING_SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_RAW)
 
+/* A ring wakes its reader when this fraction of it is new, and is then emptied without delay. */
+#define RING_PRESSED_SHARE 4
+
 /* A sample begins with this, after its header; every other record ends with it. */
 struct ring_stamp {
 	uint32_t pid;

@@ -283,8 +283,11 @@ static void take_exit(struct live *live, const struct ring_entry *entry)
 /* A thread that calls exec takes over its process's id, and its own vanishes without an exit. */
 static void take_exec(struct live *live, struct live_task *task, const struct ring_entry *entry)
 {
-	while (task->prev || task->next)
-		end_task(live, task->prev ?: task->next, entry);
+	for (struct live_task *other = task->process->tasks, *next; other; other = next) {
+		next = other->next;
+		if (other != task)
+			end_task(live, other, entry);
+	}
 	spaces_exec(live->spaces, task->pid);
 	task->call.return_address = 0;
 	task->is_blocked = false;
