@@ -27,6 +27,8 @@ struct account {
 	unsigned int indent;
 	/* A nested wait has no percentages, so that those on the page add up to 100. */
 	bool is_nested;
+	/* The engine sees a holder only as it lets go, so that is what its site is. */
+	bool sees_only_release;
 	uint64_t told_ns;
 };
 
@@ -42,9 +44,9 @@ static bool is_startup(const struct frame *frame)
 
 static void put_caller(struct page *page, unsigned int indent, const char *text)
 {
-	unsigned int width = page->width ? page->width : STACK_WIDTH;
+	unsigned int end = page->column + 4 + page_text_width(text);
 
-	if (page->column + 4 + page_text_width(text) > width) {
+	if (page_is_narrower(page, end) || (!page->width && end > STACK_WIDTH)) {
 		page_end_line(page);
 		page_pad_to(page, indent);
 	}
@@ -57,7 +59,7 @@ static void print_stack(struct page *page, struct names *names, stack_id stack, 
 			const char *last)
 {
 	struct backtrace backtrace = backtrace_of(names, stack, site);
-	unsigned int indent = MIN(page->column, TIME_COLUMN + VALUE_COLUMN);
+	unsigned int indent = MIN(page->column, STACK_WIDTH / 2) - 1;
 	size_t count = backtrace.count;
 	bool reached = false;
 
@@ -177,7 +179,8 @@ static void print_holders(struct account *account);
 
 static void print_nested(const struct account *outer, const struct record *record)
 {
-	struct account account = { outer->page, outer->names, record, outer->indent + 6, true };
+	struct account account = { outer->page,	      outer->names, record,
+				   outer->indent + 6, true,	    outer->sees_only_release };
 	AUTO_FREE char *wait = describe(outer->names, record);
 
 	page_pad_to(outer->page, outer->indent + 4);
@@ -190,13 +193,14 @@ static void print_holder(const struct account *account, const struct holding *ho
 	const struct record *record = account->record;
 	AUTO_FREE char *task = label_task(account->names, holding->task.comm, holding->task.tid);
 	AUTO_FREE char *site = label_site(account->names, holding->site);
+	const char *verb = account->sees_only_release ? "released in " : "taken in ";
 	bool is_one_of_many = record->holding_count > 1;
 
 	put_topic(account->page, account->indent, holding->is_read ? "read by" : "held by");
 	page_wrap(account->page, account->indent + VALUE_COLUMN, "%s%s%s, %s%s%s", task,
 		  is_one_of_many ? " for " : "",
 		  is_one_of_many ? units_time_like(holding->ns, record->duration_ns).text : "",
-		  holding->site ? "taken in " : "not seen taking it", holding->site ? site : "",
+		  holding->site ? verb : "not seen taking it", holding->site ? site : "",
 		  holding->exited ? "; it exited with the lock held" : "");
 }
 
@@ -263,8 +267,8 @@ static void print_headline(struct page *page, struct names *names,
 		page_wrap(page, 3, "## %s %s ##", task, what);
 }
 
-static void print_verdict(struct page *page, struct names *names,
-			  const struct explanation *explanation)
+void account_print_verdict(struct page *page, struct names *names,
+			   const struct explanation *explanation)
 {
 	AUTO_FREE char *sentence = verdict_sentence(names, explanation);
 
@@ -274,11 +278,22 @@ static void print_verdict(struct page *page, struct names *names,
 	page_wrap(page, 2, "  %s", sentence);
 }
 
-void account_print_wait(struct page *page, struct names *names,
+static bool is_from_futex_engine(const struct snapshot *snapshot, const struct record *record)
+{
+	const struct stream_info *stream = &model_config(snapshot->model)->stream;
+	uint64_t from_ns = snapshot->status->futex_from_ns;
+
+	return stream->engine == ENGINE_FUTEX ||
+	       (from_ns && record->start_ns >= stream->start_ns + from_ns);
+}
+
+void account_print_wait(struct page *page, const struct snapshot *snapshot,
 			const struct explanation *explanation)
 {
+	struct names *names = snapshot->names;
 	const struct record *record = explanation->record;
-	struct account account = { page, names, record, 2 };
+	struct account account = { page, names, record,
+				   2,	 false, is_from_futex_engine(snapshot, record) };
 
 	print_headline(page, names, explanation);
 	if (!record->finished)
@@ -296,7 +311,6 @@ void account_print_wait(struct page *page, struct names *names,
 		page_line(page, "%s, a queued writer", writer);
 	}
 	print_holders(&account);
-	print_verdict(page, names, explanation);
 }
 
 static void print_link(struct page *page, struct names *names, const struct cycle_link *link,
@@ -333,7 +347,6 @@ static void print_cycle(struct page *page, struct names *names,
 	for (size_t i = 0; i < length; i++)
 		print_link(page, names, &explanation->cycle[i],
 			   &explanation->cycle[(i + 1) % length]);
-	print_verdict(page, names, explanation);
 }
 
 /* The rows of the explained lock that lead in one column. */
@@ -408,7 +421,8 @@ void account_print(struct page *page, const struct snapshot *snapshot)
 	if (explanation->cycle_length)
 		print_cycle(page, snapshot->names, explanation);
 	else
-		account_print_wait(page, snapshot->names, explanation);
+		account_print_wait(page, snapshot, explanation);
+	account_print_verdict(page, snapshot->names, explanation);
 	if (explanation->cpu_count)
 		print_cpus(page, snapshot->names, explanation);
 }

@@ -7,6 +7,8 @@
 
 /* snapshot->explanation must be set. */
 void account_print(struct page *page, const struct snapshot *snapshot);
-/* Only the wait or hold itself and the verdict, without what is said of the lock or the CPUs. */
-void account_print_wait(struct page *page, struct names *names,
+/* Two of its parts: the wait or hold itself, and the verdict if there is one. */
+void account_print_wait(struct page *page, const struct snapshot *snapshot,
 			const struct explanation *explanation);
+void account_print_verdict(struct page *page, struct names *names,
+			   const struct explanation *explanation);

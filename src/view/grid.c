@@ -212,7 +212,7 @@ static bool starts_group(const struct grid *grid, size_t at)
 
 void grid_measure(struct grid *grid, struct names *names, const struct page *page)
 {
-	bool is_tight = page->width && page->width < ROOMY_WIDTH;
+	bool is_tight = page_is_narrower(page, ROOMY_WIDTH);
 
 	for (size_t at = 0; at < grid->fields.count; at++) {
 		const struct column *column = &column_table[grid->fields.columns[at]];

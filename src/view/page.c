@@ -66,6 +66,13 @@ unsigned int page_room(const struct page *page)
 	return page->width ? (unsigned int)sub_or_zero(page->width, page->column) : UINT_MAX;
 }
 
+bool page_is_narrower(const struct page *page, unsigned int columns)
+{
+	unsigned int width = page->width ? page->width : page->wrap_width;
+
+	return width && width < columns;
+}
+
 static bool is_full(const struct page *page)
 {
 	return page->height && page->line >= page->height;

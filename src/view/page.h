@@ -26,6 +26,8 @@ struct page {
 	/* What lies beyond is left out; 0 for no limit. */
 	unsigned int width;
 	unsigned int height;
+	/* Of a terminal that wraps what is too long, so that nothing need be cut; or 0. */
+	unsigned int wrap_width;
 	bool styled;
 	/* Bars may use block characters. */
 	bool unicode;
@@ -53,5 +55,7 @@ void page_bar(struct page *page, double share, unsigned int columns);
 
 /* How many columns are left on this line; UINT_MAX without a limit. */
 unsigned int page_room(const struct page *page);
+/* Whether it is known to be shown in fewer columns than these. */
+bool page_is_narrower(const struct page *page, unsigned int columns);
 /* How many columns a text takes once it is escaped. It does not depend on the locale. */
 unsigned int page_text_width(const char *text);

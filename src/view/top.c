@@ -41,7 +41,7 @@ void top_print_header(struct page *page, const struct snapshot *snapshot, enum l
 	};
 	const struct stream_info *stream = &model_config(snapshot->model)->stream;
 	uint64_t futex_from_ns = snapshot->status->futex_from_ns;
-	bool two_lines = page->width && page->width < ONE_LINE_WIDTH;
+	bool two_lines = page_is_narrower(page, ONE_LINE_WIDTH);
 	unsigned int kept = two_lines ? 20 : 75;
 
 	page_style(page, STYLE_TITLE);

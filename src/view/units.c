@@ -60,6 +60,8 @@ struct figure units_time_like(uint64_t ns, uint64_t scale_ns)
 
 	if (ns == UNKNOWN)
 		return units_count(ns);
+	if (ns && (double)ns < 0.005 * unit->ns)
+		unit = unit_for(ns, 1000);
 	return figure_printf("%.*f %s", unit == units ? 0 : 2, (double)ns / unit->ns, unit->name);
 }
 

@@ -13,7 +13,7 @@ struct figure {
 struct figure units_time(uint64_t ns);
 /* As short as can be: "227us", "12ms", "1.2us", "9us". */
 struct figure units_brief_time(uint64_t ns);
-/* For sentences: "0.71 ms", in the unit that suits `scale_ns`. */
+/* For sentences: "0.71 ms", in the unit that suits `scale_ns` unless that would read 0.00. */
 struct figure units_time_like(uint64_t ns, uint64_t scale_ns);
 /* A time that the user chose, with no digit lost: "500 us", "1.5 ms". */
 struct figure units_exact_time(uint64_t ns);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "view/view.h"
 
+#include <sys/ioctl.h>
+
 #include "view/account.h"
 #include "view/document.h"
 #include "view/export.h"
@@ -41,10 +43,18 @@ static void print_layout(struct page *page, const struct snapshot *snapshot,
 	}
 }
 
+static struct page final_page(FILE *out)
+{
+	struct winsize size = { 0 };
+
+	ioctl(fileno(out), TIOCGWINSZ, &size);
+	return (struct page){ .out = out, .wrap_width = size.ws_col };
+}
+
 static void print_text(FILE *out, const struct snapshot *snapshot,
 		       const struct view_options *options)
 {
-	struct page page = { .out = out };
+	struct page page = final_page(out);
 
 	if (!options->analysis_only)
 		print_layout(&page, snapshot, options);
@@ -88,7 +98,7 @@ void view_print_refresh(FILE *out, const struct snapshot *snapshot,
 
 void view_print_analysis(FILE *out, const struct snapshot *snapshot)
 {
-	struct page page = { .out = out };
+	struct page page = final_page(out);
 
 	if (snapshot->explanation)
 		account_print(&page, snapshot);

@@ -128,6 +128,19 @@ START_TEST(a_chain_of_locks_is_followed)
 }
 END_TEST
 
+START_TEST(the_futex_engine_knows_only_the_release)
+{
+	struct story story;
+
+	tell_of_fsync(&story);
+	story.scene->status.futex_from_ns = story.record.start_ns = NS_PER_S;
+	story.record.handoff_ns = 1500;
+	assert_has(scene_print(story.scene), "auditor (4115), released in write_audit");
+	assert_has(story.scene->text, "hand-off to waiter     1.50 us");
+	scene_destroy(story.scene);
+}
+END_TEST
+
 START_TEST(every_verdict_is_a_sentence)
 {
 	struct story story;
@@ -206,6 +219,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_wait_has_the_look);
 	tcase_add_test(tests, percentages_add_up_to_100);
 	tcase_add_test(tests, a_chain_of_locks_is_followed);
+	tcase_add_test(tests, the_futex_engine_knows_only_the_release);
 	tcase_add_test(tests, every_verdict_is_a_sentence);
 	tcase_add_test(tests, a_deadlock_names_each_link);
 	tcase_add_test(tests, the_worst_lock_is_summed_up);

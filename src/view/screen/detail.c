@@ -113,7 +113,9 @@ static void print_now(struct page *page, const struct snapshot *snapshot, struct
 		page_line(page, "No contention: no task had to wait for this lock.");
 		return;
 	}
-	account_print_wait(page, snapshot->names, explanation);
+	/* The verdict comes first here, where the end may lie below the screen. */
+	account_print_verdict(page, snapshot->names, explanation);
+	account_print_wait(page, snapshot, explanation);
 	explanation_destroy(explanation);
 }
 

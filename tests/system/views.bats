@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0
+# What top, hist and report print for real programs.
+
+load helpers
+
+setup() {
+	need_root
+	common_setup
+}
+
+# view [SUBCOMMAND] ARG...: one whole run, with splat's output in view.out.
+view() {
+	local subcommand=top
+	if [[ $1 != -* ]]; then subcommand=$1 && shift; fi
+	background "$SPLAT" "$subcommand" -q -o view.out "$@" >sample.out 2>splat.err
+	finish "$PID"
+}
+
+shows() { grep -qE -- "$1" view.out || fail "no line like '$1' in:" "$(<view.out)"; }
+
+@test "top puts the contended lock first, in 80 columns of plain text" {
+	view -- "$SAMPLE/contend" 20000
+	shows '^splat top  0:00:0[0-9]  .*contend \([0-9]+\)  uprobe  [0-9]+ events, 0 lost'
+	shows '^ acquired  contend  fail    total    avg    max      avg     max  lock$'
+	sed -n 4p view.out | grep -E '^ +4 +75\.0% +0 .*ms .* the_lock$'
+	(($(sed -n 2,4p view.out | wc -L) <= 80))
+	run ! grep -q $'\e' view.out
+}
+
+@test "top says in words that nothing was contended" {
+	view -- "$SAMPLE/many" locks 10
+	shows '^No contention'
+}
+
+@test "top prints plain blocks into a pipe, then the summary" {
+	"$SPLAT" --interval 100ms -- "$SAMPLE/contend" 500000 2>splat.err | cat >view.out
+	(($(grep -c '^splat top' view.out) >= 2))
+	shows '^In all: '
+	run ! grep -q $'\e' view.out
+}
+
+@test "rwlocks are shown by read and write, and the sides add up" {
+	splat_json -- "$SAMPLE/counts" 5 2
+	assert_json '[.locks[] | select(.type == "rwlock")] | length > 0' \
+		'all(.locks[] | select(.type == "rwlock");
+			.read.acquisitions + .write.acquisitions == .acquisitions)'
+	view --rows 0 -- "$SAMPLE/counts" 5 2
+	shows '    read$'
+	shows '    write$'
+}
+
+@test "one trace gives the same figures in every view and format" {
+	"$SPLAT" trace -o trace.txt -- "$SAMPLE/contend" 20000 >sample.out 2>splat.err
+	"$SPLAT" hist -i trace.txt --format json >report.json
+	assert_json 'lock("the_lock") | ([.wait.buckets[].count] | add) == .wait.count' \
+		'lock("the_lock") | ([.blame[].caused_wait_ns] | add) + .handoff_ns == .wait.total_ns'
+
+	"$SPLAT" top -i trace.txt --format csv --fields acquired,wait >view.out
+	shows '^acquisitions,wait_total_ns,name$'
+	shows "^4,$(json 'lock("the_lock").wait.total_ns'),the_lock\$"
+
+	"$SPLAT" hist -i trace.txt --lock the_lock --by system -b 1000 -E 10 \
+		--no-header --no-summary --with-zeros >view.out
+	[[ $(awk '{ waits += $2 } END { print NR, waits }' view.out) == '11 3' ]]
+
+	"$SPLAT" hist -i trace.txt >view.out
+	shows 'ms \.\. .* [0-9]+ \|#+$'
+
+	"$SPLAT" report trace.txt >view.out
+	shows '^== the_lock: mutex at 0x'
+	shows ' contend \(contend\.c:[0-9]+\)$'
+	shows '% +.*\(contend\.c:[0-9]+\)$'
+}
+
+@test "-g shows the waiters' chains under their lock" {
+	view -g --analyze -- "$SAMPLE/hold_sleep" 30
+	shows '`- 100\.0%  want_lock \(duel\.h:[0-9]+\)'
+	shows '^  held by .* taken in sleep_under_lock \(hold_sleep\.c:[0-9]+\)$'
+	shows '^  The holder sleeps while it holds the lock\.$'
+}
+
+@test "an unknown column is a usage error that lists the columns" {
+	run -64 "$SPLAT" --sort colour -- true
+	[[ $output == *"no column 'colour'"*wait_total* ]]
+}
