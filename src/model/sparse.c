@@ -55,7 +55,7 @@ void sparse_on_wait(struct model *model, const struct event *event)
 	wait_begin(model, call);
 }
 
-/* With nobody waiting, a release goes unseen, unless the engine watches that hold by its length. */
+/* With nobody waiting, a release goes unseen, unless the engine knows the hold from its start. */
 static void forget_holders(struct model *model, struct lock *lock)
 {
 	for (struct hold *hold = LIST_FIRST(&lock->holds), *next; hold; hold = next) {
@@ -165,7 +165,7 @@ void sparse_on_owner(struct model *model, const struct event *event)
 
 	struct hold *hold = claim(model, lock, thread, event, op_table[event->op].is_read);
 
-	hold->is_watched |= event->lock.since_ns && TAILQ_EMPTY(&lock->queue);
+	hold->is_watched |= event->lock.since_ns != 0;
 	lock->handed_over = false;
 }
 

@@ -58,7 +58,7 @@ struct attempt attempt_begin(struct tracer *self, struct tally_key key, pthread_
 	if (mutex) {
 		record.other = (uintptr_t)mutex;
 		record.value = reported_owner(OP_MUTEX_LOCK, mutex);
-		record.flags |= mutex_flags(mutex);
+		record.flags |= mutex_flags(mutex) | RECORD_TAKEN;
 		if (real_is_shareable(OP_MUTEX_LOCK, mutex)) {
 			record.flags |= RECORD_OTHER_SHAREABLE;
 			site_update_maps(self, true);

@@ -16,6 +16,7 @@
 
 /* "NONCE:PATH" of a memfd named CHANNEL_NAME NONCE, or "NONCE:ID" of a System V segment. */
 #define CHANNEL_VARIABLE "SPLAT_CHANNEL"
+#define CHANNEL_LIBRARY "libsplat-preload.so"
 #define CHANNEL_NAME "splat-"
 #define CHANNEL_NONCE_LENGTH 16
 /* Changes with the layout. */
@@ -88,7 +89,7 @@ struct channel_sleep {
 	uint64_t since;
 	uint64_t deadline; /* 0 for none */
 	uint16_t cond_cell;
-	bool shareable;
+	uint8_t shareable;
 };
 
 /* A longer condition wait always ends with RECORD_WAIT_END, in case splat saw it queueing. */
@@ -107,7 +108,7 @@ struct channel_slot {
 	/* 1 for the calls of a signal handler that interrupted another call. */
 	uint8_t level;
 	/* The thread holds `alive`, a robust mutex: the kernel marks it however the thread ends. */
-	bool is_robust;
+	uint8_t is_robust;
 	pthread_mutex_t alive;
 	struct channel_sleep sleep;
 
@@ -244,6 +245,10 @@ enum record_flag {
 	RECORD_EXEC = 1 << 4,
 	RECORD_FIRST = 1 << 5,
 	RECORD_LAST = 1 << 6,
+	/* The call lets go of a lock that is taken. */
+	RECORD_TAKEN = 1 << 7,
+	/* The wait is for the mutex of a condition wait. */
+	RECORD_RETAKE = 1 << 8,
 };
 
 /* Records start at multiples of 8 and never wrap. */
@@ -269,6 +274,11 @@ struct channel_stack {
 
 #define CHANNEL_PAYLOAD_MAX (sizeof(struct channel_stack) + CHANNEL_STACK_BYTES)
 #define CHANNEL_RING_MIN (128 * 1024)
+
+static inline bool channel_op_is_valid(unsigned int op)
+{
+	return op > OP_NONE && op <= OP_BARRIER_DESTROY && op != OP_SPIN_UNLOCK_OR_INIT;
+}
 
 static inline size_t channel_record_span(size_t size)
 {

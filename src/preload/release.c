@@ -145,6 +145,7 @@ int release_slowly(struct tracer *self, enum op op, void *lock, struct channel_h
 	if (process.settings.send_all) {
 		key.site = site_of_call(self, self->frame);
 		release.record = record_of_call(self, key);
+		release.record.flags |= RECORD_TAKEN;
 	} else if (!release.is_sent) {
 		return real_release(op, lock);
 	}

@@ -143,6 +143,7 @@ static void send_queueing(const struct cond_sleep *sleep, uint64_t since)
 	};
 
 	record.ticks = since;
+	record.flags |= RECORD_RETAKE;
 	if (self->waiting_in)
 		ring_send(self, &end, false);
 	ring_send(self, &record, true);
@@ -184,8 +185,9 @@ static void wake_up(void *context)
 	if (is_wanted(LOCK_MUTEX))
 		end_queueing(sleep);
 	wait_end(sleep->self, sleep->result);
+	/* A cancelled wait ends like one that timed out: in vain, but with the mutex. */
 	if (sleep->on_cond.self)
-		attempt_end(&sleep->on_cond, sleep->result,
+		attempt_end(&sleep->on_cond, sleep->result == ECANCELED ? ETIMEDOUT : sleep->result,
 			    !sleep->result || sleep->result == EOWNERDEAD);
 	if (is_wanted(LOCK_MUTEX))
 		retake_mutex(sleep);
@@ -199,7 +201,7 @@ static int refuse_sleep(struct tracer *self, struct tally_key key, pthread_mutex
 	int result = real_cond_wait(key.op, (void *)key.address, mutex, deadline);
 
 	if (is_wanted(LOCK_COND)) {
-		struct attempt attempt = attempt_begin(self, key, NULL);
+		struct attempt attempt = attempt_begin(self, key, mutex);
 
 		attempt_end(&attempt, result, false);
 	}
@@ -348,7 +350,7 @@ int sleep_on_barrier(pthread_barrier_t *barrier, const struct call_frame *frame)
 
 	int result = real.pthread_barrier_wait(barrier);
 
-	wait_end(self, result);
+	wait_end(self, 0);
 	if (!attempt.tally)
 		attempt_end(&attempt, result, true);
 	tracer_leave(self);

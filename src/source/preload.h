@@ -19,6 +19,8 @@ struct preload_config {
 	uint64_t hold_threshold_ns;
 	/* Of each ring; 0 for the default. */
 	size_t buffer_bytes;
+	/* NULL for that of preload_find_library(). */
+	const char *library;
 };
 
 /* The library that belongs to this program, or NULL. Prints nothing. The caller frees it. */

@@ -42,6 +42,8 @@ struct stack_sample {
 	 */
 	uint64_t patched_sp;
 	uint64_t patched_return;
+	/* ip is where a call will return to, and sp what it will be then. */
+	bool ip_is_return;
 };
 
 /* The run of frames in the C library with which a stack began, innermost first. */

@@ -327,7 +327,8 @@ stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_s
 				 .bp = sample->bp };
 	struct trail trail;
 
-	cursor.site = site_at(spaces, cursor.layout, sample->ip, PLACE_INSTRUCTION);
+	cursor.site = site_at(spaces, cursor.layout, sample->ip,
+			      sample->ip_is_return ? PLACE_RETURN : PLACE_INSTRUCTION);
 	walk(&cursor, &trail);
 	drop_start(&trail);
 
