@@ -49,6 +49,7 @@ $(call program_rule,.musl,c,musl-gcc $$(PROGRAM_FLAGS))
 endef
 
 $(foreach dir,$(PROGRAM_DIRS),$(eval $(program_rules)))
+$(O)/programs/cet_libpthread.so: PROGRAM_FLAGS += -fcf-protection=full -Wl,-soname,libpthread.so.0
 
 # Guests have no compiler: they get every program, and each variant that a test asks for by name.
 PROGRAM_SOURCES := $(wildcard $(addprefix tests/system/programs/*.,c cc rs go))

@@ -39,7 +39,7 @@ THRESHOLD=(--threshold 100ms)
 
 @test "a holder that computes" {
 	splat_json -2 "${THRESHOLD[@]}" -- chrt -f 1 "$SAMPLE/hold_compute"
-	assert_explained compute_under_lock running_ns long_section
+	assert_explained compute_under_lock running_ns long-section
 }
 
 @test "a holder that is preempted" {
@@ -65,14 +65,14 @@ THRESHOLD=(--threshold 100ms)
 	assert_json '.analysis.lock.name | is("table_lock")' '.analysis.waiter.comm | is("writer")' \
 		'[.analysis.holders[].comm] | unique | is(["reader-1", "reader-2"])' \
 		'.analysis.holders[0].stack[0].function | is("read_table")' \
-		'.analysis.verdict | is("starved_writer")' \
+		'.analysis.verdict | is("starved-writer")' \
 		'.analysis | .wait_ns as $wait | [.breakdown[]] | add | is($wait)'
 }
 
 @test "a holder that exited" {
 	splat_json -2 "${THRESHOLD[@]}" -- "$SAMPLE/holder_exits" 300
 	assert_json '.analysis.holders[0] | [.comm, .stack[0].function] |
-		is(["holder", "forget_to_unlock"])' '.analysis.verdict | is("holder_exited")'
+		is(["holder", "forget_to_unlock"])' '.analysis.verdict | is("holder-exited")'
 }
 
 @test "a convoy" {
@@ -186,9 +186,8 @@ deadlock_under_splat() {
 @test "stacks are whole for -O2 code without frame pointers, and omit the lock functions" {
 	splat_json -g --analyze -- "$SAMPLE/inversion" 50
 	assert_json '.analysis.waiter.stack | functions[0] | is("want_lock")' \
-		'.analysis.waiter.stack | functions | includes("thread_main")' \
 		'.analysis.waiter.stack[0] | (.file | endswith("duel.h")) and .line > 0' \
-		'.analysis.waiter.stack[-1].object | test("libc")'
+		'.analysis.waiter.stack[-1].function | is("thread_main")'
 }
 
 # bats test_tags=asan

@@ -82,7 +82,9 @@ setup() {
 }
 
 @test "lock functions that begin with endbr64 count exactly" {
-	splat_json --lib "$(program own_mutex.cet)" -- "$(program own_mutex.cet)"
+	local library
+	library=$(program cet_libpthread.so)
+	splat_json --lib "$library" -- env LD_PRELOAD="$library" "$SAMPLE/loop" -n 500
 	assert_counts
 }
 
