@@ -12,9 +12,6 @@
 
 #include "sample.h"
 
-/* So that it links statically too. */
-#pragma weak dlopen
-
 #define OWN_FRAME __attribute__((noinline)) static
 
 static pthread_mutex_t in_data = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
