@@ -225,26 +225,49 @@ static bool enter_scope_of(Dwarf_Die *scope, Dwarf_Off target)
 	return found && dwarf_dieoffset(scope) != target;
 }
 
-/* GCC gives no mangled name to what cannot be linked to, such as a template used with a lambda. */
-static char *qualified_name(Dwarf_Die *function, const char *own_name)
+/*
+ * Writes the scopes around `die`, as in "shop::Till::". If one is a function that is declared
+ * elsewhere, begins with that, moves `die` to its declaration and returns true: there are more.
+ */
+static bool write_scopes(Dwarf_Die *die, char *text, size_t size)
 {
-	Dwarf_Die declaration = declaration_of(*function), scope;
-	char prefix[1024] = "";
-	bool has_unit = dwarf_diecu(&declaration, &scope, NULL, NULL);
+	Dwarf_Off target = dwarf_dieoffset(die);
+	Dwarf_Die scope;
+	bool has_unit = dwarf_diecu(die, &scope, NULL, NULL), has_more = false;
 
-	while (has_unit && enter_scope_of(&scope, dwarf_dieoffset(&declaration))) {
+	*text = '\0';
+	while (has_unit && enter_scope_of(&scope, target)) {
 		const char *name = dwarf_diename(&scope);
+		Dwarf_Die declaration = declaration_of(scope);
 		int tag = dwarf_tag(&scope);
-		size_t length = strlen(prefix);
+		size_t length = strlen(text);
 
+		if (declaration.addr != scope.addr) {
+			*die = declaration;
+			has_more = true;
+			length = 0;
+		}
 		if (!name && (tag == DW_TAG_structure_type || tag == DW_TAG_class_type))
 			name = "{lambda}";
 		if (name)
-			snprintf(prefix + length, sizeof(prefix) - length, "%s::", name);
+			snprintf(text + length, size - length, "%s::", name);
 	}
+	return has_more;
+}
 
-	char *name = mem_printf("%s%s", prefix, own_name);
+/* GCC gives no mangled name to what cannot be linked to, such as a template used with a lambda. */
+static char *qualified_name(Dwarf_Die *function, const char *own_name)
+{
+	Dwarf_Die die = declaration_of(*function);
+	char *name = mem_strdup(own_name), scopes[1024];
+	bool has_more = true;
 
+	for (int i = 0; i < MAX_NESTING && has_more; i++) {
+		AUTO_FREE char *inner = name;
+
+		has_more = write_scopes(&die, scopes, sizeof(scopes));
+		name = mem_printf("%s%s", scopes, inner);
+	}
 	demangle_tidy(name);
 	return name;
 }
