@@ -37,9 +37,9 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 }
 
 @test "futex: each kind of lock has its type, its own name and its site" {
-	local variant
-	for variant in '' .static; do
-		futex_json --type all -- "$(program "futex_kinds$variant")"
+	local path
+	for path in "$(program futex_kinds)" "$(program futex_kinds.static)"; do
+		futex_json --type all -- "$path"
 		assert_json '[lock("mutex", "written", "being_read", "cond", "sem", "barrier") |
 			[.type, (.callers | max_by(.wait.total_ns).function)]] | is([
 			["mutex", "want_mutex"], ["rwlock", "want_to_read"], ["rwlock", "want_to_write"],
@@ -96,6 +96,13 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 	OMP_WAIT_POLICY=passive futex_json --type all -- ./idle
 	assert_json '[.locks[] | select((.wait.max_ns // 0) > 150e6).type] | sort |
 		is(["barrier", "cond", "cond"])'
+}
+
+@test "futex: a saved trace gives the kinds of waits and hand-overs back" {
+	"$SPLAT" trace --engine futex --type all -o trace.txt -- "$(program futex_kinds)" >sample.out
+	"$SPLAT" report --type all --format json -o report.json trace.txt
+	assert_json '[lock("mutex", "written", "cond", "sem", "barrier").wait.count] | all(. >= 1)' \
+		'lock("being_read").blame[0].function | is("keep_all")'
 }
 
 @test "futex: a threshold names the holder" {
