@@ -7,7 +7,6 @@
 /* A batch fits the smallest ring. */
 #define PAIRS_IN_BATCH 6
 #define BATCHES 48
-#define EVENTS_IN_PAIR 3
 
 struct timings {
 	uint32_t ns[BATCHES * PAIRS_IN_BATCH];
@@ -19,6 +18,8 @@ struct calibration {
 	/* Of the pair under way; 0 for a step that has not come. */
 	uint64_t call_ns;
 	uint64_t return_ns;
+	/* Of the pair before it, in the same batch; or 0. */
+	uint64_t unlock_ns;
 };
 
 static void add_timing(struct timings *timings, uint64_t ns)
@@ -50,6 +51,9 @@ void calibration_add(struct calibration *calibration, const struct event *event,
 		add_timing(&calibration->call, calibration->return_ns - calibration->call_ns);
 		add_timing(&calibration->hold, time_ns - calibration->return_ns);
 	}
+	if (event->op == OP_MUTEX_LOCK && calibration->unlock_ns)
+		add_timing(&calibration->event, time_ns - calibration->unlock_ns);
+	calibration->unlock_ns = event->op == OP_MUTEX_UNLOCK ? time_ns : 0;
 	calibration->call_ns = event->op == OP_MUTEX_LOCK ? time_ns : 0;
 	calibration->return_ns = 0;
 }
@@ -64,16 +68,10 @@ static void take_entry(void *context, const struct ring_entry *entry)
 
 static void run_batch(struct live *live)
 {
-	uint64_t begin_ns = clock_now_ns();
-
 	for (int i = 0; i < PAIRS_IN_BATCH; i++)
 		probe_calibration_pair();
-
-	uint64_t end_ns = clock_now_ns();
-
-	add_timing(&live->calibration->event,
-		   (end_ns - begin_ns) / PAIRS_IN_BATCH / EVENTS_IN_PAIR);
-	merge_round(&live->merge, end_ns, UINT64_MAX, take_entry, live);
+	live->calibration->unlock_ns = 0;
+	merge_round(&live->merge, clock_now_ns(), UINT64_MAX, take_entry, live);
 }
 
 static int start_recording(struct live *live, struct perf_events *events)
