@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <zstd.h>
@@ -16,6 +17,7 @@
 /* Small enough to stay in the CPU's cache while it is parsed. */
 #define CHUNK_BYTES ((size_t)128 * 1024)
 #define MAGIC_BYTES 16
+#define WAIT_SLICE_MS 50
 /* For a last line's NUL, and for parsers that load whole words. */
 #define SLACK_BYTES 16
 
@@ -51,19 +53,38 @@ void input_clear(struct input *input)
 	*input = (struct input){ 0 };
 }
 
+static bool is_ready(const struct input *input, int timeout_ms)
+{
+	return poll(&(struct pollfd){ .fd = input->fd, .events = POLLIN }, 1, timeout_ms) > 0;
+}
+
+/* The run loop blocks these signals, and cannot look at them before the source exists. */
+static bool is_told_to_stop(void)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+	       sigismember(&pending, SIGHUP) || sigismember(&pending, SIGQUIT);
+}
+
 int input_wait(const struct input *input, int timeout_ms)
 {
-	int ready = poll(&(struct pollfd){ .fd = input->fd, .events = POLLIN }, 1, timeout_ms);
-
-	if (ready < 0 && timeout_ms)
-		return log_error(-errno, "stopped waiting for %s: %m", input->name);
-	return ready > 0;
+	for (int64_t waited_ms = 0; timeout_ms < 0 || waited_ms < timeout_ms;
+	     waited_ms += WAIT_SLICE_MS) {
+		if (is_told_to_stop())
+			return log_error(-EINTR, "stopped while waiting for the start of %s",
+					 input->name);
+		if (is_ready(input, WAIT_SLICE_MS))
+			return 1;
+	}
+	return 0;
 }
 
 /* Polls first, since O_NONBLOCK on standard input would outlive splat. */
 static ssize_t read_chunk(struct input *input, char *to)
 {
-	if (!input->total_bytes && !input_wait(input, 0))
+	if (!input->total_bytes && !is_ready(input, 0))
 		return -EAGAIN;
 
 	ssize_t size = read(input->fd, to, CHUNK_BYTES);

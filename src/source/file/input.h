@@ -43,7 +43,8 @@ bool input_is_cut(const struct input *input);
  * 0 at the end. The line is valid until the next call.
  */
 int input_line(struct input *input, char **line, size_t *length);
-/* Returns 1 once there is more to read, or 0 after timeout_ms, which may be -1. */
+/* Returns 1 once there is more to read, or 0 after timeout_ms, which may be -1. A pending signal to
+ * stop is an error. */
 int input_wait(const struct input *input, int timeout_ms);
 /* Buffers `size` bytes, or what there is before the end or before a silence of timeout_ms. */
 int input_peek(struct input *input, size_t size, int timeout_ms);
