@@ -76,5 +76,6 @@ clean:
 	$(Q)rm -rf $(O)
 
 include tests/tests.mk
+include tests/fuzz/fuzz.mk
 
 -include $(wildcard $(O)/obj/*/*/*.d $(O)/obj/*/*/*/*.d)

@@ -33,7 +33,10 @@ static int save_trace(const struct action_context *context, const char *path)
 		error = outfile_begin(&output);
 	if (!error) {
 		struct writer_config config = { fileno(output.file), output.path, context->stream,
-						context->options->argv };
+						context->options->argv,
+						.from_file = context->options->input ||
+							     context->options->subcommand ==
+								     RUN_REPORT };
 
 		error = history_save(context->history, &config, context->names, context->now_ns);
 	}

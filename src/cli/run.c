@@ -202,8 +202,10 @@ static void finish(struct run *run)
 	if (run->command && run->status.reason == STOP_EXIT)
 		run->status.command_status = command_poll(run->command);
 	feed_finish(run);
-	if (run->writer)
+	if (run->writer) {
+		writer_add_totals(run->writer, run->source);
 		run_keep_error(run, writer_finish(run->writer, model_now_ns(run->model)));
+	}
 	/* The actions may want the command alive, but not probed. */
 	run->source->ops->detach(run->source);
 	if (run->halted || !options_has_threshold(run->options))

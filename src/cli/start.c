@@ -199,10 +199,11 @@ static int begin_outputs(struct run *run)
 
 		if (error)
 			return error;
-		run->writer = writer_create(&(struct writer_config){ fileno(run->trace.file),
-								     run->trace.path, info,
-								     run->options->argv },
-					    run->names);
+
+		struct writer_config config = { fileno(run->trace.file), run->trace.path, info,
+						run->options->argv, .from_file = run->input };
+
+		run->writer = writer_create(&config, run->names);
 	}
 	if (!run->input && !run->command)
 		log_notice("tracing %s with the %s engine%s", info->target,
