@@ -28,6 +28,7 @@
 #define IDLE_NS (20 * NS_PER_MS)
 /* The instance's rings cannot wake splat, so they are read before they can fill. */
 #define INSTANCE_BYTES_PER_MS (128 * KB)
+#define MAPS_READING_NS (200 * NS_PER_MS)
 #define BLOCKED_SEARCH_NS NS_PER_S
 
 bool live_has_rights(void)
@@ -146,6 +147,27 @@ static void take_found(void *context, const struct event *event)
 	post(&live->outbox, event);
 }
 
+static bool may_have_events(struct live *live, uint32_t pid)
+{
+	if (!map_get(&live->roster.processes, pid, 0))
+		return false;
+	return !live->system_wide || live->engine == ENGINE_FUTEX || libraries_cover(live, pid);
+}
+
+/*
+ * A process's mappings are read at its first event, by when it may be gone. So read as many as
+ * time allows beforehand, the youngest first.
+ */
+static void read_maps_ahead(struct live *live)
+{
+	uint64_t end_ns = clock_now_ns() + MAPS_READING_NS;
+
+	for (size_t i = live->targets->count; i-- > 0 && clock_now_ns() < end_ns;) {
+		if (may_have_events(live, live->targets->choices[i].pid))
+			spaces_read_proc(live->spaces, live->targets->choices[i].pid);
+	}
+}
+
 /* This comes after the start, so that the end of each wait that it finds is recorded. */
 static void find_blocked(struct live *live)
 {
@@ -160,11 +182,8 @@ static void find_blocked(struct live *live)
 				"too many threads to check them all for waits that began before the start; name a process with -p");
 			return;
 		}
-		if (!map_get(&live->roster.processes, choice.pid, 0) ||
-		    (live->system_wide && live->engine == ENGINE_UPROBE &&
-		     !libraries_cover(live, choice.pid)))
-			continue;
-		futex_find_blocked(live->futex, choice.pid, choice.tid, start_ns, &sink);
+		if (may_have_events(live, choice.pid))
+			futex_find_blocked(live->futex, choice.pid, choice.tid, start_ns, &sink);
 	}
 }
 
@@ -195,6 +214,8 @@ static int arm(struct live *live)
 	if (!error)
 		error = targets_attach(live);
 	perf_close(&live->perf, &own);
+	if (!error && live->system_wide)
+		read_maps_ahead(live);
 	return error ?: start(live);
 }
 
