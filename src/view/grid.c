@@ -12,6 +12,8 @@
 #define NAME_GAP 2
 /* "123ms" and a space. */
 #define TIGHT_WIDTH_MIN 6
+/* The digits of an address that are shown where there is no room for all. */
+#define BRIEF_ADDRESS_MASK 0xfffff
 
 enum audience {
 	FOR_COUNTS = 1 << 0, /* rows with every figure */
@@ -158,7 +160,7 @@ void grid_add_title(struct grid *grid, const char *title, unsigned int indent)
 
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
-	for (; text && *text; text++)
+	for (; *text; text++)
 		hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
 	return hash;
 }
@@ -174,7 +176,7 @@ static void mark_twins(struct grid *grid)
 		if (!line->lock)
 			continue;
 
-		uint64_t hash = hash_text(hash_text(1, line->label), line->place);
+		uint64_t hash = hash_text(line->origin ? line->origin->line : 0, line->label);
 		struct grid_line *first = map_get(&firsts, hash, line->lock->pid);
 
 		line->needs_address = first != NULL;
@@ -197,8 +199,7 @@ static void tell_apart(struct grid *grid, struct names *names)
 						     : NULL;
 
 		if (origin && origin->file && origin->line)
-			line->place =
-				mem_printf(" (%s:%u)", label_base_name(origin->file), origin->line);
+			line->origin = origin;
 	}
 	mark_twins(grid);
 }
@@ -276,37 +277,46 @@ void grid_print_heading(const struct grid *grid, struct page *page)
 	page_end_line(page);
 }
 
-/* The suffixes are what tells the row from its neighbours, so the name gives way to them. */
-static void put_lock_name(const struct grid *grid, struct page *page, const struct grid_line *line)
+/* What follows a lock's name: its type if unusual, and what tells it from others of that name. */
+static char *lock_suffix(const struct grid *grid, const struct grid_line *line, bool is_brief)
 {
-	static const char heap[] = "heap, in ";
 	const struct lock_info *lock = line->lock;
-	bool shows_type = lock->type > LOCK_RWLOCK && !columns_have(&grid->fields, COLUMN_TYPE);
 	bool shows_address = line->needs_address && !columns_have(&grid->fields, COLUMN_ADDRESS);
-	const char *label = line->label;
+	const struct frame *origin = line->origin;
 	char type[16] = "";
 	char address[24] = "";
 
-	if (shows_type)
+	if (lock->type > LOCK_RWLOCK && !columns_have(&grid->fields, COLUMN_TYPE))
 		snprintf(type, sizeof(type), " [%s]", lock_type_names[lock->type]);
+	if (shows_address && is_brief)
+		return mem_printf(" @%05" PRIx64 "%s", lock->address & BRIEF_ADDRESS_MASK, type);
 	if (shows_address)
 		snprintf(address, sizeof(address), " 0x%" PRIx64, lock->address);
+	if (!origin)
+		return mem_printf("%s%s", address, type);
+	if (is_brief)
+		return mem_printf(":%u%s", origin->line, type);
+	return mem_printf(" (%s:%u)%s%s", label_base_name(origin->file), origin->line, address,
+			  type);
+}
 
-	AUTO_FREE char *suffix =
-		mem_printf("%s%s%s", line->place ? line->place : "", address, type);
+static bool fits(const struct page *page, const char *label, const char *suffix)
+{
+	return !page_is_narrower(page,
+				 page->column + page_text_width(label) + page_text_width(suffix));
+}
 
-	if (page_text_width(label) + page_text_width(suffix) > page_room(page)) {
-		if (shows_address)
-			snprintf(address, sizeof(address), " ~%05" PRIx64, lock->address & 0xfffff);
-		else if (line->place)
-			snprintf(address, sizeof(address), ":%lu",
-				 strtoul(strrchr(line->place, ':') + 1, NULL, 10));
-		free(suffix);
-		suffix = mem_printf("%s%s", address, type);
-	}
-	if (page_text_width(label) + page_text_width(suffix) > page_room(page) &&
-	    !strncmp(label, heap, strlen(heap)))
-		label += strlen("heap, ");
+/* The suffix is what tells the row from its neighbours, so the name gives way to it. */
+static void put_lock_name(const struct grid *grid, struct page *page, const struct grid_line *line)
+{
+	static const char *const needless[] = { "heap, ", "in " };
+	AUTO_FREE char *full = lock_suffix(grid, line, false);
+	AUTO_FREE char *suffix = lock_suffix(grid, line, !fits(page, line->label, full));
+	const char *label = line->label;
+
+	for (size_t i = 0; i < ARRAY_SIZE(needless) && !line->lock->name; i++)
+		if (!fits(page, label, suffix) && !strncmp(label, needless[i], strlen(needless[i])))
+			label += strlen(needless[i]);
 	page_put_cut(page, label,
 		     (unsigned int)sub_or_zero(page_room(page), page_text_width(suffix)));
 	page_put(page, "%s", suffix);
@@ -340,7 +350,6 @@ void grid_clear(struct grid *grid)
 	for (size_t i = 0; i < grid->count; i++) {
 		free(grid->lines[i].cells);
 		free(grid->lines[i].label);
-		free(grid->lines[i].place);
 	}
 	free(grid->lines);
 	grid->lines = NULL;

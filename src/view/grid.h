@@ -13,8 +13,8 @@ struct grid_line {
 	const struct row *row;
 	/* Set for a lock's row. */
 	const struct lock_info *lock;
-	/* Tells locks of one name apart, or NULL. */
-	char *place;
+	/* What tells locks of one name apart: where it was made, or NULL; and its address. */
+	const struct frame *origin;
 	bool needs_address;
 };
 

@@ -128,18 +128,6 @@ void page_line(struct page *page, const char *format, ...)
 	page_end_line(page);
 }
 
-void page_title(struct page *page, enum style style, const char *format, ...)
-{
-	char safe[TEXT_MAX];
-	va_list args;
-
-	page_style(page, style);
-	va_start(args, format);
-	put_escaped(page, format_escaped(safe, format, args), UINT_MAX);
-	va_end(args);
-	page_end_line(page);
-}
-
 void page_wrap(struct page *page, unsigned int indent, const char *format, ...)
 {
 	char safe[TEXT_MAX];

@@ -42,7 +42,7 @@ void page_put(struct page *page, const char *format, ...) PRINTF_LIKE(2, 3);
 void page_line(struct page *page, const char *format, ...) PRINTF_LIKE(2, 3);
 void page_end_line(struct page *page);
 /* A whole line in one style. */
-void page_title(struct page *page, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
+#define page_title(page, style, ...) (page_style(page, style), page_line(page, __VA_ARGS__))
 /* Ends the line with words, which go on at `indent` on further lines if the page is too narrow. */
 void page_wrap(struct page *page, unsigned int indent, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Puts at most `columns` of a name, with "~" for the rest. */

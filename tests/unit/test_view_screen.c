@@ -147,6 +147,33 @@ START_TEST(the_last_interval_stands_alone)
 }
 END_TEST
 
+static void end_interval(struct session *session)
+{
+	model_end_interval(session->scene->model);
+	browser_end_interval(&session->browser, &session->scene->snapshot, session->scene->model);
+}
+
+START_TEST(an_idle_spell_hides_no_change)
+{
+	struct session session;
+
+	start(&session);
+	press(&session, "i");
+	end_interval(&session);
+	assert_has(session.browser.body, "ledger_lock");
+	for (int i = 0; i < 3; i++) {
+		session.scene->status.duration_ns += NS_PER_S;
+		end_interval(&session);
+		assert_lacks(session.browser.body, "ledger_lock");
+	}
+	assert_has(session.browser.header, "0:00:15");
+	make_cache_worst(session.scene);
+	end_interval(&session);
+	assert_has(session.browser.body, "cache_new");
+	stop(&session);
+}
+END_TEST
+
 START_TEST(enter_opens_a_lock)
 {
 	struct session session;
@@ -154,8 +181,7 @@ START_TEST(enter_opens_a_lock)
 	start(&session);
 	model_end_interval(session.scene->model);
 	press(&session, "");
-	model_end_interval(session.scene->model);
-	trends_sample(&session.browser.trends, session.scene->model);
+	end_interval(&session);
 	session.browser.shape.height = 100;
 	assert_has(press(&session, "\n"), "recent wait   #_  peak 10.0ms an interval\n"
 					  "held now by   nobody\n");
@@ -233,6 +259,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, keys_switch_sort_and_filter);
 	tcase_add_test(tests, a_pause_outlives_the_rows);
 	tcase_add_test(tests, the_last_interval_stands_alone);
+	tcase_add_test(tests, an_idle_spell_hides_no_change);
 	tcase_add_test(tests, enter_opens_a_lock);
 	tcase_add_test(tests, any_shape_ends_in_the_key_bar);
 	tcase_add_test(tests, a_stopped_terminal_blocks_nothing);

@@ -131,7 +131,7 @@ START_TEST(locks_of_one_name_are_told_apart)
 	assert_has(scene->text, "No contention: no task had to wait for a lock.\n");
 	assert_has(scene->text, "heap, in cache_new (bank.c:12) 0x55aa50\n");
 	assert_has(scene->text, "heap, in cache_new (bank.c:14)\n");
-	assert_has(scene_refresh(scene, 80, 24), "in cache_new ~5aa50\n");
+	assert_has(scene_refresh(scene, 80, 24), "in cache_new @5aa50\n");
 	assert_lacks(scene->text, " pid ");
 	scene->pid = 5000;
 	scene_hold(scene,

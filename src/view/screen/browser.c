@@ -68,6 +68,14 @@ void browser_clear(struct browser *browser)
 	free(browser->body);
 }
 
+static void update_header(struct browser *browser, const struct snapshot *snapshot)
+{
+	struct draft draft;
+
+	top_print_header(draft_open(&draft, browser, 0), snapshot, LAYOUT_TOP, "");
+	draft_close(&draft, &browser->header);
+}
+
 static void update_detail(struct browser *browser, const struct snapshot *snapshot,
 			  struct model *model)
 {
@@ -89,10 +97,8 @@ void browser_update(struct browser *browser, const struct snapshot *snapshot, st
 	bool takes_figures = !browser->paused || browser->stale;
 	struct draft draft;
 
-	if (takes_figures) {
-		top_print_header(draft_open(&draft, browser, 0), snapshot, LAYOUT_TOP, "");
-		draft_close(&draft, &browser->header);
-	}
+	if (takes_figures)
+		update_header(browser, snapshot);
 	if (takes_figures && browser->mode == BROWSER_DETAIL)
 		update_detail(browser, snapshot, model);
 	if (browser->mode == BROWSER_HELP) {
@@ -112,6 +118,34 @@ void browser_update(struct browser *browser, const struct snapshot *snapshot, st
 		draft_close(&draft, &browser->body);
 	}
 	browser->stale = false;
+}
+
+static bool interval_was_idle(const struct model *model)
+{
+	struct table table = { 0 };
+
+	table_build(&table, model, BY_SYSTEM, &(struct scope){ .recent = true }, false);
+
+	const struct stats *stats = &table.rows[0].stats;
+	bool is_idle = !(stats->attempts || stats->acquisitions || stats->failures ||
+			 stats->releases || stats->wait.count || stats->hold.count);
+
+	table_clear(&table);
+	return is_idle;
+}
+
+void browser_end_interval(struct browser *browser, const struct snapshot *snapshot,
+			  struct model *model)
+{
+	bool was_idle = browser->was_idle;
+
+	trends_sample(&browser->trends, model);
+	browser->was_idle = interval_was_idle(model);
+	/* After two idle intervals the rows of neither period have changed. */
+	if (!was_idle || !browser->was_idle || browser->mode != BROWSER_LIST)
+		browser_update(browser, snapshot, model);
+	else if (!browser->paused)
+		update_header(browser, snapshot);
 }
 
 /* Copies lines of styled text, and makes up for those that it lacks with empty ones. */

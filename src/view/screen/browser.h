@@ -24,6 +24,8 @@ struct browser {
 	bool paused;
 	/* What is to be shown has changed, so even a paused display needs new figures. */
 	bool stale;
+	/* The last interval saw no operation. */
+	bool was_idle;
 
 	/* The opened row, and how far its page is scrolled. */
 	struct scope opened;
@@ -42,6 +44,9 @@ void browser_clear(struct browser *browser);
 
 /* Brings the header and the body up to date, for browser->shape. */
 void browser_update(struct browser *browser, const struct snapshot *snapshot, struct model *model);
+/* The same at the end of an interval, which costs next to nothing while the target is idle. */
+void browser_end_interval(struct browser *browser, const struct snapshot *snapshot,
+			  struct model *model);
 /* The whole screen as styled text, from the last update. The caller frees it. */
 char *browser_compose(struct browser *browser);
 /* The caller updates the display after it. */

@@ -97,9 +97,13 @@ enum screen_request screen_handle(struct screen *screen, const struct snapshot *
 void screen_refresh(struct screen *screen, const struct snapshot *snapshot, struct model *model)
 {
 	/* `fg` sends no signal to a job that is running in the background. */
-	terminal_enter(screen->terminal);
-	trends_sample(&screen->browser.trends, model);
-	update(screen, snapshot, model);
+	if (terminal_enter(screen->terminal))
+		screen->needs_update = true;
+	browser_end_interval(&screen->browser, snapshot, model);
+	if (screen->needs_update)
+		update(screen, snapshot, model);
+	else
+		show(screen);
 }
 
 void screen_show_line(struct screen *screen, const char *line)

@@ -231,12 +231,12 @@ void terminal_repaint(struct terminal *terminal)
 	clearok(curscr, TRUE);
 }
 
-void terminal_enter(struct terminal *terminal)
+bool terminal_enter(struct terminal *terminal)
 {
 	int fd = fileno(terminal->tty);
 
 	if (terminal->entered || !is_foreground(fd) || tcgetattr(fd, &terminal->saved_modes))
-		return;
+		return false;
 
 	/* What cbreak(), noecho() and nonl() would do if ncurses had the terminal itself. */
 	struct termios modes = terminal->saved_modes;
@@ -250,6 +250,7 @@ void terminal_enter(struct terminal *terminal)
 	watch(terminal, EPOLL_CTL_ADD, EPOLLIN);
 	terminal_repaint(terminal);
 	terminal_wake(terminal);
+	return true;
 }
 
 /* A stopped terminal gets its reset from stdout's buffer, ahead of whatever is printed next. */
@@ -374,9 +375,7 @@ struct terminal *terminal_create(void)
 	if (terminal->tty && terminal->spool &&
 	    !epoll_ctl(terminal->epoll_fd, EPOLL_CTL_ADD, terminal->wake_fd,
 		       &(struct epoll_event){ .events = EPOLLIN }) &&
-	    start_curses(terminal))
-		terminal_enter(terminal);
-	if (terminal->entered)
+	    start_curses(terminal) && terminal_enter(terminal))
 		return terminal;
 	terminal_destroy(terminal);
 	return NULL;

@@ -53,4 +53,5 @@ void terminal_repaint(struct terminal *terminal);
 
 /* Gives the terminal back; and takes it again, or does nothing while in the background. */
 void terminal_leave(struct terminal *terminal);
-void terminal_enter(struct terminal *terminal);
+/* Returns whether it took the terminal just now. */
+bool terminal_enter(struct terminal *terminal);
