@@ -15,9 +15,12 @@ static const uint8_t futex_reach[LOCK_TYPE_COUNT] = {
 static void note_hit(struct model *model, struct thread *thread, const struct event *event)
 {
 	struct task_info *info = &thread->task->info;
+	uint32_t cost_ns = event->kind == EVENT_RETURN ? model->return_cost_ns
+						       : model->config.stream.cost.event_ns;
 
 	thread->hits++;
-	model->hits++;
+	thread->probes_ns += cost_ns;
+	model->probes_ns += cost_ns;
 	if (info->migrations == UNKNOWN)
 		info->migrations = 0;
 	else if (event->cpu != thread->cpu && event->time_ns >= model->config.count_from_ns)
@@ -259,23 +262,31 @@ static void drop_dead_calls(struct model *model, struct thread *thread, const st
 	}
 }
 
-static void on_spin_try(struct model *model, struct thread *thread, const struct event *event)
+static void on_try(struct model *model, struct thread *thread, const struct event *event)
 {
+	struct call *call = thread->calls;
+
+	call->flags |= EVENT_SPIN_TRY;
 	if (!(event->flags & EVENT_LOCK_TAKEN)) {
+		call->won_by_try = true;
 		attempt_end(model, thread, 0);
 		return;
 	}
-	call_wait(model, thread->calls);
-	thread->calls->asleep = true;
+	call_wait(model, call);
+	call->asleep = true;
 }
 
-static bool is_spin_retry(const struct thread *thread, const struct event *event)
+/* A spinlock is tried until it is had; a mutex once, but maybe after a probe at its call's start.
+ */
+static bool continues_call(const struct thread *thread, const struct event *event)
 {
 	const struct call *call = thread->calls;
 
-	return (event->flags & EVENT_SPIN_TRY) && call && call->op == OP_SPIN_LOCK &&
-	       call->sp == event->lock.sp && call->address == event->lock.address &&
-	       !call->doubtful;
+	if (!(event->flags & EVENT_SPIN_TRY) || !call || call->only_wait || call->is_retake ||
+	    call->op != event->op || call->sp != event->lock.sp ||
+	    call->address != event->lock.address)
+		return false;
+	return call->op == OP_SPIN_LOCK || !(call->flags & EVENT_SPIN_TRY);
 }
 
 static void on_acquire(struct model *model, struct thread *thread, const struct event *event)
@@ -286,7 +297,7 @@ static void on_acquire(struct model *model, struct thread *thread, const struct 
 	if (ref.type == LOCK_COND)
 		condition_begin(model, thread, event);
 	else if (event->flags & EVENT_SPIN_TRY)
-		on_spin_try(model, thread, event);
+		on_try(model, thread, event);
 }
 
 void call_on_call(struct model *model, const struct event *event)
@@ -298,8 +309,8 @@ void call_on_call(struct model *model, const struct event *event)
 	/* Engines that see only contention still tell of locks' lives. */
 	if (action == ACTION_ACQUIRE || action == ACTION_RELEASE || model->engine == ENGINE_UPROBE)
 		note_hit(model, thread, event);
-	if (is_spin_retry(thread, event)) {
-		on_spin_try(model, thread, event);
+	if (continues_call(thread, event)) {
+		on_try(model, thread, event);
 		return;
 	}
 	if (thread->calls && action != ACTION_INIT && action != ACTION_DESTROY)

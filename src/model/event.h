@@ -104,9 +104,9 @@ enum event_flag {
 	/* It spins before it blocks. */
 	EVENT_MUTEX_ADAPTIVE = 1 << 3,
 	/*
-	 * CALL of OP_SPIN_LOCK: this is one try of the lock word, not the start of the function.
-	 * With EVENT_LOCK_TAKEN the try failed; without, the task has the lock and no RETURN
-	 * follows.
+	 * CALL of OP_SPIN_LOCK or OP_MUTEX_LOCK: this is a try of the lock word, not the start of
+	 * the function. Without EVENT_LOCK_TAKEN the task has the lock, and no RETURN follows. With
+	 * it the task waits: for a spinlock until a try succeeds, for a mutex until its RETURN.
 	 */
 	EVENT_SPIN_TRY = 1 << 4,
 	/* RETURN: code that is not a lock function also leaves here, so it may have no call. */
@@ -219,7 +219,7 @@ struct probe_cost {
 	uint32_t call_ns;
 	/* From RETURN to the CALL of an unlock that follows at once; taken off each hold. */
 	uint32_t hold_ns;
-	/* What one event slows its task, on average; taken off a hold for each event inside it. */
+	/* From one CALL to the next; taken off a hold for each call inside it. */
 	uint32_t event_ns;
 	/* What one acquisition that is only summed slows its task. */
 	uint32_t summed_ns;

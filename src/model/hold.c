@@ -68,6 +68,7 @@ void holds_displace(struct model *model, struct lock *lock, bool is_read)
 
 void hold_on_acquired(struct model *model, const struct call *call)
 {
+	const struct probe_cost *cost = &model->config.stream.cost;
 	struct lock *lock = call->lock;
 	struct thread *thread = call->thread;
 	bool is_read = op_table[call->op].is_read;
@@ -94,7 +95,8 @@ void hold_on_acquired(struct model *model, const struct call *call)
 		return;
 	}
 	hold->start_ns = model->now_ns;
-	hold->start_hits = thread->hits;
+	hold->start_probes_ns =
+		thread->probes_ns - (call->won_by_try ? cost->event_ns : cost->hold_ns);
 }
 
 void hold_report(struct model *model, const struct hold *hold, uint64_t end_ns,
@@ -132,13 +134,16 @@ void lock_note_release(struct model *model, struct lock *lock, const struct thre
 		call->asleep = false;
 }
 
-uint64_t hold_duration_ns(const struct model *model, const struct hold *hold, unsigned int own_hits)
+uint64_t hold_duration_ns(const struct model *model, const struct hold *hold, bool at_own_unlock)
 {
 	const struct probe_cost *cost = &model->config.stream.cost;
 	const struct thread *thread = hold->task && !hold->lock->sparse ? hold->task->thread : NULL;
-	uint64_t inner = thread ? sub_or_zero(thread->hits, hold->start_hits + own_hits) : 0;
+	uint64_t probes_ns = thread ? thread->probes_ns - hold->start_probes_ns : cost->hold_ns;
 
-	return sub_or_zero(model->now_ns, hold->start_ns + cost->hold_ns + inner * cost->event_ns);
+	return sub_or_zero(model->now_ns,
+			   hold->start_ns + sub_or_zero(probes_ns, thread && at_own_unlock
+									   ? cost->event_ns
+									   : 0));
 }
 
 /* The hold that an unlock by this thread ends. A plain mutex may be unlocked by any thread. */
@@ -309,5 +314,5 @@ void hold_undo_release(struct model *model, struct call *retake)
 	hold->cell = was->cell;
 	hold->site = was->site;
 	hold->start_ns = was->start_ns;
-	hold->start_hits = was->start_hits;
+	hold->start_probes_ns = was->start_probes_ns;
 }

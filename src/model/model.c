@@ -8,10 +8,14 @@
 
 struct model *model_create(const struct model_config *config)
 {
+	const struct probe_cost *cost = &config->stream.cost;
 	struct model *model = mem_alloc(1, sizeof(*model));
 
 	model->config = *config;
 	model->engine = config->stream.engine;
+	/* From a call to the next unlock there is one probe of each kind. */
+	model->return_cost_ns =
+		(uint32_t)sub_or_zero((uint64_t)cost->call_ns + cost->hold_ns, cost->event_ns);
 	model->fold_at_bytes = config->max_bytes ? config->max_bytes : SIZE_MAX;
 	return model;
 }
@@ -242,8 +246,7 @@ void model_reset(struct model *model)
 	interval_clear(model, &model->last_interval);
 	model->config.count_from_ns = model->now_ns;
 	model->quality = (struct quality){ 0 };
-	model->hits = 0;
-	model->summed = 0;
+	model->probes_ns = 0;
 }
 
 void model_end_interval(struct model *model)
@@ -265,7 +268,7 @@ struct quality model_quality(const struct model *model)
 
 	quality.probes_ns = UNKNOWN;
 	if (cost->event_ns || cost->summed_ns)
-		quality.probes_ns = model->hits * cost->event_ns + model->summed * cost->summed_ns;
+		quality.probes_ns = model->probes_ns;
 	return quality;
 }
 

@@ -287,7 +287,7 @@ struct record *record_of_presence(struct model *model, const struct presence *pr
 	seen.start_ns = hold->start_ns ? hold->start_ns : model->now_ns;
 
 	struct record *record =
-		record_of_hold(model, &seen, model->now_ns, hold_duration_ns(model, &seen, 0));
+		record_of_hold(model, &seen, model->now_ns, hold_duration_ns(model, &seen, false));
 
 	record->began_unseen = !hold->start_ns;
 	return record;

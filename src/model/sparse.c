@@ -17,7 +17,8 @@ static struct lock *sparse_lock(struct model *model, struct thread *thread,
 
 static void note_event(struct model *model, struct thread *thread, const struct event *event)
 {
-	model->hits += model->engine == model->config.stream.engine;
+	if (model->engine == model->config.stream.engine)
+		model->probes_ns += model->config.stream.cost.event_ns;
 	if (model->config.stream.has_sched && thread->scheduled.cause != CAUSE_RUNNING)
 		cpu_note_running(model, thread, event->cpu);
 }
@@ -177,7 +178,7 @@ void sparse_on_summary(struct model *model, const struct event *event)
 
 	if (!sums)
 		return;
-	model->summed += sums->attempts;
+	model->probes_ns += sums->attempts * model->config.stream.cost.summed_ns;
 	if (!lock || !lock->counted || event->time_ns < model->config.count_from_ns)
 		return;
 	cell_add_sums(

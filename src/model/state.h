@@ -71,8 +71,9 @@ struct thread {
 	/* Innermost first; more than one in a signal handler or a condition wait. */
 	struct call *calls;
 	struct hold_list holds;
-	/* How many probes it has hit. */
+	/* How many probes it has hit, and what they cost it. */
 	uint64_t hits;
+	uint64_t probes_ns;
 	uint16_t cpu;
 
 	/* Its last release, which a stack taken at the wake-up belongs to. */
@@ -173,7 +174,8 @@ struct hold {
 	LIST_ENTRY(hold) owner_link;
 	/* 0 if the acquisition was not seen. */
 	uint64_t start_ns;
-	uint64_t start_hits;
+	/* Its thread's probes_ns at the start, less the cost of the probes at its own two ends. */
+	uint64_t start_probes_ns;
 	/* Its length times the waiters that it had. */
 	uint64_t weight;
 	place_id site;
@@ -239,6 +241,7 @@ struct call {
 	bool unseen;	/* it began before tracing */
 	bool only_wait; /* it came as EVENT_WAIT */
 	bool owner_died;
+	bool won_by_try; /* no EVENT_RETURN followed */
 
 	/*
 	 * A condition wait is two calls: the wait, and inside it the retaking of the mutex, dormant
@@ -315,8 +318,8 @@ struct model {
 	uint32_t gaps;
 	/* The event in hand is in a gap or out of order. */
 	bool doubtful;
-	uint64_t hits;
-	uint64_t summed;
+	uint64_t probes_ns;
+	uint32_t return_cost_ns;
 	uint64_t last_id;
 
 	struct map threads; /* by tid */
@@ -482,10 +485,9 @@ void hold_on_release(struct model *model, struct thread *thread, const struct ev
 void hold_release_for_wait(struct model *model, struct call *retake, const struct event *event);
 void hold_settle_release(struct model *model, struct call *retake);
 void hold_undo_release(struct model *model, struct call *retake);
-/* Up to now, less the probes at its ends and those that its task hit meanwhile, but for own_hits.
+/* Up to now, less the probes at its ends and those that its task hit meanwhile.
  */
-uint64_t hold_duration_ns(const struct model *model, const struct hold *hold,
-			  unsigned int own_hits);
+uint64_t hold_duration_ns(const struct model *model, const struct hold *hold, bool at_own_unlock);
 void hold_report(struct model *model, const struct hold *hold, uint64_t end_ns,
 		 uint64_t duration_ns, stack_id stack);
 void lock_note_release(struct model *model, struct lock *lock, const struct thread *thread);

@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Blame, the breakdown of a wait, verdicts, thresholds and deadlocks. */
+#include <errno.h>
+
+#include "script.h"
+
+#define HOLDER 1
+#define WAITER 2
+#define THIRD 3
+#define STRANGER 900
+
+static struct script *with_sched(uint64_t threshold_ns, uint64_t hold_threshold_ns)
+{
+	struct model_config config = script_config();
+
+	config.stream.has_sched = true;
+	return script_create(config, threshold_ns, hold_threshold_ns);
+}
+
+/* A task's priority goes by its tid: the waiter first, then a stranger, then the rest. */
+static void switch_to(struct script *s, uint64_t at, uint32_t from, enum switch_state state,
+		      uint32_t to)
+{
+	struct event event = { .kind = EVENT_SWITCH, .sched = { .tid = to, .prev_state = state } };
+
+	event.sched.prev_prio = from == WAITER ? 10 : from == STRANGER ? 50 : 120;
+	event.sched.prio = to == WAITER ? 10 : to == STRANGER ? 50 : 120;
+	script_feed(s, at, from, event);
+}
+
+static void irq(struct script *s, uint64_t at, enum event_kind kind, enum irq_kind which)
+{
+	script_feed(s, at, HOLDER, (struct event){ .kind = kind, .irq = { which, 7 } });
+}
+
+static void hand_over(struct script *s, uint64_t at, uint32_t from, uint32_t to, uint64_t lock)
+{
+	script_unlock(s, at, from, lock);
+	script_return(s, at + 10, to, 0);
+}
+
+START_TEST(five_staggered_holders_are_blamed_by_the_arithmetic)
+{
+	SCRIPT s = script_plain();
+
+	script_take(s, 1000, 1, LOCK_A, 1);
+	for (uint32_t tid = 2; tid <= 6; tid++)
+		script_queue(s, 1000 + 100 * (tid - 1), tid, LOCK_A, tid);
+	for (uint32_t tid = 1; tid <= 5; tid++)
+		hand_over(s, 1000 + 1000 * tid, tid, tid + 1, LOCK_A);
+	ck_assert_uint_eq(script_blame(s, BLAME_SITE, 1), 900 + 800 + 700 + 600 + 500);
+	for (place_id site = 2; site <= 5; site++)
+		ck_assert_uint_eq(script_blame(s, BLAME_SITE, site), 990 * (6 - site));
+	ck_assert_uint_eq(script_blame(s, BLAME_HANDOFF, 0), 10 * (5 + 4 + 3 + 2 + 1));
+
+	struct explanation *worst = explain_worst(s->model, 0);
+
+	ck_assert_uint_eq(worst->record->task.tid, 6);
+	ck_assert_uint_eq(worst->record->holding_count, 5);
+	ck_assert_uint_eq(worst->deepest_queue, 5);
+	ck_assert_uint_eq(worst->held_ns, 1000 + 4 * 990);
+	ck_assert_int_eq(worst->verdict, VERDICT_NONE);
+	explanation_destroy(worst);
+}
+END_TEST
+
+START_TEST(each_nanosecond_of_a_wait_has_one_cause)
+{
+	SCRIPT s = with_sched(500, UNKNOWN);
+	const uint64_t wanted[CAUSE_COUNT] = {
+		[CAUSE_RUNNING] = 465,	[CAUSE_SOFTIRQ] = 20, [CAUSE_IRQ] = 10,
+		[CAUSE_NMI] = 5,	[CAUSE_IO] = 2000,    [CAUSE_PREEMPTED] = 300,
+		[CAUSE_SLEEPING] = 100, [CAUSE_HANDOFF] = 10,
+	};
+
+	script_take(s, 50, HOLDER, LOCK_A, 1);
+	script_queue(s, 100, WAITER, LOCK_A, 2);
+	irq(s, 110, EVENT_IRQ_ENTER, IRQ_SOFT);
+	irq(s, 120, EVENT_IRQ_ENTER, IRQ_HARD);
+	irq(s, 130, EVENT_IRQ_EXIT, IRQ_HARD);
+	irq(s, 140, EVENT_IRQ_EXIT, IRQ_SOFT);
+	script_feed(s, 160, HOLDER, (struct event){ .kind = EVENT_NMI, .irq.duration_ns = 5 });
+	script_feed(s, 200, HOLDER,
+		    (struct event){ .kind = EVENT_STACK, .stack = { 42, STACK_AT_SWITCH } });
+	switch_to(s, 200, HOLDER, SWITCH_UNINTERRUPTIBLE, STRANGER);
+	script_feed(s, 2200, STRANGER, (struct event){ .kind = EVENT_WAKEUP, .sched.tid = HOLDER });
+	switch_to(s, 2500, STRANGER, SWITCH_SLEEPING, HOLDER);
+	switch_to(s, 2600, HOLDER, SWITCH_SLEEPING, 0);
+	switch_to(s, 2700, 0, SWITCH_PREEMPTED, HOLDER);
+	hand_over(s, 3000, HOLDER, WAITER, LOCK_A);
+	ck_assert_mem_eq(s->hit->breakdown_ns, wanted, sizeof(wanted));
+	ck_assert_uint_eq(s->hit->record->duration_ns, 2910);
+	ck_assert_uint_eq(s->hit->record->holdings[0].parts[0].activity.stack, 42);
+	ck_assert_int_eq(s->hit->verdict, VERDICT_IO);
+}
+END_TEST
+
+START_TEST(a_long_wait_outlasts_the_timeline)
+{
+	SCRIPT s = with_sched(500, UNKNOWN);
+
+	script_take(s, 50, HOLDER, LOCK_A, 1);
+	script_queue(s, 100, WAITER, LOCK_A, 2);
+	for (uint64_t at = 100; at < 3000100; at += 100) {
+		irq(s, at, EVENT_IRQ_ENTER, IRQ_HARD);
+		irq(s, at + 10, EVENT_IRQ_EXIT, IRQ_HARD);
+	}
+	hand_over(s, 3000100, HOLDER, WAITER, LOCK_A);
+	ck_assert_uint_eq(s->hit->breakdown_ns[CAUSE_IRQ], 300000);
+	ck_assert_uint_eq(s->hit->breakdown_ns[CAUSE_RUNNING], 2700000);
+	ck_assert_int_eq(s->hit->verdict, VERDICT_LONG_SECTION);
+}
+END_TEST
+
+START_TEST(inversion_needs_the_waiter_to_outrank_the_preemptor)
+{
+	SCRIPT s = with_sched(500, UNKNOWN);
+	uint32_t waiter = _i ? WAITER : THIRD;
+
+	script_take(s, 50, HOLDER, LOCK_A, 1);
+	script_queue(s, 100, waiter, LOCK_A, 2);
+	switch_to(s, 110, waiter, SWITCH_SLEEPING, HOLDER);
+	switch_to(s, 200, HOLDER, SWITCH_PREEMPTED, STRANGER);
+	switch_to(s, 5000, STRANGER, SWITCH_SLEEPING, HOLDER);
+	hand_over(s, 5100, HOLDER, waiter, LOCK_A);
+	ck_assert_int_eq(s->hit->verdict, _i ? VERDICT_INVERSION : VERDICT_PREEMPTED);
+	ck_assert_uint_eq(s->hit->culprit.tid, STRANGER);
+}
+END_TEST
+
+START_TEST(a_chain_of_locks_is_followed)
+{
+	SCRIPT s = with_sched(4800, UNKNOWN);
+
+	script_take(s, 10, THIRD, LOCK_B, 3);
+	script_take(s, 50, HOLDER, LOCK_A, 1);
+	script_queue(s, 100, WAITER, LOCK_A, 2);
+	script_queue(s, 500, HOLDER, LOCK_B, 4);
+	switch_to(s, 600, THIRD, SWITCH_SLEEPING, 0);
+	hand_over(s, 5000, THIRD, HOLDER, LOCK_B);
+	hand_over(s, 5100, HOLDER, WAITER, LOCK_A);
+	ck_assert_uint_eq(s->hit->breakdown_ns[CAUSE_LOCK], 4510);
+	ck_assert_int_eq(s->hit->verdict, VERDICT_SLEEP);
+	ck_assert_uint_eq(s->hit->verdict_record->lock.address, LOCK_B);
+	ck_assert_uint_eq(s->hit->verdict_holder->task.tid, THIRD);
+}
+END_TEST
+
+static void rwlock(struct script *s, uint64_t at, uint32_t tid, enum op op, bool blocks)
+{
+	script_call(s, at, tid, op, LOCK_A, tid);
+	if (blocks)
+		script_block(s, at, tid, LOCK_A + 8);
+	else if (op != OP_RWLOCK_UNLOCK)
+		script_return(s, at, tid, 0);
+}
+
+START_TEST(readers_that_keep_coming_starve_a_writer)
+{
+	SCRIPT s = with_sched(500, UNKNOWN);
+
+	rwlock(s, 50, 10, OP_RWLOCK_RDLOCK, false);
+	rwlock(s, 100, WAITER, OP_RWLOCK_WRLOCK, true);
+	for (uint32_t tid = 11; tid <= 14; tid++) {
+		rwlock(s, UINT64_C(100) * tid, tid, OP_RWLOCK_RDLOCK, false);
+		rwlock(s, UINT64_C(100) * tid + 33, tid - 1, OP_RWLOCK_UNLOCK, false);
+	}
+	rwlock(s, 2000, 14, OP_RWLOCK_UNLOCK, false);
+	script_return(s, 2000, WAITER, 0);
+	ck_assert_int_eq(s->hit->verdict, VERDICT_STARVED_WRITER);
+	ck_assert_uint_eq(s->hit->breakdown_ns[CAUSE_RUNNING], 1900);
+}
+END_TEST
+
+START_TEST(a_queued_writer_holds_a_reader_back)
+{
+	SCRIPT s = with_sched(1850, UNKNOWN);
+
+	rwlock(s, 50, HOLDER, OP_RWLOCK_RDLOCK, false);
+	rwlock(s, 100, THIRD, OP_RWLOCK_WRLOCK, true);
+	rwlock(s, 110, WAITER, OP_RWLOCK_RDLOCK, true);
+	rwlock(s, 1900, HOLDER, OP_RWLOCK_UNLOCK, false);
+	script_return(s, 1900, THIRD, 0);
+	rwlock(s, 2000, THIRD, OP_RWLOCK_UNLOCK, false);
+	script_return(s, 2000, WAITER, 0);
+	ck_assert_int_eq(s->hit->verdict, VERDICT_QUEUED_WRITER);
+	ck_assert_uint_eq(s->hit->culprit.tid, THIRD);
+}
+END_TEST
+
+START_TEST(a_wait_that_never_ends_is_one_hit_after_a_second)
+{
+	SCRIPT s = with_sched(NS_PER_MS, UNKNOWN);
+
+	script_take(s, 50, HOLDER, LOCK_A, 1);
+	script_feed(s, 60, HOLDER, (struct event){ .kind = EVENT_EXIT });
+	script_queue(s, 100, WAITER, LOCK_A, 2);
+	script_advance(s, NS_PER_S);
+	ck_assert_uint_eq(s->hits, 0);
+	script_advance(s, 3600 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 1);
+	ck_assert(!s->hit->record->finished);
+	ck_assert_uint_lt(s->hit->record->duration_ns, 1100 * NS_PER_MS);
+	ck_assert_int_eq(s->hit->verdict, VERDICT_HOLDER_EXITED);
+}
+END_TEST
+
+START_TEST(a_call_left_by_longjmp_is_no_hit)
+{
+	SCRIPT s = with_sched(NS_PER_MS, UNKNOWN);
+
+	script_take(s, 50, HOLDER, LOCK_A, 1);
+	script_queue(s, 100, WAITER, LOCK_A, 2);
+	script_feed(s, 200, WAITER, (struct event){ .kind = EVENT_UNBLOCK });
+	script_advance(s, 10 * NS_PER_S);
+	script_take(s, 11 * NS_PER_S, WAITER, LOCK_B, 2);
+	ck_assert_uint_eq(s->hits, 0);
+	ck_assert_uint_eq(model_quality(s->model).unpaired, 1);
+}
+END_TEST
+
+START_TEST(a_long_hold_is_explained_without_a_waiter)
+{
+	SCRIPT s = with_sched(UNKNOWN, 500);
+
+	script_take(s, 100, HOLDER, LOCK_A, 1);
+	switch_to(s, 200, HOLDER, SWITCH_SLEEPING, 0);
+	switch_to(s, 900, 0, SWITCH_PREEMPTED, HOLDER);
+	script_unlock(s, 1000, HOLDER, LOCK_A);
+	ck_assert_int_eq(s->hit->trigger, TRIGGER_HOLD);
+	ck_assert_uint_eq(s->hit->breakdown_ns[CAUSE_SLEEPING], 700);
+	ck_assert_uint_eq(s->hit->breakdown_ns[CAUSE_RUNNING], 200);
+}
+END_TEST
+
+static void make_ring(struct script *s, uint32_t length, enum op last_op)
+{
+	for (uint32_t tid = 1; tid <= length; tid++)
+		script_take(s, tid, tid, LOCK_A * (uint64_t)tid, tid);
+	for (uint32_t tid = 1; tid <= length; tid++) {
+		uint64_t next = LOCK_A * (uint64_t)(tid % length + 1);
+
+		script_call(s, 100 + tid, tid, tid == length ? last_op : OP_MUTEX_LOCK, next,
+			    10 + tid);
+		script_block(s, 100 + tid, tid, next);
+	}
+}
+
+START_TEST(a_cycle_is_one_deadlock)
+{
+	SCRIPT s = script_plain();
+	uint32_t length = (uint32_t)_i;
+
+	make_ring(s, length, OP_MUTEX_LOCK);
+	script_queue(s, 500, 50, LOCK_A, 50);
+	script_advance(s, 60 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 1);
+	ck_assert_uint_eq(s->hit->cycle_length, length);
+	for (uint32_t i = 0; i < length; i++) {
+		const struct cycle_link *link = &s->hit->cycle[i];
+
+		ck_assert_uint_eq(link->task.tid, i + 1);
+		ck_assert_uint_eq(link->holds_site, i + 1);
+		ck_assert_uint_eq(link->wants.id, s->hit->cycle[(i + 1) % length].holds.id);
+	}
+}
+END_TEST
+
+START_TEST(a_timed_wait_or_a_loss_makes_no_deadlock)
+{
+	SCRIPT s = script_plain();
+
+	make_ring(s, 2, _i ? OP_MUTEX_LOCK : OP_MUTEX_TIMEDLOCK);
+	if (_i)
+		script_lose(s, 200, 300, 1);
+	script_advance(s, 60 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 0);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_test(tests, five_staggered_holders_are_blamed_by_the_arithmetic);
+	tcase_add_test(tests, each_nanosecond_of_a_wait_has_one_cause);
+	tcase_add_test(tests, a_long_wait_outlasts_the_timeline);
+	tcase_add_loop_test(tests, inversion_needs_the_waiter_to_outrank_the_preemptor, 0, 2);
+	tcase_add_test(tests, a_chain_of_locks_is_followed);
+	tcase_add_test(tests, readers_that_keep_coming_starve_a_writer);
+	tcase_add_test(tests, a_queued_writer_holds_a_reader_back);
+	tcase_add_test(tests, a_wait_that_never_ends_is_one_hit_after_a_second);
+	tcase_add_test(tests, a_call_left_by_longjmp_is_no_hit);
+	tcase_add_test(tests, a_long_hold_is_explained_without_a_waiter);
+	tcase_add_loop_test(tests, a_cycle_is_one_deadlock, 1, 4);
+	tcase_add_loop_test(tests, a_timed_wait_or_a_loss_makes_no_deadlock, 0, 2);
+}

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "cli/values.h"
+#include "unit.h"
+
+#define OPTIONS CLEANUP(options_clear) struct options
+#define PARSE(options, ...) parse(options, (const char *[]){ "splat", __VA_ARGS__, NULL })
+
+static int parse(struct options *options, const char **words)
+{
+	int count = 0;
+
+	log_set_level(LOG_SILENT);
+	while (words[count])
+		count++;
+	return options_parse(options, count, (char **)words);
+}
+
+START_TEST(times_take_units_and_decimals)
+{
+	static const struct {
+		const char *text;
+		uint64_t ns;
+	} good[] = { { "500", 500000 },	     { "1.5ms", 1500000 }, { "7ns", 7 },
+		     { "2\xc2\xb5s", 2000 }, { ".1s", 100000000 }, { "2m", 120000000000 },
+		     { "1h", 3600000000000 } };
+	static const char *const bad[] = { "",	   "5x",    "-1", "1e3", "inf",
+					   "0x10", "1.2.3", "ms", " 1",	 "99999999999h" };
+	uint64_t ns;
+
+	log_set_level(LOG_SILENT);
+	for (size_t i = 0; i < ARRAY_SIZE(good); i++) {
+		ck_assert_int_eq(value_time("-d", good[i].text, NS_PER_US, &ns), 0);
+		ck_assert_uint_eq(ns, good[i].ns);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		ck_assert_msg(value_time("-d", bad[i], NS_PER_US, &ns) == -EINVAL, "took '%s'",
+			      bad[i]);
+}
+END_TEST
+
+START_TEST(a_bare_number_is_seconds_or_microseconds_by_the_option)
+{
+	OPTIONS options;
+
+	ck_assert_int_eq(
+		PARSE(&options, "-d", "2", "--threshold", "2", "-p", "7,8,7", "-C", "1-2,5"), 0);
+	ck_assert_uint_eq(options.duration_ns, 2 * NS_PER_S);
+	ck_assert_uint_eq(options.threshold_ns, 2 * NS_PER_US);
+	ck_assert_uint_eq(options.pids.count, 2);
+	ck_assert_int_eq(CPU_COUNT(&options.cpus), 3);
+	ck_assert_int_eq(options.subcommand, RUN_TOP);
+}
+END_TEST
+
+START_TEST(the_words_after_two_dashes_are_the_commands_own)
+{
+	OPTIONS options;
+
+	ck_assert_int_eq(PARSE(&options, "hist", "-g", "--", "ls", "-d", "--", "5x"), 0);
+	ck_assert_int_eq(options.view.layout, LAYOUT_HIST);
+	ck_assert_int_eq(options.view.graph.form, GRAPH_GRAPH);
+	ck_assert_str_eq(options.command[0], "ls");
+	ck_assert_str_eq(options.command[3], "5x");
+}
+END_TEST
+
+START_TEST(an_optional_value_may_be_the_next_word_but_not_reports_file)
+{
+	OPTIONS live;
+	OPTIONS saved;
+
+	ck_assert_int_eq(PARSE(&live, "-g", "flat,5%,3,caller,address", "-t=out", "-q"), 0);
+	ck_assert_int_eq(live.view.graph.form, GRAPH_FLAT);
+	ck_assert(live.view.graph.min_percent == 5 && live.view.graph.limit == 3);
+	ck_assert(live.view.graph.caller_first && live.view.graph.by_address);
+	ck_assert_str_eq(live.trace_file, "out");
+	ck_assert_int_eq(PARSE(&saved, "report", "-g", "stall.txt"), 0);
+	ck_assert_str_eq(saved.input, "stall.txt");
+}
+END_TEST
+
+START_TEST(actions_keep_their_order_and_a_command_its_commas)
+{
+	OPTIONS options;
+
+	ck_assert_int_eq(PARSE(&options, "-a", "1ms", "--on-threshold", "shell,command=echo a,b",
+			       "--on-threshold", "signal,pid=parent,num=10", "--on-threshold",
+			       "continue"),
+			 0);
+	ck_assert_str_eq(options.actions[0].text, "echo a,b");
+	ck_assert(options.actions[1].kind == DO_SIGNAL && options.actions[1].signal == 10 &&
+		  !options.actions[1].pid);
+	ck_assert_int_eq(options.actions[2].kind, DO_CONTINUE);
+	ck_assert_str_eq(options.trace_file, DEFAULT_TRACE_FILE);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_test(tests, times_take_units_and_decimals);
+	tcase_add_test(tests, a_bare_number_is_seconds_or_microseconds_by_the_option);
+	tcase_add_test(tests, the_words_after_two_dashes_are_the_commands_own);
+	tcase_add_test(tests, an_optional_value_may_be_the_next_word_but_not_reports_file);
+	tcase_add_test(tests, actions_keep_their_order_and_a_command_its_commas);
+}
