@@ -1,0 +1,141 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0
+# splat trace, splat report and saved histories. The parsers' details are in the unit tests.
+
+load helpers
+
+setup() {
+	common_setup
+	KEPT=$ROOT/tests/traces/version1.txt
+}
+
+# record FILE ARG...: a whole run of splat trace.
+record() {
+	background "$SPLAT" trace -o "$@" >sample.out 2>splat.err
+	SPLAT_PID=$PID
+	finish_splat
+}
+
+# read_json [-STATUS] FILE ARG...: its report goes to report.json, and its notices to splat.err.
+read_json() {
+	local expected=0 actual=0
+	if [[ $1 =~ ^-[0-9]+$ ]]; then expected=${1#-} && shift; fi
+	"$SPLAT" report --format json -o report.json -i "$@" 2>splat.err || actual=$?
+	((actual == expected)) || fail "splat report exited with $actual:" "$(<splat.err)"
+}
+
+figures() { json '{duration_ns, quality, system, processes, tasks, locks}'; }
+
+# bats test_tags=asan
+@test "a version 1 trace keeps its figures" {
+	read_json "$KEPT"
+	[ ! -s splat.err ]
+	assert_exact
+	assert_json 'lock("the_lock") | [.acquisitions, .contended, .releases] | is([8, 6, 8])' \
+		'lock("the_lock") | [.wait.total_ns, .hold.total_ns] | is([128384164, 26307008])' \
+		'lock("the_lock").callers | map([.function, .acquisitions]) | sort | is([["contend",6],["keep_lock",2]])' \
+		'.duration_ns | is(88724381)' '.stop.reason | is("end-of-file")'
+}
+
+# bats test_tags=asan
+@test "a dump, a compressed copy and a pipe all give the same figures" {
+	read_json "$KEPT"
+	expected=$(figures)
+	"$SPLAT" report -D "$KEPT" >dump.txt
+	"$SPLAT" trace -i "$KEPT" -o copy.zst
+	[ "$(head -c 4 copy.zst | od -An -tx1)" = " 28 b5 2f fd" ]
+	for file in dump.txt copy.zst; do
+		read_json "$file"
+		[ "$(figures)" = "$expected" ]
+		read_json - < <(cat "$file")
+		[ "$(figures)" = "$expected" ]
+	done
+}
+
+# bats test_tags=asan
+@test "a cut or damaged trace reports what it holds, and says so" {
+	line=$(grep -n -m1 'op=mutex_unlock.*"the_lock"' "$KEPT" | cut -d: -f1)
+	head -n "$line" "$KEPT" | head -c -5 >cut.txt
+	read_json cut.txt
+	grep -q "cut.txt is cut at line $line" splat.err
+	assert_json 'lock("the_lock") | [.acquisitions, .releases, .hold.count] | is([1, 0, 0])'
+
+	sed "${line}s/lock=0x/lock=?x/" "$KEPT" >damaged.txt
+	read_json damaged.txt
+	grep -q "damaged.txt: line $line is damaged" splat.err
+	assert_json '.quality.lost | is(1)' 'lock("the_lock") | [.acquisitions, .releases] | is([8, 7])' \
+		'lock("the_lock").hold.count < 8'
+}
+
+@test "files that are no trace are refused by name" {
+	: >empty.txt
+	sed '1s/version 1/version 2/' "$KEPT" >newer.txt
+	for file in empty.txt newer.txt "$SPLAT" "$ROOT/Makefile" "$PWD"; do
+		read_json -1 "$file"
+		[ "$(wc -l <splat.err)" = 1 ]
+		grep -qF "$file" splat.err
+	done
+}
+
+@test "a trace counts exactly, and keeps its names when the program is gone" {
+	need_root
+	cp "$SAMPLE/counts" .
+	record trace.txt --type all -- ./counts 20 2
+	rm counts
+	read_json trace.txt --type all
+	assert_counts
+	assert_exact
+	assert_json 'lock("plain_mutex").callers | all(.function != null and .line > 0)'
+	[ "$(grep -c 'op=mutex_unlock.*"robust_mutex"' trace.txt)" = "$(value robust_mutex.releases)" ]
+	grep -q '^# mapping: .*build_id="[0-9a-f]*" path=".*/counts"$' trace.txt
+}
+
+@test "each engine's trace gives the waits that the sample timed" {
+	need_root
+	for engine in uprobe futex preload; do
+		record trace.zst --engine "$engine" -- "$SAMPLE/contend" 100000
+		read_json trace.zst
+		assert_json ".engine | is(\"$engine\")" 'lock("the_lock").contended | is(3)' \
+			'lock("the_lock").wait.total_ns | near($sample.wait_ns; 10)'
+	done
+}
+
+@test "a saved history gives the figures and the analysis of its run" {
+	need_root
+	splat_json -2 -a 50ms --trace=stop.txt -- "$SAMPLE/hold_sleep" 100
+	live=$(json .analysis)
+	read_json -2 stop.txt --threshold 50ms
+	[ "$(json .analysis)" = "$live" ]
+	assert_json '.analysis.breakdown | leading | is("sleeping_ns")' \
+		'.analysis.waiter.stack | functions | includes("want_lock")'
+}
+
+@test "a killed splat leaves a trace that can be read" {
+	need_root
+	start_sample "$SAMPLE/bank" 60
+	start_splat trace -o trace.zst -p "$SAMPLE_PID"
+	open_gate
+	eventually has_ledger
+	kill -KILL "$SPLAT_PID"
+	eventually is_clean "$SPLAT_PID"
+	has_ledger
+	grep -q 'trace.zst is cut' splat.err
+}
+
+has_ledger() { read_json trace.zst && grep -q ledger_lock report.json; }
+
+@test "Ctrl-C ends the wait for a pipe that stays silent" {
+	mkfifo pipe
+	background "$SPLAT" report pipe 2>splat.err
+	eventually has_open "$PID" "$PWD/pipe"
+	kill -INT "$PID"
+	finish "$PID" 1
+	grep -q 'stopped while waiting' splat.err
+}
+
+has_open() { readlink "/proc/$1"/fd/* | grep -qxF "$2"; }
+
+@test "a full disk is an error" {
+	run -1 "$SPLAT" trace -i "$KEPT" -o /dev/full
+	[[ $output == *"cannot write /dev/full: No space"* ]]
+}
