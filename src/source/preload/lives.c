@@ -46,6 +46,7 @@ static void destroy_process(void *value)
 	struct traced_process *process = value;
 
 	map_clear(&process->sites, NULL);
+	map_clear(&process->orphans, free);
 	free(process);
 }
 
@@ -98,6 +99,7 @@ void lives_start_process(struct reader *reader, struct writer *writer,
 	process->leader_has_exited = false;
 	process->gone_ns = 0;
 	map_clear(&process->sites, NULL);
+	map_clear(&process->orphans, free);
 	if (is_exec)
 		spaces_exec(reader->spaces, pid);
 	else

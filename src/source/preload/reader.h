@@ -26,6 +26,8 @@ struct traced_process {
 	uint64_t cpu_ns;
 	/* From a chain to its place_id. */
 	struct map sites;
+	/* From a lock's address to the channel_hold that a dead thread left on it. */
+	struct map orphans;
 };
 
 enum next_kind {

@@ -204,8 +204,10 @@ static void on_call(struct reader *reader, struct writer *writer,
 		if (!(record->flags & RECORD_OTHER_SHAREABLE))
 			event.lock.mutex_shared = 0;
 	}
-	if (action == ACTION_INIT || action == ACTION_DESTROY)
+	if (action == ACTION_INIT || action == ACTION_DESTROY) {
 		sums_end_life(reader, &event);
+		free(map_remove(&writer->process->orphans, record->address, 0));
+	}
 	reader_deliver(reader, &event);
 	deliver_stack(reader, writer, unwind(reader, writer, record), STACK_AT_WAKE);
 }
@@ -274,21 +276,13 @@ static void on_wait_end(struct reader *reader, struct writer *writer,
 		end_wait(reader, writer, record->value);
 }
 
-static void on_hold(struct reader *reader, struct writer *writer,
-		    const struct channel_record *record)
+/* The thread that took the lock; if that has ended, the one that let go of it. */
+static uint32_t holder_of(const struct reader *reader, const struct writer *writer,
+			  const struct channel_record *record)
 {
-	bool has_ended = record->kind == RECORD_HANDOVER;
-	struct event event =
-		translate_lock(reader, writer, has_ended ? EVENT_HANDOVER : EVENT_OWNER, record);
+	uint32_t tid = (uint32_t)record->value;
 
-	if (record->other)
-		event.lock.since_ns = MIN(ticker_ns(&reader->ticker, record->other), event.time_ns);
-	if (has_ended) {
-		event.tid = (uint32_t)record->value ?: writer->tid;
-		event.flags = op_table[record->op].is_read ? EVENT_READER : 0;
-		event.lock.stack = unwind(reader, writer, record);
-	}
-	reader_deliver(reader, &event);
+	return tid != writer->tid && map_get(&reader->threads, tid, 0) ? tid : writer->tid;
 }
 
 static void on_foreign_hold(struct reader *reader, struct writer *writer,
@@ -298,10 +292,45 @@ static void on_foreign_hold(struct reader *reader, struct writer *writer,
 	struct stats sums = { 0 };
 
 	times_add(&sums.hold, record->other, &(struct linear_scale){ 0 });
-	event.tid = (uint32_t)record->value ?: writer->tid;
+	event.tid = holder_of(reader, writer, record);
 	event.lock.sums = &sums;
 	reader_deliver(reader, &event);
 	stats_clear(&sums);
+}
+
+/* Counts a dead thread's hold if this is its release, of which the library knew no start. */
+static void end_orphan(struct reader *reader, struct writer *writer,
+		       const struct channel_record *record)
+{
+	AUTO_FREE struct channel_hold *orphan =
+		map_remove(&writer->process->orphans, record->address, 0);
+	struct channel_record hold = *record;
+
+	if (!orphan || record->other)
+		return;
+	hold.op = orphan->op;
+	hold.site = orphan->site;
+	hold.other =
+		channel_ticks_to_ns(&reader->settings, sub_or_zero(record->ticks, orphan->since));
+	on_foreign_hold(reader, writer, &hold);
+}
+
+static void on_hold(struct reader *reader, struct writer *writer,
+		    const struct channel_record *record)
+{
+	bool has_ended = record->kind == RECORD_HANDOVER;
+	struct event event =
+		translate_lock(reader, writer, has_ended ? EVENT_HANDOVER : EVENT_OWNER, record);
+
+	end_orphan(reader, writer, record);
+	if (record->other)
+		event.lock.since_ns = MIN(ticker_ns(&reader->ticker, record->other), event.time_ns);
+	if (has_ended) {
+		event.tid = holder_of(reader, writer, record);
+		event.flags = op_table[record->op].is_read ? EVENT_READER : 0;
+		event.lock.stack = unwind(reader, writer, record);
+	}
+	reader_deliver(reader, &event);
 }
 
 static const struct translation {

@@ -9,6 +9,7 @@
 /* A shorter hold is told of by its release. */
 #define LASTING_NS (2 * NS_PER_MS)
 #define LOOKS_PER_WAKE_UP 8
+#define ORPHANS_MAX 65536
 
 /* False if the entry is free, changed meanwhile or makes no sense. */
 static bool copy_hold(struct channel_hold *copy, const struct channel_hold *hold)
@@ -58,6 +59,14 @@ static void deliver_owner(struct reader *reader, struct writer *writer, size_t a
 	reader_deliver(reader, &event);
 }
 
+/* Another thread may yet unlock it, after the slot has been given back. */
+static void keep_orphan(struct traced_process *process, const struct channel_hold *hold)
+{
+	free(map_remove(&process->orphans, hold->address, 0));
+	if (process->orphans.count < ORPHANS_MAX)
+		map_put(&process->orphans, hold->address, 0, mem_copy(hold, 1, sizeof(*hold)));
+}
+
 /*
  * A hold that was delivered must be seen to end. So it is marked first, and delivered only if it is
  * still there at the next look: its thread, which reads the mark after the removal, cannot miss it.
@@ -73,6 +82,8 @@ void watch_holds(struct reader *reader, struct writer *writer, bool all)
 
 		if (!copy_hold(&hold, &writer->body->holds[at]))
 			continue;
+		if (all)
+			keep_orphan(writer->process, &hold);
 		if (all || (hold.watched == hold.since && hold.since <= reader->now_ticks))
 			deliver_owner(reader, writer, at, &hold);
 		else if (matters(reader, &hold))

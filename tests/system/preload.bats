@@ -1,0 +1,148 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0
+# The preload engine: exact without rights, and invisible to the program.
+# shellcheck disable=SC2016 # the dollars are jq's
+
+load helpers
+
+# preload [-STATUS] ARG...: splat_json with this engine.
+preload() {
+	local status=()
+	if [[ $1 =~ ^-[0-9]+$ ]]; then status=("$1") && shift; fi
+	splat_json "${status[@]}" --engine preload "$@"
+}
+
+# bats test_tags=asan
+@test "every operation is counted exactly, whether summed or sent" {
+	for sending in '' --cpus=0-1023; do
+		preload $sending --type all -- "$SAMPLE/counts" 50 3
+		assert_counts
+		assert_exact
+		assert_json '.engine | is("preload")' 'lock("recursive_mutex").hold.count | is(150)'
+	done
+}
+
+@test "calls return what they do untraced, and keep errno and the descriptors" {
+	"$(program interposed)" results >untraced.out
+	for sending in '' --cpus=0-1023; do
+		preload $sending --type all -g -- "$(program interposed)" results
+		diff untraced.out sample.out
+	done
+	preload -c 'ls -l /proc/self/fd/'
+	run ! grep memfd sample.out
+}
+
+@test "nothing is lost when the program is killed or crashes" {
+	ulimit -c 0
+	for signal in 9 11; do
+		preload -3 -- "$(program interposed)" die "$signal"
+		assert_json 'lock("main_lock") | [.acquisitions, .hold.count] | is([1000, 1000])'
+	done
+}
+
+@test "locks before constructors, after closing all descriptors, and in a bare child" {
+	preload -- "$(program interposed)" bare_children
+	assert_counts
+	assert_exact
+	assert_json '[locks("main_lock").acquisitions] | sort | is([1000, 2000])'
+}
+
+@test "signal handlers that lock" {
+	preload -- "$(program interposed)" handlers
+	assert_counts
+	assert_exact
+}
+
+@test "threads, forks and execs are followed" {
+	preload -- "$(program family)"
+	assert_counts
+	preload -- "$(program interposed)" exec_from_thread
+	assert_json '[locks("main_lock").acquisitions] | is([1000, 1000])'
+}
+
+@test "odd programs behave as they do untraced" {
+	for case in owner_dies fork_held jump_out coroutines main_exits foreign_unlock; do
+		"$(program odd)" "$case" >untraced.out
+		preload -g -- "$(program odd)" "$case"
+		diff untraced.out sample.out
+		assert_counts
+	done
+	assert_json 'lock("odd_lock").hold.count | is(10)'
+}
+
+@test "a cancelled C++ thread still runs its destructors" {
+	"$SAMPLE/cancel" >untraced.out
+	preload --type all -- "$SAMPLE/cancel"
+	diff untraced.out sample.out
+}
+
+@test "a library from dlopen is named, and one in LD_PRELOAD still runs" {
+	preload -- "$(program interposed)" plugin "$(program interposed_plugin.so)"
+	assert_json 'lock("plugin_lock").callers | map(.function) | is(["take_in_plugin"])'
+	LD_PRELOAD=$(program interposed_plugin.so) preload -- "$(program interposed)" rounds
+	assert_json 'lock("main_lock").releases | is(1000)' '$sample.plugin_unlocks | is(1003)'
+}
+
+@test "an allocator that locks" {
+	[[ -z $(LD_PRELOAD=libjemalloc.so.2 env true 2>&1) ]] || skip_because "jemalloc is not installed"
+	preload -g -c "LD_PRELOAD=\$LD_PRELOAD:libjemalloc.so.2 exec '$SAMPLE/counts' 20 3"
+	assert_counts _mutex
+	assert_json '[.locks[].callers[].object // "" | select(test("jemalloc"))] | length > 0'
+}
+
+@test "C++ at -O0 is charged to the user's functions" {
+	need_command g++
+	g++ -std=c++17 -O0 -g -pthread -o unoptimised "$ROOT/sample/std_locks.cc"
+	preload -- ./unoptimised
+	assert_json '[.locks[].callers[] | select(.acquisitions > 0).function] |
+		length > 2 and all(startswith("shop::"))'
+}
+
+@test "many locks, lives and threads are counted exactly" {
+	for what in "locks $(sized 60000 1000000)" "lives $(sized 60000 1000000)" \
+		"threads $(sized 1000 50000)" "processes $(sized 100 5000)"; do
+		# shellcheck disable=SC2086 # two words
+		"$SPLAT" --engine preload -q --by system --format csv -F acquired -o totals.csv \
+			-- "$SAMPLE/many" $what >sample.out
+		[[ $(tail -n 1 totals.csv | tr -d '\r') =~ (^|,)${what#* }(,|$) ]] || fail "$what:" "$(<totals.csv)"
+	done
+}
+
+@test "queueing for the mutex after a signal is a wait, and the sleep is not" {
+	for sending in '' --cpus=0-1023; do
+		preload $sending -- "$SAMPLE/condition"
+		assert_json 'lock("queue_lock").contended | is(1)' \
+			'lock("queue_lock").wait.total_ns | near($sample.wait_ns; 10)'
+	done
+}
+
+@test "a long wait is explained, and a deadlock found" {
+	preload -2 --threshold 20ms -- "$SAMPLE/hold_sleep"
+	assert_json '.analysis.waiter | [.comm, .stack[0].function] | is(["waiter", "want_lock"])' \
+		'.analysis.holders[0] | [.comm, .stack[0].function] | is(["holder", "sleep_under_lock"])'
+	preload -2 --threshold 10s -- "$SAMPLE/deadlock" 3
+	assert_json '.stop.reason | is("deadlock")' '.analysis.cycle | length | is(3)'
+}
+
+@test "the program carries on when splat is killed" {
+	SAMPLE_GATE=$PWD/gate background "$SPLAT" --engine preload -q --cpus=0-1023 -- \
+		setsid --fork --wait "$SAMPLE/loop" -n 1000000 >sample.out 2>splat.err
+	eventually grep -q '^ready=' sample.out
+	kill -KILL "$PID"
+	open_gate
+	eventually grep -q '^pairs=1000000' sample.out
+}
+
+@test "it works from a path with a space and a colon" {
+	mkdir 'a b:c'
+	cp "$BUILD/splat" "$BUILD/libsplat-preload.so" 'a b:c'
+	SPLAT='./a b:c/splat' preload -- "$SAMPLE/loop" -n 100
+	assert_counts
+}
+
+@test "a program out of reach is named, with the engine to use" {
+	preload -1 -c "$(program counts.static) 1"
+	grep 'counts.static is linked statically.*--engine uprobe' splat.err
+	preload -c "true; $(program counts.static) 1"
+	grep 'counts.static is linked statically.*to trace it too' splat.err
+}

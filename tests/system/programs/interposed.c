@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0
+/* interposed CASE: things that a library in front of the lock functions could get wrong. */
+#include <dlfcn.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include "sample.h"
+
+#define ROUNDS 1000
+
+int old_cond_signal(pthread_cond_t *cond);
+int old_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex, const struct timespec *time);
+__asm__(".symver old_cond_signal, pthread_cond_signal@GLIBC_2.2.5");
+__asm__(".symver old_cond_timedwait, pthread_cond_timedwait@GLIBC_2.2.5");
+
+static pthread_mutex_t main_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t early_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t handler_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t robust_lock;
+static volatile sig_atomic_t handled;
+
+static SITE void take(pthread_mutex_t *mutex, int times)
+{
+	while (times--) {
+		pthread_mutex_lock(mutex);
+		pthread_mutex_unlock(mutex);
+	}
+}
+
+static void before_constructors(void)
+{
+	take(&early_lock, 3);
+}
+
+__attribute__((used,
+	       section(".preinit_array"))) static void (*const early)(void) = before_constructors;
+
+static void *abandon(void *mutex)
+{
+	pthread_mutex_lock(mutex);
+	return NULL;
+}
+
+static void robust_results(void)
+{
+	pthread_mutexattr_t attributes;
+	pthread_t thread;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(&robust_lock, &attributes);
+	pthread_create(&thread, NULL, abandon, &robust_lock);
+	pthread_join(thread, NULL);
+	report("owner_dead", pthread_mutex_lock(&robust_lock));
+	pthread_mutex_unlock(&robust_lock);
+	report("unrecoverable", pthread_mutex_lock(&robust_lock));
+	report("still_unrecoverable", pthread_mutex_lock(&robust_lock));
+}
+
+static void results(void)
+{
+	static pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+	static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+	static pthread_cond_t cond, old_cond;
+	const struct timespec past = { 0 }, bad = { .tv_nsec = -1 };
+	sem_t sem;
+
+	sem_init(&sem, 0, 1);
+	errno = EDOM;
+	report("not_owner", pthread_mutex_unlock(&checked));
+	report("wait_not_owner", pthread_cond_wait(&cond, &checked));
+	report("bad_clock", pthread_mutex_clocklock(&checked, CLOCK_BOOTTIME, &past));
+	report("bad_time_but_free", pthread_mutex_timedlock(&checked, &bad));
+	report("relock", pthread_mutex_lock(&checked));
+	report("wait_bad_time", pthread_cond_timedwait(&cond, &checked, &bad));
+	report("wait_past", pthread_cond_timedwait(&cond, &checked, &past));
+	report("old_signal", old_cond_signal(&old_cond));
+	report("old_wait", old_cond_timedwait(&old_cond, &checked, &past));
+	report("read_bad_time", pthread_rwlock_timedrdlock(&rwlock, &bad));
+	report("write", pthread_rwlock_wrlock(&rwlock));
+	report("read_under_write", pthread_rwlock_rdlock(&rwlock));
+	report("errno_kept", errno);
+	report("sem_bad_time", sem_timedwait(&sem, &bad) ? errno : 0);
+	report("sem_free", sem_timedwait(&sem, &past) ? errno : 0);
+	report("sem_past", sem_timedwait(&sem, &past) ? errno : 0);
+	robust_results();
+}
+
+static void on_alarm(int signal)
+{
+	(void)signal;
+	take(&handler_lock, 1);
+	handled++;
+}
+
+static void handlers(void)
+{
+	struct itimerval timer = { .it_interval.tv_usec = 200, .it_value.tv_usec = 200 };
+	uint64_t count = 0;
+
+	signal(SIGALRM, on_alarm);
+	setitimer(ITIMER_REAL, &timer, NULL);
+	for (; handled < 100; count += ROUNDS)
+		take(&main_lock, ROUNDS);
+	signal(SIGALRM, SIG_IGN);
+	report("main_lock.acquisitions", count);
+	report("handler_lock.acquisitions", handled);
+}
+
+static void *take_rounds(void *mutex)
+{
+	take(mutex, ROUNDS);
+	return NULL;
+}
+
+/* _Fork() runs no fork handlers. */
+static void bare_children(void)
+{
+	pthread_t thread;
+
+	close_range(3, ~0U, 0);
+	pthread_create(&thread, NULL, take_rounds, &main_lock);
+	pthread_join(thread, NULL);
+
+	pid_t child = _Fork();
+
+	take(&main_lock, ROUNDS);
+	if (!child)
+		_exit(0);
+	waitpid(child, NULL, 0);
+	report("main_lock.acquisitions", 3 * (uint64_t)ROUNDS);
+	report("early_lock.acquisitions", 3);
+}
+
+static void *exec_again(void *path)
+{
+	execl(path, path, "rounds", NULL);
+	return NULL;
+}
+
+static void exec_from_thread(char *path)
+{
+	pthread_t thread;
+
+	take(&main_lock, ROUNDS);
+	pthread_create(&thread, NULL, exec_again, path);
+	pthread_join(thread, NULL);
+}
+
+int main(int argc, char **argv)
+{
+	const char *name = argc > 1 ? argv[1] : "";
+
+	if (!strcmp(name, "results")) {
+		results();
+	} else if (!strcmp(name, "handlers")) {
+		handlers();
+	} else if (!strcmp(name, "bare_children")) {
+		bare_children();
+	} else if (!strcmp(name, "exec_from_thread")) {
+		exec_from_thread(argv[0]);
+	} else if (!strcmp(name, "plugin")) {
+		((void (*)(void))dlsym(dlopen(argv[2], RTLD_NOW), "take_in_plugin"))();
+	} else {
+		take(&main_lock, ROUNDS);
+		if (!strcmp(name, "die"))
+			raise((int)argument(argc, argv, 2, SIGKILL));
+	}
+	return 0;
+}
