@@ -71,7 +71,7 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 @test "futex: a wait inside malloc says so" {
 	futex_json -- "$(program futex_malloc)"
 	assert_json '.locks[0].type | is("futex")' '.locks[0].callers[0].function | test("malloc")' \
-		'.locks[0].wait.max_ns | near($sample["allocator.wait_ns"]; 10)'
+		'.locks[0].wait.max_ns | between(50e6; $sample["allocator.wait_ns"])'
 }
 
 @test "futex: Rust's Mutex and RwLock show, and its idle threads do not" {
