@@ -74,14 +74,15 @@ static int read_list(struct defined_probe **probes)
 	return log_error(-EIO, "cannot read the list of uprobes: %m; run 'splat doctor'");
 }
 
-/* Cancellation points always have exit probes, so only the other operations tell. */
+/* Cancellation points and pthread_mutex_lock have exit probes in either mode. */
 static bool has_other_mode(const struct defined_probe *probes, bool exit_probes)
 {
 	for (; probes->place; probes++) {
 		enum op op = probe_op(probes->id);
 		enum probe_role role = probe_role(probes->id);
 
-		if (op == OP_NONE || op >= OP_COUNT || op_is_cancellation_point(op))
+		if (op == OP_NONE || op >= OP_COUNT || op == OP_MUTEX_LOCK ||
+		    op_is_cancellation_point(op))
 			continue;
 		if (exit_probes ? role == ROLE_RETURN : role == ROLE_EXIT)
 			return true;

@@ -147,6 +147,7 @@ static bool decode_around(struct code *code, uint64_t address, struct insn *insn
 struct branch_search {
 	struct code *code;
 	struct extent range;
+	struct extent except;
 	bool found;
 };
 
@@ -156,7 +157,7 @@ static void check_branch(void *context, uint64_t from, uint64_t to)
 	struct branch_search *search = context;
 	struct insn insn;
 
-	if (extent_has(&search->range, to) &&
+	if (extent_has(&search->range, to) && !extent_has(&search->except, from) &&
 	    (!decode_around(search->code, from, &insn) || insn.target == to))
 		search->found = true;
 }
@@ -175,10 +176,10 @@ static bool has_landing(struct code *code, struct extent range)
 	return false;
 }
 
-bool code_may_enter(struct code *code, struct extent range)
+bool code_may_enter(struct code *code, struct extent range, struct extent except)
 {
 	const struct segment *segment = image_segment_at(code->image, range.start);
-	struct branch_search search = { code, range };
+	struct branch_search search = { code, range, except };
 
 	if (!segment)
 		return true;

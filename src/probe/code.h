@@ -11,8 +11,8 @@ struct code *code_create(struct image *image);
 void code_destroy(struct code *code);
 
 bool code_decode(struct code *code, uint64_t address, struct insn *insn);
-/* Whether a direct branch or call anywhere in the image may land in `range`. True in doubt. */
-bool code_may_enter(struct code *code, struct extent range);
+/* Whether a direct branch or call from outside `except` may land in `range`. True in doubt. */
+bool code_may_enter(struct code *code, struct extent range, struct extent except);
 
 struct addresses {
 	uint64_t *items;

@@ -32,14 +32,32 @@ enum flow {
 	FLOW_TRAP, /* nothing runs after it */
 };
 
-/* What a probe at a function's start reads. */
+/* What probes read. */
 enum insn_state {
 	STATE_FIRST_ARGUMENT = 1 << 0,
 	STATE_SECOND_ARGUMENT = 1 << 1,
-	/* The stack and frame pointers. */
-	STATE_FRAME = 1 << 2,
-	STATE_MEMORY = 1 << 3,
-	STATE_ALL = (1 << 4) - 1,
+	STATE_STACK_POINTER = 1 << 2,
+	STATE_FRAME_POINTER = 1 << 3,
+	STATE_MEMORY = 1 << 4,
+	STATE_RESULT = 1 << 5,
+	STATE_FRAME = STATE_STACK_POINTER | STATE_FRAME_POINTER,
+	STATE_ALL = (1 << 6) - 1,
+};
+
+/* What an instruction does to the 32-bit word that the first argument's register points to. */
+enum word_use {
+	WORD_NONE,
+	WORD_STORE,
+	/* These two are atomic, and leave CONDITION_EQUAL true if they took a lock. */
+	WORD_DECREMENT,
+	WORD_COMPARE_AND_SWAP,
+};
+
+/* When a branch is taken. */
+enum condition {
+	CONDITION_OTHER,
+	CONDITION_EQUAL,
+	CONDITION_NOT_EQUAL,
 };
 
 struct insn {
@@ -54,10 +72,18 @@ struct insn {
 	bool is_probeable;
 	/* Every kernel emulates it, which saves the second trap of a single step. */
 	bool is_emulated;
-	/* It decrements the first argument's word atomically: one try of a spinlock. */
-	bool is_spin_try;
-	/* A branch that is taken when such a try has failed. */
-	bool is_spin_test;
+	/* A call, an atomic operation, or anything else that is not well known. */
+	bool may_wait;
+	enum word_use word_use;
+	enum condition condition;
+	/* In bytes, for a push, a pop, or a number added to the stack pointer. */
+	int stack_growth;
+	/* It points the frame pointer at the top of the stack; or undoes that and its saving. */
+	bool links_frame;
+	bool leaves_frame;
+	/* It puts `result`, which is not negative, where functions return theirs. */
+	bool sets_result;
+	int result;
 };
 
 /* Bytes of code, and the address of the first. */

@@ -41,7 +41,8 @@ static char *path_for_kernel(int fd, bool is_lasting)
 static int define_probe(const char *group, const char *path, const struct probe_site *site,
 			uint16_t mark)
 {
-	AUTO_FREE char *format = probe_record_format(PROBE_ID(site->op, site->role) | mark);
+	AUTO_FREE char *format =
+		probe_record_format(PROBE_ID(site->op, site->role) | mark, site->context);
 	struct tracefs_dynevent *event =
 		site->role == ROLE_RETURN ? tracefs_uretprobe_alloc(group, PROBE_RETURN_EVENT, path,
 								    site->file_offset, format)

@@ -2,6 +2,7 @@
 #include "probe/plan.h"
 
 #include "base/mem.h"
+#include "probe/paths.h"
 #include "probe/site.h"
 
 struct planner {
@@ -100,21 +101,15 @@ static const struct lock_function *find_nested(const struct planner *planner,
 	return NULL;
 }
 
-static const char *add_call(struct planner *planner, const struct lock_function *function,
-			    const struct walk *walk)
+/* Adds the probes for a call that is seen at `site` and can then run all of `walk`. */
+static const char *add_call_at(struct planner *planner, enum op op, uint64_t site,
+			       const struct walk *walk)
 {
-	enum op op = function->op;
 	bool is_acquire = op_table[op].action == ACTION_ACQUIRE;
-	/* A return probe leaves a frame that cannot be unwound, and must not repeat an exit probe.
-	 */
-	bool by_exits =
-		is_acquire && (planner->exit_probes || op_is_cancellation_point(function->op) ||
-			       meets_exit_probe(planner, walk));
-	uint64_t site;
-	const char *problem = site_for_call(planner->code, walk, op_takes_mutex(op), &site);
+	/* A return probe leaves a frame that cannot be unwound, and must not repeat an exit. */
+	bool by_exits = is_acquire && (planner->exit_probes || op_is_cancellation_point(op) ||
+				       meets_exit_probe(planner, walk));
 
-	if (problem)
-		return problem;
 	if (by_exits && walk->doubt)
 		return walk->doubt;
 	add_site(planner, site, op, ROLE_CALL);
@@ -123,6 +118,37 @@ static const char *add_call(struct planner *planner, const struct lock_function 
 	else if (is_acquire)
 		add_site(planner, site, op, ROLE_RETURN);
 	return NULL;
+}
+
+static bool add_path_probe(struct planner *planner, const struct path_probe *probe)
+{
+	CLEANUP(walk_clear) struct walk tail = { 0 };
+
+	if (probe->is_tail) {
+		code_walk(planner->code, probe->address, &tail);
+		return !add_call_at(planner, OP_MUTEX_LOCK, probe->address, &tail);
+	}
+	add_site(planner, probe->address, OP_MUTEX_LOCK, probe->role);
+	planner->plan->sites[planner->plan->count - 1].context = probe->context;
+	return true;
+}
+
+static bool add_mutex_paths(struct planner *planner, const struct walk *walk)
+{
+	const struct extent *function = image_function_at(planner->image, walk->entry);
+	CLEANUP(paths_clear) struct paths paths = { 0 };
+	size_t count_before = planner->plan->count;
+
+	if (walk->doubt || function->start != walk->entry ||
+	    !paths_place(&paths, planner->code, function))
+		return false;
+	for (size_t i = 0; i < paths.count; i++) {
+		if (!add_path_probe(planner, &paths.probes[i])) {
+			planner->plan->count = count_before;
+			return false;
+		}
+	}
+	return true;
 }
 
 static const char *add_walked(struct planner *planner, const struct lock_function *function,
@@ -140,7 +166,10 @@ static const char *add_walked(struct planner *planner, const struct lock_functio
 		add_site(planner, site, OP_SPIN_LOCK, ROLE_SPIN_TRY);
 		return NULL;
 	}
-	return add_call(planner, function, walk);
+	if (function->op == OP_MUTEX_LOCK && add_mutex_paths(planner, walk))
+		return NULL;
+	return site_for_call(planner->code, walk, op_takes_mutex(function->op), &site)
+		       ?: add_call_at(planner, function->op, site, walk);
 }
 
 static const char *add_function(struct planner *planner, const struct lock_function *function)

@@ -10,6 +10,7 @@ struct probe_site {
 	/* OP_NONE for an exit that different operations leave through. */
 	enum op op;
 	enum probe_role role;
+	struct probe_context context;
 };
 
 struct plan {

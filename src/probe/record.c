@@ -24,6 +24,9 @@ static const struct layout layouts[LOCK_TYPE_COUNT] = {
 	[LOCK_SEM] = { 0, NO_FIELD, NO_FIELD },
 };
 
+/* The two probes that a free mutex meets read no more than they must. */
+static const struct layout mutex_try_layout = { NO_FIELD, 8, NO_FIELD };
+static const struct layout mutex_unlock_layout = { NO_FIELD, 8, 16 };
 static const struct layout no_layout = { NO_FIELD, NO_FIELD, NO_FIELD };
 
 enum {
@@ -38,11 +41,11 @@ enum {
 	MUTEX_BELOW_CEILING = (1 << 19) - 1,
 	RWLOCK_WRITE_LOCKED = 2,
 	RWLOCK_READER_SHIFT = 3,
-	/* In x86's flags. */
-	FLAG_ZERO = 0x40,
 };
 
+/* Values of `kind`, and of a robust mutex's `owner`. */
 #define MUTEX_DESTROYED UINT32_MAX
+#define MUTEX_NOT_RECOVERABLE (INT32_MAX - 1)
 
 /* The type of lock that a call's word, owner and kind come from, or LOCK_TYPE_COUNT for none. */
 static enum lock_type type_read_by(enum op op)
@@ -59,64 +62,65 @@ static enum lock_type type_read_by(enum op op)
 	return LOCK_TYPE_COUNT;
 }
 
-struct fetches {
-	const char *lock, *arg, *caller, *caller2;
-	const struct layout *layout;
-	/* The register that `layout` applies to. */
-	const char *base;
-};
-
-static void choose_call_fetches(struct fetches *fetches, enum op op)
+static const struct layout *layout_read_by(enum op op, enum probe_role role)
 {
-	enum lock_type type = type_read_by(op);
-
-	if (op_takes_mutex(op))
-		fetches->base = fetches->arg = cpu_facts.arguments[1];
-	if (type != LOCK_TYPE_COUNT)
-		fetches->layout = &layouts[type];
-	if (op_table[op].action != ACTION_DESTROY)
-		fetches->caller = "$stack0";
-	/* C11 wraps only mutexes and conditions. */
-	if (type == LOCK_MUTEX && op_table[op].action == ACTION_ACQUIRE)
-		fetches->caller2 = "$stack2";
+	if (role == ROLE_SPIN_TRY && op == OP_MUTEX_LOCK)
+		return &mutex_try_layout;
+	if (role != ROLE_CALL || type_read_by(op) == LOCK_TYPE_COUNT)
+		return &no_layout;
+	return op == OP_MUTEX_UNLOCK ? &mutex_unlock_layout : &layouts[type_read_by(op)];
 }
 
-static char *field_fetch(const struct fetches *fetches, int offset)
+static char *field_fetch(enum op op, int offset)
 {
 	if (offset == NO_FIELD)
 		return mem_strdup(FETCH_NOTHING);
-	return mem_printf("+%d(%s)", offset, fetches->base);
+	return mem_printf("+%d(%s)", offset, cpu_facts.arguments[op_takes_mutex(op)]);
 }
 
-char *probe_record_format(uint16_t probe)
+static char *stack_fetch(bool is_needed, struct probe_context context, size_t word)
 {
+	if (!is_needed)
+		return mem_strdup(FETCH_NOTHING);
+	return mem_printf("$stack%zu", context.frame_bytes / sizeof(uint64_t) + word);
+}
+
+static char *arg_fetch(enum op op, enum probe_role role, struct probe_context context)
+{
+	if (context.has_arg)
+		return mem_printf("\\%u", context.arg);
+	if (role == ROLE_CALL)
+		return mem_strdup(op_takes_mutex(op) ? cpu_facts.arguments[1] : FETCH_NOTHING);
+	return mem_strdup(role == ROLE_SPIN_TRY ? cpu_facts.flags : cpu_facts.result);
+}
+
+char *probe_record_format(uint16_t probe, struct probe_context context)
+{
+	enum op op = probe_op(probe);
 	enum probe_role role = probe_role(probe);
-	struct fetches fetches = {
-		cpu_facts.arguments[0], FETCH_NOTHING, FETCH_NOTHING,
-		FETCH_NOTHING,		&no_layout,    cpu_facts.arguments[0],
-	};
+	AUTO_FREE char *arg = arg_fetch(op, role, context);
 
+	probe |= PROBE_FRAME(context.frame_bytes);
 	if (role == ROLE_RETURN)
-		return mem_printf("probe=\\%u:u16 arg=%s:x64 sp=%s:x64", probe, cpu_facts.result,
+		return mem_printf("probe=\\%u:u16 arg=%s:x64 sp=%s:x64", probe, arg,
 				  cpu_facts.stack_pointer);
-	if (role == ROLE_CALL) {
-		choose_call_fetches(&fetches, probe_op(probe));
-	} else if (role == ROLE_SPIN_TRY) {
-		fetches.arg = cpu_facts.flags;
-		fetches.caller = "$stack0";
-	} else {
-		fetches.lock = FETCH_NOTHING;
-		fetches.arg = cpu_facts.result;
-	}
 
-	AUTO_FREE char *word = field_fetch(&fetches, fetches.layout->word);
-	AUTO_FREE char *owner = field_fetch(&fetches, fetches.layout->owner);
-	AUTO_FREE char *kind = field_fetch(&fetches, fetches.layout->kind);
+	const struct layout *layout = layout_read_by(op, role);
+	bool is_call = role == ROLE_CALL || role == ROLE_SPIN_TRY;
+	bool acquires = is_call && op_table[op].action == ACTION_ACQUIRE;
+	bool may_init = op_table[op].action == ACTION_INIT || op == OP_SPIN_UNLOCK_OR_INIT;
+	AUTO_FREE char *caller = stack_fetch(acquires || may_init, context, 0);
+	/* C11 wraps only mutexes and conditions. */
+	AUTO_FREE char *caller2 =
+		stack_fetch(acquires && type_read_by(op) == LOCK_MUTEX, context, 2);
+	AUTO_FREE char *word = field_fetch(op, layout->word);
+	AUTO_FREE char *owner = field_fetch(op, layout->owner);
+	AUTO_FREE char *kind = field_fetch(op, layout->kind);
 
 	return mem_printf("probe=\\%u:u16 lock=%s:x64 arg=%s:x64 sp=%s:x64 caller=%s:x64 "
 			  "caller2=%s:x64 word=%s:u32 owner=%s:u32 kind=%s:u32",
-			  probe, fetches.lock, fetches.arg, cpu_facts.stack_pointer, fetches.caller,
-			  fetches.caller2, word, owner, kind);
+			  probe, is_call ? cpu_facts.arguments[0] : FETCH_NOTHING, arg,
+			  cpu_facts.stack_pointer, caller, caller2, word, owner, kind);
 }
 
 /* Robust mutexes mark their state with values above any tid. */
@@ -134,12 +138,17 @@ static void decode_mutex(const struct probe_record *record, struct event *event)
 		[MUTEX_TYPE_ADAPTIVE] = EVENT_MUTEX_ADAPTIVE,
 	};
 	uint32_t kind = record->kind == MUTEX_DESTROYED ? 0 : record->kind;
+	bool word_is_tid = kind & (MUTEX_ROBUST | MUTEX_INHERITS_PRIORITY);
 
 	event->flags |= type_flags[kind & MUTEX_TYPE_MASK];
-	if (kind & (MUTEX_ROBUST | MUTEX_INHERITS_PRIORITY)) {
+	if (word_is_tid)
 		event->flags |= EVENT_MUTEX_CHECKED;
-		/* A dead owner leaves only a mark in the word, and the next caller does not wait.
-		 */
+	if (event->op == OP_MUTEX_UNLOCK) {
+		/* A holder has written its tid long before it unlocks. */
+		if (record->owner && record->owner != MUTEX_NOT_RECOVERABLE)
+			set_taken(event, record->owner);
+	} else if (word_is_tid) {
+		/* A dead owner leaves only a mark there, and the next caller does not wait. */
 		if (record->word & FUTEX_TID_MASK)
 			set_taken(event, record->word & FUTEX_TID_MASK);
 	} else if (kind & MUTEX_HAS_CEILING ? record->word & MUTEX_BELOW_CEILING : record->word) {
@@ -185,7 +194,7 @@ static bool is_known(enum op op, enum probe_role role)
 	case ROLE_SHARED_EXIT:
 		return op == OP_NONE || op_table[op].action == ACTION_ACQUIRE;
 	case ROLE_SPIN_TRY:
-		return op == OP_SPIN_LOCK;
+		return op == OP_SPIN_LOCK || op == OP_MUTEX_LOCK;
 	default:
 		return false;
 	}
@@ -200,15 +209,17 @@ bool probe_record_decode(const struct probe_record *record, struct event *event)
 		return false;
 	event->kind = is_call ? EVENT_CALL : EVENT_RETURN;
 	event->op = probe_op(record->probe);
-	event->flags = role == ROLE_SHARED_EXIT ? EVENT_SHARED_EXIT : 0;
+	event->flags = (role == ROLE_SHARED_EXIT ? EVENT_SHARED_EXIT : 0) |
+		       (role == ROLE_SPIN_TRY ? EVENT_SPIN_TRY : 0);
 	event->lock.address = is_call ? record->lock : 0;
 	event->lock.mutex = 0;
-	event->lock.sp = record->sp - (role == ROLE_RETURN ? sizeof(uint64_t) : 0);
+	event->lock.sp = record->sp + probe_frame_bytes(record->probe) -
+			 (role == ROLE_RETURN ? sizeof(uint64_t) : 0);
 	event->lock.owner = 0;
 	event->lock.result = is_call ? 0 : (int32_t)record->arg;
 	if (role == ROLE_CALL)
 		decode_call(record, event);
-	else if (role == ROLE_SPIN_TRY)
-		event->flags = EVENT_SPIN_TRY | (record->arg & FLAG_ZERO ? 0 : EVENT_LOCK_TAKEN);
+	else if (role == ROLE_SPIN_TRY && !(record->arg & PROBE_TRY_SUCCEEDED))
+		set_taken(event, record->owner);
 	return true;
 }

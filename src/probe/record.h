@@ -15,16 +15,24 @@
 
 /* Where in a function a probe is. */
 enum probe_role {
-	ROLE_CALL,   /* reached once in each call, with the arguments, sp and bp as at entry */
+	ROLE_CALL,   /* reached once in a call, with the arguments as at entry */
 	ROLE_RETURN, /* a return probe: arg is the result, and sp is one word above the entry's */
-	ROLE_EXIT,   /* on a return instruction: arg is the result */
+	ROLE_EXIT,   /* on a return instruction, or on the way to one: arg is the result */
 	ROLE_SHARED_EXIT, /* the same, in code that other functions leave through too */
-	ROLE_SPIN_TRY,	  /* after each try of a spinlock's word: arg is the CPU's flags */
+	ROLE_SPIN_TRY, /* after a try of a spinlock's or a mutex's word: arg is the CPU's flags */
 };
 
-/* The `probe` field. The calibration's probes have PROBE_CALIBRATION set as well. */
+/*
+ * The `probe` field. Bits 11 to 14 say how many words the stack has grown since the function's
+ * entry. The calibration's probes have PROBE_CALIBRATION set as well.
+ */
 #define PROBE_ID(op, role) ((op) | (role) << 8)
+#define PROBE_FRAME(bytes) ((bytes) / 8 << 11)
+#define PROBE_MAX_FRAME_BYTES (15 * 8)
 #define PROBE_CALIBRATION 0x8000
+
+/* The flag that a try leaves set if it took the lock: x86's ZF. */
+#define PROBE_TRY_SUCCEEDED 0x40
 
 static inline enum op probe_op(uint16_t probe)
 {
@@ -33,8 +41,22 @@ static inline enum op probe_op(uint16_t probe)
 
 static inline enum probe_role probe_role(uint16_t probe)
 {
-	return (probe & ~PROBE_CALIBRATION) >> 8;
+	return probe >> 8 & 7;
 }
+
+/* How far the record's sp is below the entry's. `caller` and `caller2` allow for it already. */
+static inline unsigned int probe_frame_bytes(uint16_t probe)
+{
+	return (probe >> 11 & 15U) * 8;
+}
+
+/* What is known about a probe's place in a function. All zero at its start and its returns. */
+struct probe_context {
+	unsigned int frame_bytes;
+	/* `arg` is always this there, and no register holds it. */
+	bool has_arg;
+	unsigned int arg;
+};
 
 struct probe_record {
 	uint16_t probe;
@@ -70,5 +92,5 @@ static inline bool op_is_cancellation_point(enum op op)
 	return op_takes_mutex(op) || op == OP_SEM_WAIT || op == OP_SEM_TIMEDWAIT;
 }
 
-/* The tracefs fetch arguments that fill the record of a probe with this id. The caller frees. */
-char *probe_record_format(uint16_t probe);
+/* The tracefs fetch arguments that fill a probe's record. The caller frees them. */
+char *probe_record_format(uint16_t probe, struct probe_context context);

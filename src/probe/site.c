@@ -29,7 +29,7 @@ static bool is_only_way(struct code *code, const struct walk *walk, uint64_t fro
 		if (extent_has(&after, walk->targets.items[i]))
 			return false;
 	}
-	return !code_may_enter(code, after);
+	return !code_may_enter(code, after, (struct extent){ 0 });
 }
 
 const char *site_for_call(struct code *code, const struct walk *walk, bool needs_second_argument,
@@ -64,9 +64,10 @@ const char *site_for_spin_try(struct code *code, const struct walk *walk, uint64
 {
 	struct insn try, test;
 
-	if (!skip_harmless(code, walk->entry, STATE_OF_ANY_CALL, &try) || !try.is_spin_try ||
-	    !code_decode(code, try.address + try.size, &test) || !test.is_spin_test ||
-	    !test.is_emulated || !is_only_way(code, walk, try.address, test.address))
+	if (!skip_harmless(code, walk->entry, STATE_OF_ANY_CALL, &try) ||
+	    try.word_use != WORD_DECREMENT || !code_decode(code, try.address + try.size, &test) ||
+	    test.condition != CONDITION_NOT_EQUAL || !test.is_emulated ||
+	    !is_only_way(code, walk, try.address, test.address))
 		return "is not the usual spinlock";
 	/* With a second way out, the lock could be taken unseen. */
 	if (walk->exits.count != 1 || !only_returns(code, test.address + test.size))

@@ -27,14 +27,14 @@ static const struct {
 	x86_reg names[5];
 	unsigned int state;
 } registers[] = {
-	{ { X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH } },
+	{ { X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH }, STATE_RESULT },
 	{ { X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH } },
 	{ { X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH } },
 	{ { X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH } },
 	{ { X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL }, STATE_FIRST_ARGUMENT },
 	{ { X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL }, STATE_SECOND_ARGUMENT },
-	{ { X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL }, STATE_FRAME },
-	{ { X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL }, STATE_FRAME },
+	{ { X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL }, STATE_STACK_POINTER },
+	{ { X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL }, STATE_FRAME_POINTER },
 	{ { X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B } },
 	{ { X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B } },
 	{ { X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B } },
@@ -107,6 +107,7 @@ enum opcode {
 	OPCODE_CALL = 0xe8,
 	OPCODE_LONG_JUMP = 0xe9,
 	OPCODE_SHORT_JUMP = 0xeb,
+	OPCODE_LOCK = 0xf0,
 };
 
 static const uint8_t accepted_prefixes[] = { 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3 };
@@ -175,16 +176,60 @@ static unsigned int traits_of(const cs_insn *raw)
 	return raw->id < ARRAY_SIZE(traits) ? traits[raw->id] : 0;
 }
 
-static unsigned int changes_of(const cs_insn *raw)
+static unsigned int first_operand_state(const cs_insn *raw)
 {
-	if (traits_of(raw) & WRITES_NOTHING)
-		return 0;
-
 	size_t written = operand_register(raw, 0);
 
-	if (!(traits_of(raw) & WRITES_FIRST_OPERAND) || written == NO_REGISTER)
-		return STATE_ALL;
-	return registers[written].state;
+	if (raw->detail->x86.operands[0].type == X86_OP_MEM)
+		return STATE_MEMORY;
+	return written == NO_REGISTER ? STATE_ALL : registers[written].state;
+}
+
+static unsigned int changes_of(const cs_insn *raw, const struct insn *insn)
+{
+	if (raw->id == X86_INS_PUSH)
+		return STATE_STACK_POINTER | STATE_MEMORY;
+	if (raw->id == X86_INS_POP)
+		return STATE_STACK_POINTER | first_operand_state(raw);
+	if (raw->id == X86_INS_LEAVE)
+		return STATE_FRAME;
+	if (traits_of(raw) & WRITES_NOTHING || insn->is_emulated)
+		return 0;
+	return traits_of(raw) & WRITES_FIRST_OPERAND ? first_operand_state(raw) : STATE_ALL;
+}
+
+static bool is_register(const cs_x86_op *operand, x86_reg name)
+{
+	return operand->type == X86_OP_REG && operand->reg == name;
+}
+
+static void find_frame_change(const cs_insn *raw, struct insn *insn)
+{
+	const cs_x86_op *operands = raw->detail->x86.operands;
+	int word = sizeof(uint64_t);
+
+	if (raw->id == X86_INS_PUSH || raw->id == X86_INS_POP)
+		insn->stack_growth = raw->id == X86_INS_PUSH ? word : -word;
+	else if ((raw->id == X86_INS_SUB || raw->id == X86_INS_ADD) &&
+		 is_register(&operands[0], X86_REG_RSP) && operands[1].type == X86_OP_IMM)
+		insn->stack_growth = (int16_t)operands[1].imm * (raw->id == X86_INS_SUB ? 1 : -1);
+	insn->links_frame = raw->id == X86_INS_MOV && is_register(&operands[0], X86_REG_RBP) &&
+			    is_register(&operands[1], X86_REG_RSP);
+	insn->leaves_frame = raw->id == X86_INS_LEAVE;
+}
+
+static void find_result(const cs_insn *raw, struct insn *insn)
+{
+	const cs_x86_op *operands = raw->detail->x86.operands;
+
+	if (!is_register(&operands[0], X86_REG_EAX))
+		return;
+	insn->sets_result = raw->id == X86_INS_XOR && is_register(&operands[1], X86_REG_EAX);
+	if (raw->id == X86_INS_MOV && operands[1].type == X86_OP_IMM &&
+	    (uint64_t)operands[1].imm <= INT16_MAX) {
+		insn->sets_result = true;
+		insn->result = (int)operands[1].imm;
+	}
 }
 
 static void find_flow(const struct decoder *decoder, struct insn *insn)
@@ -247,13 +292,21 @@ static bool is_emulated(const uint8_t *bytes, size_t size)
 	       is_conditional(bytes, size);
 }
 
-static bool is_spin_try(const cs_insn *raw)
+static enum word_use word_use_of(const cs_insn *raw)
 {
-	static const uint8_t lock_dec[] = { 0xf0, 0xff, 0x0f };
-	static const uint8_t lock_sub_one[] = { 0xf0, 0x83, 0x2f, 0x01 };
+	const cs_x86_op *operands = raw->detail->x86.operands;
+	const x86_op_mem *place = &operands[0].mem;
 
-	return (raw->size == sizeof(lock_dec) && !memcmp(raw->bytes, lock_dec, raw->size)) ||
-	       (raw->size == sizeof(lock_sub_one) && !memcmp(raw->bytes, lock_sub_one, raw->size));
+	if (!raw->detail->x86.op_count || operands[0].type != X86_OP_MEM ||
+	    operands[0].size != sizeof(uint32_t) || place->base != X86_REG_RDI || place->disp ||
+	    place->index != X86_REG_INVALID || place->segment != X86_REG_INVALID)
+		return WORD_NONE;
+	if (raw->bytes[0] != OPCODE_LOCK)
+		return raw->id == X86_INS_MOV ? WORD_STORE : WORD_NONE;
+	if (raw->id == X86_INS_DEC ||
+	    (raw->id == X86_INS_SUB && operands[1].type == X86_OP_IMM && operands[1].imm == 1))
+		return WORD_DECREMENT;
+	return raw->id == X86_INS_CMPXCHG ? WORD_COMPARE_AND_SWAP : WORD_NONE;
 }
 
 bool decoder_read(struct decoder *decoder, struct code_bytes code, struct insn *insn)
@@ -265,11 +318,16 @@ bool decoder_read(struct decoder *decoder, struct code_bytes code, struct insn *
 		return false;
 	insn->size = raw->size;
 	find_flow(decoder, insn);
-	insn->changes = changes_of(raw);
 	insn->is_probeable = is_probeable(raw, insn->flow);
 	insn->is_emulated = is_emulated(raw->bytes, raw->size);
-	insn->is_spin_try = is_spin_try(raw);
-	insn->is_spin_test = raw->id == X86_INS_JNE;
+	insn->changes = changes_of(raw, insn);
+	insn->may_wait = insn->changes == STATE_ALL ? insn->flow != FLOW_RETURN
+						    : raw->bytes[0] == OPCODE_LOCK;
+	insn->word_use = word_use_of(raw);
+	if (raw->id == X86_INS_JE || raw->id == X86_INS_JNE)
+		insn->condition = raw->id == X86_INS_JE ? CONDITION_EQUAL : CONDITION_NOT_EQUAL;
+	find_frame_change(raw, insn);
+	find_result(raw, insn);
 	return true;
 }
 

@@ -131,7 +131,9 @@ START_TEST(real_library)
 
 	ck_assert(plan_make(&plan, library, LOCK_TYPES_ALL, exit_probes));
 	ck_assert_uint_eq(count_sites(&plan, OP_SPIN_LOCK, ROLE_SPIN_TRY), 1);
-	for (enum op op = OP_MUTEX_LOCK; op < OP_FUTEX_WAIT; op++) {
+	/* A free mutex costs one trap, in a program with threads and in one without. */
+	ck_assert_uint_ge(count_sites(&plan, OP_MUTEX_LOCK, ROLE_SPIN_TRY), 2);
+	for (enum op op = OP_MUTEX_TRYLOCK; op < OP_FUTEX_WAIT; op++) {
 		if (op_table[op].action != ACTION_ACQUIRE || op == OP_SPIN_LOCK)
 			continue;
 

@@ -29,7 +29,8 @@ static uint32_t fetch(const char *format, const char *field, const void *first, 
 
 static struct event call(enum op op, const void *lock, const void *mutex)
 {
-	AUTO_FREE char *format = probe_record_format(PROBE_ID(op, ROLE_CALL));
+	AUTO_FREE char *format =
+		probe_record_format(PROBE_ID(op, ROLE_CALL), (struct probe_context){ 0 });
 	struct probe_record record = {
 		.probe = PROBE_ID(op, ROLE_CALL),
 		.lock = (uintptr_t)lock,
@@ -111,9 +112,10 @@ START_TEST(dead_owner)
 	pthread_join(thread, NULL);
 	expect(call(OP_MUTEX_LOCK, &mutex, NULL), EVENT_MUTEX_CHECKED, 0);
 	ck_assert_int_eq(pthread_mutex_lock(&mutex), EOWNERDEAD);
-	expect(call(OP_MUTEX_UNLOCK, &mutex, NULL), EVENT_MUTEX_CHECKED | EVENT_LOCK_TAKEN,
-	       gettid());
+	/* Until it is made consistent it names no owner, and unlocked so, it is lost for good. */
+	expect(call(OP_MUTEX_UNLOCK, &mutex, NULL), EVENT_MUTEX_CHECKED | EVENT_LOCK_TAKEN, 0);
 	pthread_mutex_unlock(&mutex);
+	expect(call(OP_MUTEX_UNLOCK, &mutex, NULL), EVENT_MUTEX_CHECKED, 0);
 }
 END_TEST
 
@@ -173,6 +175,23 @@ START_TEST(spin_tries)
 }
 END_TEST
 
+START_TEST(probes_inside_a_frame)
+{
+	uint16_t try = PROBE_ID(OP_MUTEX_LOCK, ROLE_SPIN_TRY);
+	AUTO_FREE char *format = probe_record_format(try, (struct probe_context){ 24, true, 64 });
+	struct probe_record record = { try | PROBE_FRAME(24), .sp = 0x7000, .owner = 42 };
+	struct event event = { 0 };
+
+	ck_assert_uint_eq(strtoul(format + strlen("probe=\\"), NULL, 10), record.probe);
+	ck_assert(strstr(format, " arg=\\64:") && strstr(format, " caller=$stack3:") &&
+		  strstr(format, " caller2=$stack5:"));
+	ck_assert(probe_record_decode(&record, &event));
+	ck_assert_uint_eq(event.lock.sp, 0x7018);
+	expect(event, EVENT_SPIN_TRY | EVENT_LOCK_TAKEN, 42);
+	expect(decode(try, PROBE_TRY_SUCCEEDED), EVENT_SPIN_TRY, 0);
+}
+END_TEST
+
 START_TEST(returns)
 {
 	struct event event = decode(PROBE_ID(OP_MUTEX_LOCK, ROLE_RETURN) | PROBE_CALIBRATION,
@@ -193,7 +212,7 @@ START_TEST(unknown_records)
 		PROBE_ID(OP_JOIN, ROLE_CALL),
 		PROBE_ID(0xff, ROLE_EXIT),
 		PROBE_ID(OP_MUTEX_UNLOCK, ROLE_RETURN),
-		PROBE_ID(OP_MUTEX_LOCK, ROLE_SPIN_TRY),
+		PROBE_ID(OP_RWLOCK_RDLOCK, ROLE_SPIN_TRY),
 		PROBE_ID(OP_MUTEX_LOCK, 0x7f),
 	};
 	struct event event;
@@ -211,6 +230,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, rwlock_states);
 	tcase_add_test(tests, spinlock_and_semaphore_states);
 	tcase_add_test(tests, spin_tries);
+	tcase_add_test(tests, probes_inside_a_frame);
 	tcase_add_test(tests, returns);
 	tcase_add_test(tests, unknown_records);
 }

@@ -34,7 +34,8 @@ void foreign_clear(struct foreign *foreign)
 /* Whether a task can cause this event twice in a row, with none of its own between. */
 static bool can_repeat(const struct event *event)
 {
-	if (event->flags & (EVENT_SPIN_TRY | EVENT_SHARED_EXIT))
+	if (event->flags & EVENT_SHARED_EXIT ||
+	    (event->flags & EVENT_SPIN_TRY && event->op == OP_SPIN_LOCK))
 		return true;
 	if (event->kind == EVENT_RETURN || op_table[event->op].action == ACTION_ACQUIRE)
 		return false;

@@ -90,16 +90,31 @@ static struct live_task *begin_probe(struct live *live, const struct decoded *de
 	return begin_event(live, decoded, event);
 }
 
+/* A probe inside a function has the function's own frame on top of the stack. */
+static struct stack_sample without_frame(struct stack_sample sample, size_t frame_bytes)
+{
+	const char *bytes = (const char *)sample.bytes + frame_bytes;
+
+	sample.sp += frame_bytes;
+	sample.size -= frame_bytes;
+	sample.bytes = bytes;
+	/* No caller's frame pointer is below its stack: the function has saved it there. */
+	if (frame_bytes && sample.bp == sample.sp - sizeof(sample.bp))
+		memcpy(&sample.bp, bytes - sizeof(sample.bp), sizeof(sample.bp));
+	return sample;
+}
+
 static place_id find_site(struct live *live, const struct ring_entry *entry, uint32_t pid,
 			  const struct probe_record *record)
 {
 	const uint64_t words[] = { record->caller, 0, record->caller2 };
+	size_t frame_bytes = probe_frame_bytes(record->probe);
 	struct stack_sample at_entry = {
-		.sp = record->sp, .bp = UNKNOWN, .bytes = words, .size = sizeof(words)
+		.sp = record->sp + frame_bytes, .bp = UNKNOWN, .bytes = words, .size = sizeof(words)
 	};
 
-	if (entry->has_stack && entry->stack.size >= sizeof(words))
-		return spaces_caller(live->spaces, pid, &entry->stack);
+	if (entry->has_stack && entry->stack.size >= frame_bytes + sizeof(words))
+		at_entry = without_frame(entry->stack, frame_bytes);
 	return spaces_caller(live->spaces, pid, &at_entry);
 }
 
@@ -119,7 +134,7 @@ static void describe_call(struct live *live, const struct ring_entry *entry, str
 	if (lock->owner)
 		lock->owner = roster_outer_tid(task, lock->owner);
 	task->has_locked = true;
-	task->call.sp = record->sp;
+	task->call.sp = lock->sp;
 	task->call.gaps = live->gaps[LOST_LOCKS];
 	task->call.return_address =
 		action == ACTION_ACQUIRE && !(event->flags & EVENT_SPIN_TRY) ? record->caller : 0;
