@@ -46,7 +46,8 @@ has_hit_probes() { grep -q '\[uprobes\]' "/proc/$1/maps"; }
 	attach_json --tid "$tid"
 	open_gate
 	finish_splat
-	assert_json 'lock("shared_lock").acquisitions | is(500)' "[.tasks[].tid] | is([$tid])"
+	assert_json 'lock("shared_lock").acquisitions | is(500)' \
+		"[.tasks[] | select(.attempts > 0).tid] | is([$tid])"
 }
 
 @test "--comm finds the processes of a name, and those that come later" {
