@@ -128,7 +128,7 @@ set_up_steps() {
 	strace -o calls -e trace=mkdir,openat,write,perf_event_open,mmap,ioctl,clone,pipe2 \
 		"$SPLAT" -q -- "$VICTIM" -n 1 >/dev/null
 	awk -F'(' '/^[a-z]/ { n[$1]++ } /^mkdir.*instances/ { on = 1 }
-		on && /^[a-z]/ && !/^mmap\(.*ANON/ { step[++steps] = $1 " " n[$1] }
+		on && /^[a-z]/ && !/^mmap\(.*ANON|^syscall_/ { step[++steps] = $1 " " n[$1] }
 		/^perf_event_open/ { last = steps }
 		END { for (i = 1; i <= last; i++) print step[i] }' calls
 }
