@@ -54,9 +54,10 @@ THRESHOLD=(--threshold 100ms)
 
 # bats test_tags=asan
 @test "a holder that waits for another lock is followed to the cause" {
-	splat_json -2 "${THRESHOLD[@]}" -- "$SAMPLE/nested"
+	# The inner wait is too long as well, and ends first.
+	splat_json -2 "${THRESHOLD[@]}" --lock the_lock -- "$SAMPLE/nested"
 	assert_explained take_both lock_ns sleep
-	run -2 "$SPLAT" "${THRESHOLD[@]}" --aa-only -- "$SAMPLE/nested"
+	run -0 "$SPLAT" --analyze --aa-only -- "$SAMPLE/nested"
 	[[ $output == *the_lock*take_both*inner_lock*sleeper*sleep_under_inner* ]]
 }
 

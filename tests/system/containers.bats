@@ -47,6 +47,15 @@ CONTAIN=(unshare --mount --pid --fork --kill-child)
 	assert_counts || grep 'libc.so.6' splat.err
 }
 
+@test "with --lib naming the image's libc, such a command is counted exactly" {
+	open_gate
+	local script
+	script=$(make_container)
+	splat_json --lib image/lib/x86_64-linux-gnu/libc.so.6 -- "${CONTAIN[@]}" sh -c "$script"
+	# Its names went with the container.
+	assert_json '[.locks[].acquisitions] | includes($sample["rwlock.acquisitions"])'
+}
+
 @test "a deadlock in a PID namespace is reported with this machine's thread ids" {
 	background "${CONTAIN[@]}" "$SAMPLE/deadlock" 2 >sample.out
 	local container=$PID pid

@@ -41,6 +41,7 @@ struct libraries {
 	char *unfit_path;
 	enum library_kind unfit_kind;
 	unsigned int noticed;
+	bool noticed_vanished;
 };
 
 static const char *const unfit_reasons[] = {
@@ -142,19 +143,34 @@ static int give_way(struct live *live)
 	return 0;
 }
 
+static bool is_named_like_libc(const char *path)
+{
+	static const char *const prefixes[] = { "libc.", "libc-", "libpthread", "ld-musl" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (!strncmp(basename(path), prefixes[i], strlen(prefixes[i])))
+			return true;
+	}
+	return false;
+}
+
 /* Programs may be static, but among shared objects only the C library's are worth opening. */
 static bool may_define_locks(const struct mapping *mapping)
 {
-	static const char *const prefixes[] = { "libc.", "libc-", "libpthread", "ld-musl" };
-	const char *name = basename(mapping->path);
+	return mapping->executable && mapping->inode && !mapping->shared &&
+	       (is_named_like_libc(mapping->path) || !strstr(basename(mapping->path), ".so"));
+}
 
-	if (!mapping->executable || !mapping->inode || mapping->shared)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
-			return true;
-	}
-	return !strstr(name, ".so");
+/* A container's files can be reached only through a process that still lives. */
+static void notice_vanished(struct live *live, uint32_t pid, const char *path)
+{
+	if (live->config.lib_count || live->libraries->noticed_vanished ||
+	    !is_named_like_libc(path))
+		return;
+	live->libraries->noticed_vanished = true;
+	log_notice(
+		"cannot open the %s of process %u, which may have ended, so its locks may be left out; name the file with --lib",
+		path, pid);
 }
 
 static enum library_kind consider_mapping(struct live *live, uint32_t pid,
@@ -172,8 +188,10 @@ static enum library_kind consider_mapping(struct live *live, uint32_t pid,
 	struct file_identity identity;
 	enum library_kind kind = LIBRARY_NO_LOCKS;
 
-	if (fd < 0)
+	if (fd < 0) {
+		notice_vanished(live, pid, mapping->path);
 		return kind;
+	}
 	if (!live->config.lib_count)
 		kind = consider(libraries, fd, mapping->path);
 	else if (is_chosen(libraries, fd, &identity))
