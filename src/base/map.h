@@ -50,6 +50,6 @@ void map_clear(struct map *map, void (*destroy)(void *value));
 
 /* Visits the slots in use, in no order. The body must not add or remove keys. */
 #define map_for_each(slot, map) \
-	for (struct map_slot *slot = map_next(map, NULL); slot; slot = map_next(map, slot))
+	for (struct map_slot * (slot) = map_next(map, NULL); (slot); (slot) = map_next(map, slot))
 
 struct map_slot *map_next(const struct map *map, const struct map_slot *after);
