@@ -199,13 +199,6 @@ int command_poll(struct command *command)
 	return command->status;
 }
 
-void command_wait(struct command *command)
-{
-	for (uint64_t end_ns = clock_now_ns() + NS_PER_S;
-	     command_poll(command) < 0 && clock_now_ns() < end_ns;)
-		usleep(1000);
-}
-
 void command_destroy(struct command *command)
 {
 	if (!command)

@@ -38,7 +38,5 @@ uint32_t command_pid(const struct command *command);
 int command_start(struct command *command);
 /* Reaps it if it has ended, and then returns its status as a shell gives it; else -1. */
 int command_poll(struct command *command);
-/* For a command whose tasks are all ending: waits a moment for its status. */
-void command_wait(struct command *command);
 /* If it still runs, ends it and its descendants: TERM, then KILL. */
 void command_destroy(struct command *command);

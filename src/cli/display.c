@@ -17,6 +17,8 @@
 
 #define CLEAR_SCREEN "\033[H\033[2J"
 #define CLEAR_LINE "\r\033[K"
+/* A reader that is this far behind misses analyses, rather than splat's memory growing. */
+#define HITS_BACKLOG_MAX (16U << 20)
 #define PROGRESS_AFTER_NS (500 * NS_PER_MS)
 #define PROGRESS_EVERY_NS (100 * NS_PER_MS)
 
@@ -223,7 +225,7 @@ static int refresh_text(struct display *display, const struct snapshot *snapshot
 	struct page page;
 
 	/* A reader that is behind gets a later table instead; each one covers the whole run. */
-	if (display->printer && printer_is_busy(display->printer))
+	if (display->printer && printer_backlog(display->printer))
 		return 0;
 	page_open(&page);
 	ioctl(fileno(display->output.file), TIOCGWINSZ, &size);
@@ -270,6 +272,8 @@ int display_hit(struct display *display, const struct snapshot *snapshot)
 	    display->refresh == REFRESH_IN_PLACE)
 		return 0;
 	display->printed_hits = true;
+	if (display->printer && printer_backlog(display->printer) > HITS_BACKLOG_MAX)
+		return 0;
 	view_print_analysis(page_open(&page), snapshot);
 	fputc('\n', page.file);
 	if (!display->screen)

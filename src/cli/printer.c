@@ -9,8 +9,6 @@
 
 #include "base/mem.h"
 
-#define QUEUED_MAX (1 << 20)
-
 struct printer {
 	int fd;
 	pthread_t thread;
@@ -19,7 +17,7 @@ struct printer {
 	pthread_cond_t changed;
 	char *queued;
 	size_t size;
-	bool writing;
+	size_t writing;
 	bool closing;
 	int error;
 };
@@ -46,13 +44,13 @@ static void write_queued(struct printer *printer)
 
 	printer->queued = NULL;
 	printer->size = 0;
-	printer->writing = true;
+	printer->writing = size;
 	pthread_mutex_unlock(&printer->mutex);
 
 	int error = write_all(printer->fd, text, size);
 
 	pthread_mutex_lock(&printer->mutex);
-	printer->writing = false;
+	printer->writing = 0;
 	printer->error = printer->error ? printer->error : error;
 }
 
@@ -106,20 +104,20 @@ int printer_destroy(struct printer *printer)
 	return error;
 }
 
-bool printer_is_busy(struct printer *printer)
+size_t printer_backlog(struct printer *printer)
 {
 	pthread_mutex_lock(&printer->mutex);
 
-	bool busy = printer->writing || printer->size;
+	size_t backlog = printer->writing + printer->size;
 
 	pthread_mutex_unlock(&printer->mutex);
-	return busy;
+	return backlog;
 }
 
 int printer_add(struct printer *printer, const char *text, size_t size)
 {
 	pthread_mutex_lock(&printer->mutex);
-	if (size && printer->size < QUEUED_MAX) {
+	if (size) {
 		printer->queued = mem_resize(printer->queued, printer->size + size, 1);
 		memcpy(printer->queued + printer->size, text, size);
 		printer->size += size;

@@ -11,7 +11,7 @@ struct printer *printer_create(int fd);
 /* Waits until all is written. Returns the first error, a negative errno. */
 int printer_destroy(struct printer *printer);
 
-/* Whether earlier text is still being written. */
-bool printer_is_busy(struct printer *printer);
-/* Queues a copy; drops it if a megabyte is waiting already. Returns the first error so far. */
+/* How much is still to be written. The caller keeps it in bounds. */
+size_t printer_backlog(struct printer *printer);
+/* Queues a copy. Returns the first error so far. */
 int printer_add(struct printer *printer, const char *text, size_t size);

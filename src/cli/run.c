@@ -10,6 +10,14 @@
 
 /* Past this share of the target's time, and of the run's, the probes change what they measure. */
 #define DISTORTING_SHARE 0.1
+#define TRACE_BACKLOG_MAX (8U << 20)
+#define PAUSE_NS (5 * NS_PER_MS)
+
+enum pace {
+	PACE_BUSY,   /* the source has more */
+	PACE_IDLE,   /* wait for the source */
+	PACE_PAUSED, /* the source is not being read */
+};
 
 static void stop(struct run *run, enum stop_reason reason)
 {
@@ -80,20 +88,20 @@ static void refresh(struct run *run, uint64_t now_ns)
 		MAX(run->next_refresh_ns + interval_ns, clock_now_ns() + interval_ns / 2);
 }
 
-/* Waits for anything to do, or with `busy` only looks. */
-static void wait_for_work(struct run *run, bool busy)
+static void wait_for_work(struct run *run, enum pace pace)
 {
 	const struct screen *screen = display_screen(run->display);
 	struct pollfd fds[] = {
 		{ run->signals.fd, POLLIN },
 		{ screen ? screen_fd(screen) : -1, POLLIN },
 		{ run->stopping ? -1 : run->pipe_fd, 0 },
-		{ run->source->fd, POLLIN },
+		{ pace == PACE_IDLE ? run->source->fd : -1, POLLIN },
 	};
 	uint64_t due_ns =
 		run->stopping || run->input ? UNKNOWN : MIN(run->next_refresh_ns, run->end_ns);
+	uint64_t idle_ns = pace == PACE_PAUSED ? PAUSE_NS : run->source->idle_ns;
 	uint64_t wait_ns =
-		busy ? 0 : MIN(run->source->idle_ns, sub_or_zero(due_ns, clock_now_ns()));
+		pace == PACE_BUSY ? 0 : MIN(idle_ns, sub_or_zero(due_ns, clock_now_ns()));
 	struct timespec timeout = { (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) };
 
 	if (ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL) <= 0)
@@ -119,31 +127,50 @@ static void keep_time(struct run *run)
 		refresh(run, now_ns);
 }
 
-static void loop(struct run *run)
+static enum pace read_source(struct run *run)
 {
 	struct event_sink sink = feed_sink(run);
 	struct source *source = run->source;
 
-	run->pipe_fd = display_pipe_fd(run->display);
-	while (!run->error && !run->halted && !run->skip_backlog) {
-		int state = source->ops->read(source, &sink);
+	if (run->drained)
+		return PACE_PAUSED;
+	/* The rings overflow meanwhile, and the trace says so; signals and -d still work. */
+	if (run->trace_printer && !run->stopping &&
+	    printer_backlog(run->trace_printer) > TRACE_BACKLOG_MAX)
+		return PACE_PAUSED;
 
-		if (state < 0 || state == SOURCE_END) {
-			run_keep_error(run, MIN(state, 0));
-			/* A live source ends with the command's last task, a moment before it can
-			 * be reaped. */
-			if (state == SOURCE_END && run->command && !run->stopping)
-				command_wait(run->command);
+	int state = source->ops->read(source, &sink);
+
+	run_keep_error(run, MIN(state, 0));
+	run->drained = state < 0 || state == SOURCE_END;
+	if (run->drained)
+		return PACE_BUSY;
+	feed_advance(run, source->now_ns);
+	if (run->writer && (state == SOURCE_IDLE || clock_now_ns() >= run->next_refresh_ns))
+		run_keep_error(run, writer_flush(run->writer));
+	return state == SOURCE_BUSY ? PACE_BUSY : PACE_IDLE;
+}
+
+static bool is_over(const struct run *run)
+{
+	/* A command can outlive its events, as a setuid one does. */
+	return run->error || run->halted || run->skip_backlog ||
+	       (run->drained && (run->stopping || !run->command));
+}
+
+static void loop(struct run *run)
+{
+	run->pipe_fd = display_pipe_fd(run->display);
+	while (!is_over(run)) {
+		enum pace pace = read_source(run);
+
+		if (is_over(run))
 			break;
-		}
-		feed_advance(run, source->now_ns);
-		if (run->writer && (state == SOURCE_IDLE || clock_now_ns() >= run->next_refresh_ns))
-			run_keep_error(run, writer_flush(run->writer));
 		keep_time(run);
-		wait_for_work(run, state == SOURCE_BUSY || run->halted);
+		wait_for_work(run, pace);
 	}
-	if (run->input && !run->stopping)
-		stop(run, source->now_ns > run->end_ns ? STOP_DURATION : STOP_END_OF_FILE);
+	if (run->input)
+		stop(run, run->source->now_ns > run->end_ns ? STOP_DURATION : STOP_END_OF_FILE);
 	stop(run, STOP_EXIT);
 }
 
@@ -211,20 +238,25 @@ static void finish(struct run *run)
 	if (run->halted || !options_has_threshold(run->options))
 		feed_act(run, run->halted ? run->explanation : NULL);
 	withdraw(run);
+}
 
-	bool was_interactive = display_screen(run->display);
-
-	if (!was_interactive)
+/* Waits for slow readers, which a signal may now cut short, and prints the result. */
+static void publish(struct run *run)
+{
+	/* The terminal must be given back before a signal can end splat. */
+	if (!display_screen(run->display))
 		signals_release(&run->signals);
 
 	int error = display_end(run->display);
+	int trace_error = printer_destroy(run->trace_printer);
+	struct snapshot snapshot = feed_snapshot(run);
 
+	run->trace_printer = NULL;
 	signals_release(&run->signals);
 	if (error && error != -EPIPE)
 		run->error = error;
-
-	struct snapshot snapshot = feed_snapshot(run);
-
+	if (trace_error && !run->error)
+		run->error = outfile_failed(&run->trace, trace_error);
 	if (run->error != -EPIPE && !error)
 		run_keep_error(run, display_final(run->display, &snapshot));
 	run_keep_error(run, outfile_close(&run->trace));
@@ -237,6 +269,7 @@ static void run_destroy(struct run *run)
 	withdraw(run);
 	display_destroy(run->display);
 	writer_destroy(run->writer);
+	printer_destroy(run->trace_printer);
 	history_destroy(run->history);
 	outfile_close(&run->trace);
 	explanation_destroy(run->explanation);
@@ -269,6 +302,7 @@ int run_main(const struct options *options)
 	if (!run.error) {
 		loop(&run);
 		finish(&run);
+		publish(&run);
 	}
 	run_destroy(&run);
 	return exit_status(&run);

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/display.h"
 #include "cli/outfile.h"
+#include "cli/printer.h"
 #include "source/live.h"
 #include "source/writer.h"
 
@@ -31,6 +32,8 @@ struct run {
 	/* For trace and -D. */
 	struct outfile trace;
 	struct writer *writer;
+	/* Unless the trace goes to a regular file: its reader may be slow. */
+	struct printer *trace_printer;
 	struct history *history;
 
 	/* In the events' time: the figures cover from_ns up to end_ns, which is UNKNOWN until a
@@ -44,6 +47,8 @@ struct run {
 	/* The output, if it is a pipe. */
 	int pipe_fd;
 	bool stopping;
+	/* The source has given its last event. */
+	bool drained;
 	bool interrupted;
 	bool skip_backlog;
 	/* A hit has ended the run: later events are not looked at. */

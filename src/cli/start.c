@@ -188,23 +188,39 @@ static int open_source(struct run *run)
 	return open_live(run);
 }
 
+static int send_to_printer(void *printer, const char *bytes, size_t size)
+{
+	return printer_add(printer, bytes, size);
+}
+
+static int begin_trace(struct run *run)
+{
+	struct writer_config config = { fileno(run->trace.file), run->trace.path,
+					&run->source->info, run->options->argv,
+					.from_file = run->input };
+	int error = outfile_begin(&run->trace);
+
+	if (error)
+		return error;
+	if (!run->trace.is_regular) {
+		run->trace_printer = printer_create(config.fd);
+		config.relay = (struct relay){ send_to_printer, run->trace_printer };
+	}
+	run->writer = writer_create(&config, run->names);
+	return 0;
+}
+
 static int begin_outputs(struct run *run)
 {
 	const struct stream_info *info = &run->source->info;
 
 	if (options_keep_history(run->options))
 		run->history = history_create();
-	if (run->trace.file) {
-		int error = outfile_begin(&run->trace);
 
-		if (error)
-			return error;
+	int error = run->trace.file ? begin_trace(run) : 0;
 
-		struct writer_config config = { fileno(run->trace.file), run->trace.path, info,
-						run->options->argv, .from_file = run->input };
-
-		run->writer = writer_create(&config, run->names);
-	}
+	if (error)
+		return error;
 	if (!run->input && !run->command)
 		log_notice("tracing %s with the %s engine%s", info->target,
 			   engine_names[info->engine],

@@ -4,6 +4,13 @@
 
 #include "source/source.h"
 
+/* Takes the bytes in place of a write(), unless `send` is NULL. It returns 0 or a negative errno.
+ */
+struct relay {
+	int (*send)(void *context, const char *bytes, size_t size);
+	void *context;
+};
+
 struct writer_config {
 	/* Stays the caller's. */
 	int fd;
@@ -14,9 +21,9 @@ struct writer_config {
 	char *const *argv;
 	/* The events come from a file, so the header must not name this machine as their host. */
 	bool from_file;
-	/* For history_save() to set: earlier events are only those of operations still under way.
-	 */
+	/* Set by history_save(): earlier events are only those of operations still under way. */
 	uint64_t complete_ns;
+	struct relay relay;
 };
 
 struct writer;

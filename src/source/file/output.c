@@ -20,10 +20,13 @@ static bool is_compressed_name(const char *path)
 	return dot && strcmp(dot, ".zst") == 0;
 }
 
-void output_init(struct output *output, int fd, const char *path)
+void output_init(struct output *output, const struct writer_config *config)
 {
+	const char *path = config->path;
+
 	*output = (struct output){
-		.fd = fd,
+		.fd = config->fd,
+		.relay = config->relay,
 		.path = mem_strdup(path && strcmp(path, "-") != 0 ? path : "standard output"),
 		.buffer = mem_alloc(BATCH_BYTES + FORMAT_LINE_BYTES, 1),
 	};
@@ -61,6 +64,12 @@ static int report_failure(const struct output *output, int error)
 
 static void write_all(struct output *output, const char *bytes, size_t size)
 {
+	if (output->relay.send && !output->error) {
+		int error = output->relay.send(output->relay.context, bytes, size);
+
+		output->error = error ? report_failure(output, -error) : 0;
+		return;
+	}
 	while (size && !output->error) {
 		ssize_t written = write(output->fd, bytes, size);
 

@@ -2,10 +2,11 @@
 /* A buffer of lines in front of a file, compressed if its name ends in ".zst". */
 #pragma once
 
-#include "base/base.h"
+#include "source/writer.h"
 
 struct output {
 	int fd;
+	struct relay relay;
 	char *path;
 	/* The first failure, already reported. Nothing is written after it. */
 	int error;
@@ -15,7 +16,7 @@ struct output {
 	char *packed;
 };
 
-void output_init(struct output *output, int fd, const char *path);
+void output_init(struct output *output, const struct writer_config *config);
 void output_clear(struct output *output);
 
 /* Where the next line goes. There is room for FORMAT_LINE_BYTES. */

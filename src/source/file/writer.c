@@ -333,7 +333,7 @@ struct writer *writer_create(const struct writer_config *config, struct names *n
 	struct writer *writer = mem_alloc(1, sizeof(*writer));
 
 	writer->names = names;
-	output_init(&writer->output, config->fd, config->path);
+	output_init(&writer->output, config);
 	write_header(writer, config);
 	return writer;
 }

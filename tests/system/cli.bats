@@ -1,0 +1,99 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0
+# The command line: wrong usage, output files, and readers that are slow.
+# shellcheck disable=SC2016,SC2154 # jq filters and shell commands; bats sets stderr
+
+load helpers
+
+# refused STATUS TEXT ARG...: one line on stderr that has TEXT, and nothing on stdout.
+refused() {
+	run --separate-stderr timeout "$PATIENCE" "$SPLAT" "${@:3}"
+	[[ $status == "$1" && $stderr == "splat: "*"$2"* && $stderr != *$'\n'* && -z $output ]] ||
+		fail "splat ${*:3}: status $status" "$stderr" "$output"
+}
+
+# bats test_tags=asan
+@test "wrong usage is one line that shows the right form" {
+	refused 64 'such as 5s' -d 5x -p 1
+	refused 64 'such as 4112' -p abc
+	refused 64 'use -C 0-3' -c 0-3
+	refused 64 'such as 0-3' -C 3-1 -p 1
+	refused 64 'such as 500us' --threshold fast -p 1
+	refused 64 'graph|flat|fractal' -g tree -p 1
+	refused 64 'signal,num=N,pid=' --threshold 1ms --on-threshold signal,num=0 -p 1
+	refused 64 'add --threshold' --on-threshold continue -p 1
+	refused 64 'lock, process, task' --by cpu -p 1
+	refused 64 'barrier' --type mutex,nothing -p 1
+	refused 64 'with k, m or g' --buffer-size 8x -p 1
+	refused 64 'needs a value' -p 1 --rows
+	refused 64 "see 'splat --help'" -p 1 --bogus
+	refused 64 'put it after --' ls
+	refused 64 'no command follows' hist --
+	refused 64 'either runs a command or attaches' -p 1 -- true
+	refused 64 'only on a command' --engine preload -p 1
+	refused 64 "use 'splat hist'" top -b 10 -p 1
+	refused 64 'for live tracing' top -i trace.txt -p 1
+	refused 64 'add, list or remove' probes
+}
+
+@test "--help has examples for each command, and --version a number" {
+	local subcommand
+	for subcommand in '' top hist trace report probes doctor; do
+		run -0 "$SPLAT" ${subcommand:+"$subcommand"} --help
+		[[ $output == 'Usage: splat '*'Examples:'*"  splat $subcommand"* ]]
+	done
+	run -0 "$SPLAT" --version
+	[[ $output =~ ^splat\ [0-9]+\.[0-9]+\.[0-9]+$ ]]
+}
+
+@test "an output that cannot be written is found before the command runs" {
+	refused 1 'cannot write none/out' -o none/out -- touch ran
+	refused 1 'cannot write none/out' trace -o none/out -- touch ran
+	refused 1 'cannot write none/out' -a 1ms -t none/out -- touch ran
+	refused 1 "no user 'no such user'" --user 'no such user' -- touch ran
+	[[ ! -e ran ]]
+}
+
+@test "a run that fails to start keeps an old output and makes no new one" {
+	echo precious >old
+	refused 1 'cannot run' trace -o old -- no-such-program
+	refused 1 '' -o old -p 4194000
+	refused 1 '' trace -o new -p 4194000
+	refused 1 'being read' report -o old old
+	[[ $(<old) == precious && ! -e new ]]
+}
+
+@test "a document on stdout is not mixed with the command's output" {
+	"$SPLAT" --engine preload --format json -c 'echo from the command' >report.json 2>splat.err
+	assert_json '.stop | is({reason: "exit", command_status: 0})'
+	grep -q 'from the command' splat.err
+}
+
+@test "the command starts with the signals and limits that splat was given" {
+	need_root
+	local look='grep -E "^Sig(Blk|Ign)" /proc/self/status; ulimit -n; ls /proc/self/fd'
+	ulimit -Sn 200
+	sh -c "$look" >plain
+	"$SPLAT" -o /dev/null -c "$look" >traced
+	diff plain traced
+}
+
+@test "the end of a run ends the command's children too" {
+	need_root
+	splat_json -d 0.3 -c 'sleep 600 & echo "child=$!"; sleep 600'
+	has_ended "$(value child)"
+}
+
+@test "a reader that has stopped reading does not keep the probes in place" {
+	need_root
+	mkfifo pipe
+	local reader
+	exec {reader}<>pipe
+	background "$SPLAT" trace -d 1 -o pipe -c "echo pid=\$\$; exec $SAMPLE/loop -s 600" \
+		>sample.out 2>splat.err
+	eventually grep -q '^pairs=' sample.out
+	assert_clean "$PID"
+	eventually has_ended "$(value pid)"
+	eventually sh -c "kill -TERM $PID; sleep 0.1; ! grep -qs '^State:.[RS]' /proc/$PID/status"
+	exec {reader}>&-
+}
