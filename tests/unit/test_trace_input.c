@@ -139,6 +139,7 @@ static const struct {
 	{ "{\"schema\": 1}\n", "is not a trace" },
 	{ "\177ELF", "is a program" },
 	{ "\x1f\x8b", "gzip" },
+	{ MAGIC "\r" STREAM "\r", "CR alone" },
 	{ "\xff\xfe#", "UTF-16" },
 	{ "\x28\xb5\x2f\xfd", "cut before its first line" },
 	{ "# splat trace, version 2\n", "version 2" },

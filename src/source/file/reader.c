@@ -56,17 +56,25 @@ static int open_input(struct reader *reader, const char *path)
 static int refuse_wrong_kind(const struct reader *reader)
 {
 	const struct input *input = &reader->input;
+	const char *bytes = input->buffer + input->start;
+	size_t size = input->end - input->start;
 
-	if (input->start == input->end)
+	if (!size)
 		return log_error(-ENODATA, "%s is empty%s; record it again", reader->name,
 				 input_is_cut(input) ? ", or cut before its first line" : "");
 	for (size_t i = 0; i < ARRAY_SIZE(wrong_kinds); i++) {
 		if (input_starts_with(input, wrong_kinds[i].magic, strlen(wrong_kinds[i].magic)))
 			return log_error(-EINVAL, "%s %s", reader->name, wrong_kinds[i].advice);
 	}
-	if (memchr(input->buffer + input->start, '\0', MIN(input->end - input->start, 16)))
+	if (memchr(bytes, '\0', MIN(size, 16)))
 		return log_error(-EINVAL, "%s is binary data, not a trace; " KINDS_READ,
 				 reader->name);
+	/* The last byte may be the first half of a CRLF. */
+	if (memchr(bytes, '\r', size - 1) && !memchr(bytes, '\n', size))
+		return log_error(
+			-EINVAL,
+			"%s ends its lines with CR alone; use: tr '\\r' '\\n' <FILE | splat report -",
+			reader->name);
 	return 0;
 }
 
@@ -119,6 +127,9 @@ static int convert(struct reader *reader, const struct converter *converter)
 
 static int refuse_without_probes(const struct reader *reader)
 {
+	if (!reader->foreign.has_events && reader->foreign.is_from_tool)
+		return log_error(-ENODATA, "%s has no events, or is cut; record it again",
+				 reader->name);
 	if (!reader->foreign.has_events)
 		return log_error(-EINVAL, "%s is not a trace, or has no events; " KINDS_READ,
 				 reader->name);
