@@ -50,7 +50,7 @@ $(O)/splat: $(O)/obj/src/cli/main.o $(OBJECTS)
 # The library runs inside other programs: no sanitizer, it must unwind for cancellation, and its
 # functions pass their own frames down, so none may leave by a jump.
 $(PRELOAD_OBJECTS): SPLAT_CFLAGS = -std=gnu11 $(WARNINGS) -fPIC -fvisibility=hidden \
-	-fasynchronous-unwind-tables -fno-optimize-sibling-calls
+	-fasynchronous-unwind-tables -fno-tree-vectorize -fno-optimize-sibling-calls
 $(O)/libsplat-preload.so: $(PRELOAD_OBJECTS) src/preload/versions.map
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,--version-script=src/preload/versions.map \

@@ -171,17 +171,28 @@ static int finish(const struct attempt *attempt, struct deadline deadline, int r
 	return result;
 }
 
-int acquire_after_try(struct tracer *self, struct tally_key key, struct channel_tally *tally,
-		      struct deadline deadline, int result)
+int acquire_after_try(enum op op, void *lock, struct channel_tally *tally, int result)
 {
-	return finish(&(struct attempt){ self, key, tally, tally->cell }, deadline, result);
+	struct tracer *self = &tracers[0];
+	struct attempt attempt = {
+		self, { (uintptr_t)lock, self->frame->site, op }, tally, tally->cell
+	};
+
+	return finish(&attempt, NO_DEADLINE, result);
 }
 
-int acquire_slowly(struct tracer *self, struct tally_key key, struct deadline deadline)
+int acquire_slowly(enum op op, void *lock, struct deadline deadline, const struct call_frame *frame)
 {
-	struct attempt attempt = attempt_begin(self, key, NULL);
-	bool is_valid = real_deadline_is_valid(deadline);
+	struct tracer *self = tracer_enter(LOCK_TYPE_BIT(type_of(op)), frame);
 
-	return finish(&attempt, deadline,
-		      is_valid ? acquire_try(key.op, (void *)key.address) : EINVAL);
+	if (!self)
+		return real_acquire(op, lock, deadline);
+
+	struct tally_key key = { (uintptr_t)lock, site_of_call(self, frame), op };
+	struct attempt attempt = attempt_begin(self, key, NULL);
+	int result = real_deadline_is_valid(deadline) ? acquire_try(op, lock) : EINVAL;
+
+	result = finish(&attempt, deadline, result);
+	tracer_leave(self);
+	return result;
 }

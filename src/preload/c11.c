@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* C11's locks are POSIX's inside, but glibc's own calls between the two cannot be interposed. */
-#include "preload/locks.h"
+#include "preload/quick.h"
 
 static int c11_result(int result)
 {

@@ -101,6 +101,7 @@ enum slot_state {
 	SLOT_LIVE,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each writer has its cache line */
 struct channel_slot {
 	uint32_t state;
 	uint32_t pid;
@@ -185,7 +186,9 @@ struct channel_hold {
 	uint64_t since;
 	/* splat sets this to `since` to be sent RECORD_HANDOVER at the release. */
 	uint64_t watched;
+	/* Hints for the thread: the tally of the attempt, and the one that took the last hold. */
 	uint16_t tally;
+	uint16_t last_tally;
 	uint16_t cell;
 	uint8_t op;
 };

@@ -31,10 +31,10 @@ void wait_begin(const struct attempt *attempt);
 void wait_end(struct tracer *self, int result);
 
 /* A whole call for a lock that has holders. */
-int acquire_slowly(struct tracer *self, struct tally_key key, struct deadline deadline);
-/* The rest of one that is counted in `tally` and whose first try gave `result`. */
-int acquire_after_try(struct tracer *self, struct tally_key key, struct channel_tally *tally,
-		      struct deadline deadline, int result);
+int acquire_slowly(enum op op, void *lock, struct deadline deadline,
+		   const struct call_frame *frame);
+/* The rest of one that the first tracer has counted in `tally`, and whose try gave `result`. */
+int acquire_after_try(enum op op, void *lock, struct channel_tally *tally, int result);
 
 /* release.c */
 
@@ -54,8 +54,10 @@ void release_begin(struct tracer *self, struct release *release, struct tally_ke
 void release_end(struct tracer *self, const struct release *release);
 /* Whether the real unlock is going to fail. */
 bool release_is_refused(const struct tracer *self, enum op op, const void *lock);
-int release_slowly(struct tracer *self, enum op op, void *lock, struct channel_hold *hold,
-		   uint64_t now);
+/* A whole unlock. `now` is when it began, or 0. */
+int release_slowly(enum op op, void *lock, const struct call_frame *frame, uint64_t now);
+/* The rest of one whose hold the first tracer has counted and removed, but splat asked about. */
+int release_watched(enum op op, void *lock, const struct channel_hold *hold);
 /* Tells a mutex from others in its cell, alike in every process. */
 uint64_t release_tag(uint64_t address, uint16_t cell);
 /* A signal or a post: it frees others, and ends no hold. Before the real call. */
@@ -96,74 +98,4 @@ HOT int acquire_try(enum op op, void *lock)
 	int result = real.pthread_mutex_timedlock(lock, &(struct timespec){ 0 });
 
 	return result == ETIMEDOUT ? EBUSY : result;
-}
-
-HOT int acquire(enum op op, void *lock, struct deadline deadline, const struct call_frame *frame)
-{
-	struct tracer *self = tracer_enter(LOCK_TYPE_BIT(type_of(op)), frame);
-
-	if (unlikely(!self))
-		return real_acquire(op, lock, deadline);
-
-	struct tally_key key = { (uintptr_t)lock, site_of_call(self, frame), op };
-	int result;
-
-	if (unlikely(process.settings.send_all || deadline.time || deadline.has_clock)) {
-		result = acquire_slowly(self, key, deadline);
-	} else {
-		struct channel_tally *tally = tally_find(self, key);
-
-		tally_count(tally, &tally->attempts);
-		result = acquire_try(op, lock);
-		if (unlikely(result)) {
-			result = acquire_after_try(self, key, tally, deadline, result);
-		} else {
-			tally->acquisitions++;
-			if (type_of(op) != LOCK_MUTEX || !mutex_is_nested(lock))
-				hold_add(self, key, (uint16_t)(tally - self->body->tallies),
-					 tally->cell);
-		}
-	}
-	tracer_leave(self);
-	return result;
-}
-
-/* Whether anybody but the tally needs to hear of the release. */
-HOT bool release_is_awaited(const struct channel_hold *hold, uint64_t now)
-{
-	const struct channel_cell *cell = cell_at(hold->cell);
-
-	return LOAD(cell->waiters) || LOAD(cell->sleepers) ||
-	       sub_or_zero(now, hold->since) > process.settings.hold_threshold_ticks;
-}
-
-/* Ends a hold that splat has asked about. */
-int release_watched(struct tracer *self, enum op op, void *lock, const struct channel_hold *hold);
-
-HOT int release(enum op op, void *lock, const struct call_frame *frame)
-{
-	struct tracer *self = tracer_enter(LOCK_TYPE_BIT(type_of(op)), frame);
-
-	if (unlikely(!self))
-		return real_release(op, lock);
-
-	uint64_t now = ticks_now();
-	struct channel_hold *hold = hold_find(self->slot, self->body, (uintptr_t)lock);
-	int result;
-
-	if (unlikely(!hold || process.settings.send_all || release_is_awaited(hold, now) ||
-		     (op == OP_MUTEX_UNLOCK && mutex_is_nested(lock)))) {
-		result = release_slowly(self, op, lock, hold, now);
-	} else {
-		tally_release(self, hold, now);
-		hold_remove(self, hold);
-		/* Read after the removal: splat relies on a hold that it still sees a moment later.
-		 */
-		if (unlikely(LOAD(hold->watched) == hold->since))
-			result = release_watched(self, op, lock, hold);
-		else
-			result = real_release(op, lock);
-	}
-	tracer_leave(self);
-	return result;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The POSIX lock functions, as programs call them. */
-#include "preload/locks.h"
+#include "preload/quick.h"
 
 HOT int begin_life(enum op op, const void *lock, int result, const struct call_frame *frame)
 {

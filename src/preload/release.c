@@ -50,15 +50,16 @@ static struct channel_record record_of_handover(const struct channel_hold *hold,
 static void end_own_hold(struct tracer *self, struct release *release, struct channel_hold *hold,
 			 uint64_t now)
 {
+	uint64_t ns = hold_ns(hold->since, now);
 	bool is_awaited = note_long_hold(hold, now) || LOAD(cell_at(hold->cell)->waiters) ||
 			  sub_or_zero(now, hold->since) > process.settings.hold_threshold_ticks;
 
 	release->record = record_of_handover(hold, hold->address, self->slot->tid);
 	if (!process.settings.send_all)
-		tally_release(self, hold, now);
+		tally_add_hold(tally_for_hold(self, hold, bucket_of(ns)), ns);
 	hold_remove(self, hold);
 	release->is_sent = is_awaited || LOAD(hold->watched) == hold->since;
-	release->with_stack = release->is_sent && hold_ns(hold->since, now) >= HOLD_WITH_STACK_NS;
+	release->with_stack = release->is_sent && ns >= HOLD_WITH_STACK_NS;
 }
 
 /* Another thread took the lock, or the parent did before a fork. */
@@ -123,8 +124,9 @@ static int unlock_and_send(struct tracer *self, enum op op, void *lock, struct r
 	return result;
 }
 
-int release_watched(struct tracer *self, enum op op, void *lock, const struct channel_hold *hold)
+int release_watched(enum op op, void *lock, const struct channel_hold *hold)
 {
+	struct tracer *self = &tracers[0];
 	struct release release = {
 		.record = record_of_handover(hold, (uintptr_t)lock, self->slot->tid),
 		.with_stack = true,
@@ -133,9 +135,9 @@ int release_watched(struct tracer *self, enum op op, void *lock, const struct ch
 	return unlock_and_send(self, op, lock, &release);
 }
 
-int release_slowly(struct tracer *self, enum op op, void *lock, struct channel_hold *hold,
-		   uint64_t now)
+static int release_traced(struct tracer *self, enum op op, void *lock, uint64_t now)
 {
+	struct channel_hold *hold = hold_find(self->slot, self->body, (uintptr_t)lock);
 	struct tally_key key = { .address = (uintptr_t)lock, .op = op };
 	struct release release;
 
@@ -150,6 +152,19 @@ int release_slowly(struct tracer *self, enum op op, void *lock, struct channel_h
 		return real_release(op, lock);
 	}
 	return unlock_and_send(self, op, lock, &release);
+}
+
+int release_slowly(enum op op, void *lock, const struct call_frame *frame, uint64_t now)
+{
+	struct tracer *self = tracer_enter(LOCK_TYPE_BIT(type_of(op)), frame);
+
+	if (!self)
+		return real_release(op, lock);
+
+	int result = release_traced(self, op, lock, now ?: ticks_now());
+
+	tracer_leave(self);
+	return result;
 }
 
 void release_count_signal(struct tracer *self, enum op op, void *lock)

@@ -38,7 +38,7 @@ static struct channel_tally *use_scrap(uint16_t cell)
 	return &scrap;
 }
 
-struct channel_tally *tally_define(struct tracer *self, struct tally_key key)
+static struct channel_tally *define(struct tracer *self, struct tally_key key)
 {
 	struct channel_slot *slot = self->slot;
 	struct channel_tally *tallies = self->body->tallies;
@@ -75,18 +75,30 @@ struct channel_tally *tally_define(struct tracer *self, struct tally_key key)
 	return &tallies[number];
 }
 
-struct channel_tally *tally_for_bucket(struct tracer *self, struct channel_tally *tally,
-				       struct tally_key key, unsigned int bucket)
+struct channel_tally *tally_find(struct tracer *self, struct tally_key key)
 {
+	return tally_look_up(self, key) ?: define(self, key);
+}
+
+struct channel_tally *tally_for_hold(struct tracer *self, struct channel_hold *hold,
+				     unsigned int bucket)
+{
+	struct tally_key key = tally_key_of(hold);
+	struct channel_tally *tally = tally_at(self, hold->tally);
+
+	if (!tally_matches(tally, key))
+		tally = tally_find(self, key);
 	/* The first hold is a cold one, so most of the range goes below it. */
-	if (tally->range == TALLY_NO_RANGE) {
+	if (tally->range == TALLY_NO_RANGE)
 		tally->range =
 			(uint8_t)(sub_or_zero(bucket, TALLY_BUCKETS * 5 / 8) / TALLY_RANGE_STEP);
+	if (tally_has_bucket(tally, bucket))
 		return tally;
-	}
 	key.op |= TALLY_EXTRA;
-	key.range = (uint8_t)(bucket / TALLY_BUCKETS * (TALLY_BUCKETS / TALLY_RANGE_STEP));
-	return tally_find(self, key);
+	key.range = (uint64_t)(bucket / TALLY_BUCKETS) * (TALLY_BUCKETS / TALLY_RANGE_STEP);
+	tally = tally_find(self, key);
+	hold->last_tally = (uint16_t)(tally - self->body->tallies);
+	return tally;
 }
 
 struct channel_hold *hold_find_free(struct tracer *self)

@@ -7,15 +7,16 @@
 struct tally_key {
 	uint64_t address;
 	uint64_t site;
-	uint8_t op;
+	/* Whole words, because copying a struct that was written in pieces stalls the CPU. */
+	uint64_t op;
 	/* Only with TALLY_EXTRA. */
-	uint8_t range;
+	uint64_t range;
 };
 
 HOT uint64_t tally_hash(struct tally_key key)
 {
 	return channel_hash(key.address + (key.site << 20 | key.site >> 44) +
-			    ((uint64_t)key.range << 8 | key.op) * UINT64_C(0x100000001b3));
+			    (key.range << 8 | key.op) * UINT64_C(0x100000001b3));
 }
 
 HOT uint32_t *tally_set(const struct tracer *self, uint64_t hash)
@@ -28,11 +29,16 @@ HOT uint16_t tally_tag(uint64_t hash)
 	return (uint16_t)(hash >> 34);
 }
 
+HOT bool tally_is_of_this_life(const struct channel_tally *tally)
+{
+	return tally->life == LOAD(cell_at(tally->cell)->life);
+}
+
 HOT bool tally_matches(const struct channel_tally *tally, struct tally_key key)
 {
 	return tally->address == key.address && tally->site == key.site && tally->op == key.op &&
 	       (!(key.op & TALLY_EXTRA) || tally->range == key.range) &&
-	       tally->life == LOAD(cell_at(tally->cell)->life);
+	       tally_is_of_this_life(tally);
 }
 
 HOT struct channel_tally *tally_at(const struct tracer *self, uint16_t number)
@@ -40,11 +46,7 @@ HOT struct channel_tally *tally_at(const struct tracer *self, uint16_t number)
 	return &self->body->tallies[MIN(number, CHANNEL_TALLIES - 1)];
 }
 
-/* Never NULL: if the counts cannot be kept, that is reported and they go to a scrap tally. */
-struct channel_tally *tally_define(struct tracer *self, struct tally_key key);
-
-/* Finding one tally may end any other. The lock must exist, since it may be read. */
-HOT struct channel_tally *tally_find(struct tracer *self, struct tally_key key)
+HOT struct channel_tally *tally_look_up(const struct tracer *self, struct tally_key key)
 {
 	uint64_t hash = tally_hash(key);
 	const uint32_t *set = tally_set(self, hash);
@@ -55,8 +57,14 @@ HOT struct channel_tally *tally_find(struct tracer *self, struct tally_key key)
 		if (likely(set[way] >> 16 == tally_tag(hash) && tally_matches(tally, key)))
 			return tally;
 	}
-	return tally_define(self, key);
+	return NULL;
 }
+
+/*
+ * Defines the tally if need be, which reads the lock and may end any other tally. Never NULL: if
+ * the counts cannot be kept, that is reported and they go to a scrap tally.
+ */
+struct channel_tally *tally_find(struct tracer *self, struct tally_key key);
 
 /* A tally ends before any of its counters can wrap. */
 HOT void tally_count(struct channel_tally *tally, uint32_t *counter)
@@ -71,27 +79,25 @@ HOT uint64_t hold_ns(uint64_t since, uint64_t now)
 				   sub_or_zero(now, since + process.settings.hold_cost_ticks));
 }
 
-/* The tally for a hold that is outside the range of `tally`, or its first. */
-struct channel_tally *tally_for_bucket(struct tracer *self, struct channel_tally *tally,
-				       struct tally_key key, unsigned int bucket);
-
 HOT struct tally_key tally_key_of(const struct channel_hold *hold)
 {
 	return (struct tally_key){ hold->address, hold->site, hold->op };
 }
 
-/* Before the real unlock, after which another thread may end the lock's life. */
-HOT void tally_release(struct tracer *self, const struct channel_hold *hold, uint64_t now)
+HOT bool tally_has_bucket(const struct channel_tally *tally, unsigned int bucket)
 {
-	struct tally_key key = tally_key_of(hold);
-	struct channel_tally *tally = tally_at(self, hold->tally);
-	uint64_t ns = hold_ns(hold->since, now);
+	return bucket - tally->range * TALLY_RANGE_STEP < TALLY_BUCKETS;
+}
+
+/* Like tally_find(), for a hold whose time falls into `bucket`. */
+struct channel_tally *tally_for_hold(struct tracer *self, struct channel_hold *hold,
+				     unsigned int bucket);
+
+/* Before the real unlock, after which another thread may end the lock's life. */
+HOT void tally_add_hold(struct channel_tally *tally, uint64_t ns)
+{
 	unsigned int bucket = bucket_of(ns);
 
-	if (unlikely(!tally_matches(tally, key)))
-		tally = tally_find(self, key);
-	if (bucket - tally->range * TALLY_RANGE_STEP >= TALLY_BUCKETS)
-		tally = tally_for_bucket(self, tally, key, bucket);
 	tally->releases++;
 	tally->total_ns += ns;
 	tally->min_ns = MIN(tally->min_ns, ns);
@@ -147,9 +153,11 @@ HOT void hold_remove(struct tracer *self, struct channel_hold *hold)
 	uint32_t count = MIN(slot->hold_count, CHANNEL_HOLDS);
 
 	STORE(hold->address, 0);
-	if (unlikely(hold != &self->body->holds[count - 1]))
+	if (likely(hold + 1 == &self->body->holds[count]))
+		count--;
+	else
 		slot->has_free_holds = true;
-	while (count && !self->body->holds[count - 1].address)
+	while (unlikely(count && !self->body->holds[count - 1].address))
 		count--;
 	slot->hold_count = count;
 }

@@ -121,6 +121,7 @@ static bool claim_slot(struct tracer *self, uint64_t number)
 	}
 	*self = (struct tracer){
 		.incarnation = number,
+		.summed_types = process.settings.send_all ? 0 : process.settings.types,
 		.slot = &process.header->slots[at],
 		.body = body,
 		.tid = tid_of(pthread_self()),

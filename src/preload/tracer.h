@@ -20,6 +20,8 @@ struct tracer {
 	const struct call_frame *frame;
 	/* The slot is this process's while this equals incarnation.number. */
 	uint64_t incarnation;
+	/* The types that are traced, unless every operation is sent. 0 without a slot. */
+	unsigned int summed_types;
 	struct channel_slot *slot;
 	struct channel_body *body;
 	/* As the C library knows the thread, which in a PID namespace is not slot->tid. */
