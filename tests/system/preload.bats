@@ -140,6 +140,19 @@ preload() {
 	assert_counts
 }
 
+@test "an ordinary user gets it by itself, and --user works" {
+	need_root
+	local public
+	public=$(mktemp -d /tmp/splat-test.XXXXXX)
+	chmod 755 "$public"
+	cp "$BUILD/splat" "$BUILD/libsplat-preload.so" "$SAMPLE/loop" "$public"
+	run setpriv --reuid 65534 --regid 65534 --clear-groups "$public/splat" -q -c "$public/loop -n 123"
+	SPLAT=$public/splat preload --user nobody -- "$public/loop" -n 100 || true
+	rm -r "$public"
+	[[ $status == 0 && $output == *'using the preload engine'*'123 acquisitions'* ]]
+	assert_counts
+}
+
 @test "a program out of reach is named, with the engine to use" {
 	preload -1 -c "$(program counts.static) 1"
 	grep 'counts.static is linked statically.*--engine uprobe' splat.err

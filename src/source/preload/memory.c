@@ -90,19 +90,18 @@ static char *create_file(struct memory *memory, const char *nonce)
 	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < memory->size)
 		return NULL;
 
-	AUTO_CLOSE int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	void *start = MAP_FAILED;
 
-	if (fd < 0 || ftruncate(fd, (off_t)memory->size) ||
-	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+	if (fd >= 0 && !ftruncate(fd, (off_t)memory->size) &&
+	    !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+		start = mmap(NULL, memory->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (start == MAP_FAILED) {
+		cleanup_fd(&fd);
 		return NULL;
-
-	void *start = mmap(NULL, memory->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	if (start == MAP_FAILED)
-		return NULL;
+	}
 	memory->header = start;
 	memory->fd = fd;
-	fd = -1;
 	return descriptor_path(memory->fd);
 }
 

@@ -100,7 +100,7 @@ static void handlers(void)
 	struct itimerval timer = { .it_interval.tv_usec = 200, .it_value.tv_usec = 200 };
 	uint64_t count = 0;
 
-	signal(SIGALRM, on_alarm);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
 	setitimer(ITIMER_REAL, &timer, NULL);
 	for (; handled < 100; count += ROUNDS)
 		take(&main_lock, ROUNDS);
