@@ -5,6 +5,8 @@
 #include "base/mem.h"
 
 #define SETTLE_NS (200 * NS_PER_MS)
+/* Some programs lock a mutex twice on purpose, to sleep until another thread unlocks it. */
+#define RELOCK_SETTLE_NS NS_PER_S
 
 /* A waiting task. */
 struct node {
@@ -37,9 +39,10 @@ struct graph {
 
 uint64_t deadlock_due_ns(const struct presence *wait)
 {
-	if (wait->is_hold || wait->is_timed || !lock_type_has_holder(wait->lock->type))
+	if (wait->is_hold || wait->is_timed || wait->passed_around ||
+	    !lock_type_has_holder(wait->lock->type))
 		return UNKNOWN;
-	return wait->since_ns + SETTLE_NS;
+	return wait->since_ns + (wait->is_relock ? RELOCK_SETTLE_NS : SETTLE_NS);
 }
 
 static void graph_build(struct graph *graph, const struct presence *presences, size_t count,

@@ -191,6 +191,7 @@ static struct release release_take(struct model *model, struct lock *lock, struc
 		return release;
 	}
 	queue_charge(model, lock);
+	lock->passed_around |= hold->start_ns && hold->task != thread->task;
 	release.hold = *hold;
 	hold_remove(model, hold);
 	lock_note_release(model, lock, thread);

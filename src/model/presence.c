@@ -57,6 +57,8 @@ static void add_wait(struct presences *presences, const struct model *model,
 			       .since_ns = call->start_ns,
 			       .is_read = op_table[call->op].is_read,
 			       .is_timed = op_table[call->op].is_timed,
+			       .is_relock = hold_of(call->lock, thread->task),
+			       .passed_around = call->lock->passed_around,
 			       .counted = call->cell != NULL,
 			       .state = call,
 		       });

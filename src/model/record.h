@@ -110,6 +110,10 @@ struct presence {
 	bool is_read;
 	/* A wait that gives up by itself. */
 	bool is_timed;
+	/* A wait for a lock that the task holds itself. */
+	bool is_relock;
+	/* The program lets other tasks than the holder unlock this lock. */
+	bool passed_around;
 	/* A hold whose task has ended. */
 	bool exited;
 	/* The lock passes the filters. */

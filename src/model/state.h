@@ -294,6 +294,8 @@ struct lock {
 	/* Its holders become known only when they hand it over. */
 	bool sparse : 1;
 	bool handed_over : 1;
+	/* It has been unlocked by a task that did not hold it. */
+	bool passed_around : 1;
 	/* Only while folding. */
 	bool victim : 1;
 	uint8_t rank;

@@ -39,15 +39,22 @@ void wait_leave(struct model *model, struct call *call)
 	timeline_update(model, call->thread);
 }
 
+/* What the probes at its two ends add to a wait. */
+static uint32_t ends_cost_ns(const struct model *model, const struct call *call)
+{
+	const struct stream_info *stream = &model->config.stream;
+
+	/* The cost was measured for uprobes, and this wait was seen without them. */
+	if (call->only_wait && stream->engine == ENGINE_UPROBE)
+		return 0;
+	return call->flags & EVENT_SPIN_TRY ? stream->cost.event_ns : stream->cost.call_ns;
+}
+
 uint64_t wait_duration_ns(const struct model *model, const struct call *call)
 {
 	uint64_t end_ns = call->end_ns ? call->end_ns : model->now_ns;
 
-	return sub_or_zero(end_ns,
-			   call->start_ns +
-				   (call->only_wait && model->config.stream.engine == ENGINE_UPROBE
-					    ? 0
-					    : model->config.stream.cost.call_ns));
+	return sub_or_zero(end_ns, call->start_ns + ends_cost_ns(model, call));
 }
 
 static void wait_count(struct model *model, const struct call *call, uint64_t duration_ns,

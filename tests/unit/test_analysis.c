@@ -278,8 +278,22 @@ START_TEST(a_timed_wait_or_a_loss_makes_no_deadlock)
 }
 END_TEST
 
+START_TEST(a_mutex_that_others_unlock_makes_no_deadlock)
+{
+	SCRIPT s = script_plain();
+
+	script_take(s, 1, WAITER, LOCK_A, 1);
+	script_queue(s, 2, WAITER, LOCK_A, 2);
+	hand_over(s, NS_PER_S / 2, THIRD, WAITER, LOCK_A);
+	script_queue(s, NS_PER_S, WAITER, LOCK_A, 2);
+	script_advance(s, 60 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 0);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_mutex_that_others_unlock_makes_no_deadlock);
 	tcase_add_test(tests, five_staggered_holders_are_blamed_by_the_arithmetic);
 	tcase_add_test(tests, each_nanosecond_of_a_wait_has_one_cause);
 	tcase_add_test(tests, a_long_wait_outlasts_the_timeline);
