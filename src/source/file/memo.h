@@ -10,6 +10,7 @@
 #include "source/file/format.h"
 
 #define MEMO_BITS 10
+#define MEMO_ODD UINT64_C(0x9e3779b97f4a7c15)
 #define MEMO_TEXT_BYTES 224
 
 struct memo_entry {
@@ -28,18 +29,28 @@ struct memo {
 	struct memo_entry entries[1 << MEMO_BITS];
 };
 
+static inline uint64_t memo_mix(uint64_t hash, const char *sixteen_bytes)
+{
+	uint64_t words[2];
+
+	memcpy(words, sixteen_bytes, sizeof(words));
+	return ((hash << 23 | hash >> 41) ^ words[0]) * MEMO_ODD + words[1];
+}
+
 /* The one entry where the event with this key may be: its bytes, or those of its text. */
 static inline struct memo_entry *memo_find(struct memo *memo, const void *key, size_t size)
 {
-	const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
 	uint64_t hash = size;
-	uint64_t word;
+	const char *at = key;
+	const char *end = at + size;
 
-	for (size_t at = 0; size >= sizeof(word) && at < size; at += sizeof(word)) {
-		memcpy(&word, (const char *)key + MIN(at, size - sizeof(word)), sizeof(word));
-		hash = (hash << 7 | hash >> 57) + word * odd;
-	}
-	return &memo->entries[(hash ^ hash >> 32) * odd >> (64 - MEMO_BITS)];
+	/* The last step overlaps the one before it. Shorter keys differ in size, or just collide.
+	 */
+	for (; end - at > 16; at += 16)
+		hash = memo_mix(hash, at);
+	if (size >= 16)
+		hash = memo_mix(hash, end - 16);
+	return &memo->entries[(hash ^ hash >> 32) * MEMO_ODD >> (64 - MEMO_BITS)];
 }
 
 /* Leaves the entry as it is if the text is too long. */

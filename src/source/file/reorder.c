@@ -5,6 +5,9 @@
 
 #include "base/mem.h"
 
+#define CACHE_LINE_BYTES 64
+#define PREFETCH_ITEMS 8
+
 static struct item *ring_at(const struct reorder *reorder, size_t index)
 {
 	return &reorder->ring[(reorder->first + index) & (reorder->capacity - 1)];
@@ -92,6 +95,9 @@ struct item *reorder_take(struct reorder *reorder)
 		return &reorder->taken;
 	}
 	if (item) {
+		/* A window's worth of items has passed since this one was in the cache. */
+		for (size_t at = 0; at < sizeof(*item); at += CACHE_LINE_BYTES)
+			__builtin_prefetch((const char *)ring_at(reorder, PREFETCH_ITEMS) + at);
 		reorder->first = (reorder->first + 1) & (reorder->capacity - 1);
 		reorder->ring_count--;
 	}
