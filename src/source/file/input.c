@@ -36,7 +36,7 @@ void input_init(struct input *input, int fd, const char *name)
 	struct stat status;
 
 	*input = (struct input){ .fd = fd, .name = name };
-	input->buffer = mem_alloc(INPUT_PEEK_BYTES + CHUNK_BYTES + SLACK_BYTES, 1);
+	input->buffer = mem_alloc(SLACK_BYTES, 1);
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
 		input->total_bytes = (uint64_t)status.st_size;
 }
@@ -124,13 +124,22 @@ static ssize_t unpack_chunk(struct input *input, char *to)
 	return (ssize_t)out.pos;
 }
 
-/* Adds at most CHUNK_BYTES to the buffer, which must hold no more than INPUT_PEEK_BYTES. */
+static void make_room(struct input *input)
+{
+	if (input->end + CHUNK_BYTES <= input->capacity)
+		return;
+	input->capacity = 2 * input->end + CHUNK_BYTES;
+	input->buffer = mem_resize(input->buffer, input->capacity + SLACK_BYTES, 1);
+}
+
+/* Adds at most CHUNK_BYTES to the buffer. */
 static int fill(struct input *input)
 {
 	input->end -= input->start;
 	if (input->start)
 		memmove(input->buffer, input->buffer + input->start, input->end);
 	input->start = 0;
+	make_room(input);
 
 	char *to = input->buffer + input->end;
 	ssize_t size = input->unpacker ? unpack_chunk(input, to) : read_chunk(input, to);
@@ -138,6 +147,7 @@ static int fill(struct input *input)
 	if (size < 0)
 		return (int)size;
 	input->end += (size_t)size;
+	memset(input->buffer + input->end, 0, SLACK_BYTES);
 	return 0;
 }
 

@@ -7,9 +7,6 @@
 
 #include "base/base.h"
 
-/* The most that input_peek() can show. */
-#define INPUT_PEEK_BYTES ((size_t)4 * 1024 * 1024)
-
 struct input {
 	int fd;
 	/* For messages; stays the caller's. */
@@ -23,6 +20,7 @@ struct input {
 
 	/* What is read and not yet returned lies from `start` to `end`. */
 	char *buffer;
+	size_t capacity;
 	size_t start;
 	size_t end;
 	bool at_end;

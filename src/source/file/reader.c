@@ -13,6 +13,7 @@
 /* Lines of titles, prompts and comments that may come before a trace begins. */
 #define PREAMBLE_LINES 10000
 #define DAMAGED_LINES_TOLD 5
+#define LOOK_AHEAD_BYTES ((size_t)4 * 1024 * 1024)
 /* Looking ahead in a pipe ends at a silence this long. */
 #define SILENCE_MS 200
 /* perf begins with records that have no time, for all that ran before it. */
@@ -323,7 +324,7 @@ static int look_ahead(struct reader *reader, size_t window)
 		result = step_or_wait(reader, timeout_ms);
 	if (result <= 0 || reader->is_done || reader->foreign.has_futex)
 		return MIN(result, 0);
-	result = input_peek(&reader->input, INPUT_PEEK_BYTES, timeout_ms);
+	result = input_peek(&reader->input, LOOK_AHEAD_BYTES, timeout_ms);
 	reader->foreign.has_futex = is_ahead(&reader->input, "sys_enter_futex:") ||
 				    is_ahead(&reader->input, ": sys_futex(");
 	return result;
