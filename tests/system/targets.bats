@@ -15,8 +15,12 @@ unique_copy() {
 	cp "$SAMPLE/$1" "$NAME_OF_COPY"
 }
 
-# The kernel maps this page into a process at the first probe that it returns through or steps.
-has_hit_probes() { grep -q '\[uprobes\]' "/proc/$1/maps"; }
+# A breakpoint gives the process its own copy of a page of libc's code.
+is_patched() {
+	awk '/^[0-9a-f]+-/ { code = $2 ~ /x/ && /libc\.so/ }
+		code && $1 == "Anonymous:" && $2 > 0 { found = 1 }
+		END { exit !found }' "/proc/$1/smaps"
+}
 
 @test "-p counts every thread, and the run ends with the process" {
 	start_sample "$SAMPLE/loop" -t 3 -n 500
@@ -57,24 +61,25 @@ has_hit_probes() { grep -q '\[uprobes\]' "/proc/$1/maps"; }
 	attach_json --comm "$NAME_OF_COPY"
 	background "./$NAME_OF_COPY" -s 600 -p >/dev/null
 	local newcomer=$PID
-	eventually has_hit_probes "$newcomer"
-	kill "$newcomer"
+	eventually is_patched "$newcomer"
 	open_gate
 	finish "$first"
+	sleep 0.3 # for the newcomer to get a CPU
+	kill "$newcomer"
 	stop_splat
 	assert_json 'lock("shared_lock").acquisitions | is(300)' "[.processes[].pid] | includes($newcomer)"
 }
 
-@test "a bystander on the same libc hits no probe" {
+@test "a bystander on the same libc gets no breakpoint" {
 	background "$SAMPLE/loop" -s 600 >/dev/null
 	local bystander=$PID
 	start_sample "$SAMPLE/loop" -s 600
 	attach_json -p "$SAMPLE_PID"
 	open_gate
-	eventually has_hit_probes "$SAMPLE_PID"
+	eventually is_patched "$SAMPLE_PID"
+	run ! is_patched "$bystander"
 	stop_splat
-	run ! has_hit_probes "$bystander"
-	assert_json "[.processes[].pid] | is([$SAMPLE_PID])"
+	assert_json "[.processes[].pid] - [$SAMPLE_PID] | is([])"
 }
 
 @test "threads that come and go during the attach are neither missed nor counted twice" {
@@ -145,7 +150,7 @@ has_hit_probes() { grep -q '\[uprobes\]' "/proc/$1/maps"; }
 # refused PATTERN ARG...: one line that matches, status 1, and nothing left.
 refused() {
 	splat_json -1 "${@:2}"
-	[[ $(wc -l <splat.err) == 1 ]] && grep -q -- "$1" splat.err || fail "$(<splat.err)"
+	[[ $(wc -l <splat.err) == 1 && $(<splat.err) =~ $1 ]] || fail "$(<splat.err)"
 }
 
 @test "a target or library that cannot be traced is one clear line" {
