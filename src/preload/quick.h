@@ -29,10 +29,16 @@ HOT bool quick_acquire(enum op op, void *lock, const struct call_frame *frame, i
 {
 	struct tracer *self = &tracers[0];
 	struct tally_key key = { (uintptr_t)lock, frame->site, op };
+
+	/* With thousands of locks these are cache misses, which had better not come one by one. */
+	__builtin_prefetch(lock);
+	__builtin_prefetch(cell_at(channel_cell_of(process.pid, key.address, false)));
+
 	struct channel_tally *tally = tally_look_up(self, key);
 
 	if (unlikely(!tally || site_may_be_wrapper(frame)))
 		return false;
+	__builtin_prefetch(tally->buckets, 1);
 	tally_count(tally, &tally->attempts);
 	*result = acquire_try(op, lock);
 	if (unlikely(*result)) {

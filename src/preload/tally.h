@@ -4,6 +4,9 @@
 
 #include "preload/tracer.h"
 
+#define TALLY_SET_SHIFT 50
+#define TALLY_TAG_SHIFT 34
+
 struct tally_key {
 	uint64_t address;
 	uint64_t site;
@@ -13,20 +16,26 @@ struct tally_key {
 	uint64_t range;
 };
 
+/* Extra tallies go to the other sets in the first one's cache line, which the attempt has loaded.
+ */
 HOT uint64_t tally_hash(struct tally_key key)
 {
-	return channel_hash(key.address + (key.site << 20 | key.site >> 44) +
-			    (key.range << 8 | key.op) * UINT64_C(0x100000001b3));
+	uint64_t hash = channel_hash(key.address + (key.site << 20 | key.site >> 44) +
+				     (key.op & ~TALLY_EXTRA) * UINT64_C(0x100000001b3));
+
+	if (key.op & TALLY_EXTRA)
+		hash ^= (1 + key.range % 3) << TALLY_SET_SHIFT | (1 + key.range) << TALLY_TAG_SHIFT;
+	return hash;
 }
 
 HOT uint32_t *tally_set(const struct tracer *self, uint64_t hash)
 {
-	return self->body->index[(hash >> 50) % CHANNEL_INDEX_SETS];
+	return self->body->index[(hash >> TALLY_SET_SHIFT) % CHANNEL_INDEX_SETS];
 }
 
 HOT uint16_t tally_tag(uint64_t hash)
 {
-	return (uint16_t)(hash >> 34);
+	return (uint16_t)(hash >> TALLY_TAG_SHIFT);
 }
 
 HOT bool tally_is_of_this_life(const struct channel_tally *tally)
