@@ -48,7 +48,7 @@ definitions() { grep -s ':splat/' "$TRACEFS/uprobe_events" || true; }
 	take_group "$PWD/my libc #1"
 	"$SPLAT" probes add --lib "$LIBC"
 	perf record -q -N -e 'splat:*' -- env LD_LIBRARY_PATH="$LIBC_DIR" "$SAMPLE/loop" -t 1 -n 100
-	(($(perf script | grep -c 'splat:ret') >= 100))
+	(($(perf script | grep -c 'splat:call') >= 200))
 }
 
 @test "return probes and exit probes are never mixed" {

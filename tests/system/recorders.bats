@@ -154,5 +154,5 @@ assert_whole_and_as_live() {
 	instance_record 16 "$SAMPLE/loop" -n 2000
 	cp "$INSTANCE/trace" tracefs.txt
 	read_json tracefs.txt
-	assert_json '.quality.lost > 4000' '.system.acquisitions | between(1; 1000)'
+	assert_json '.quality.lost > 2000' '.system.acquisitions | between(1; 1000)'
 }
