@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
+#include <mntent.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -63,11 +64,24 @@ static const struct obstacle no_perf = {
 /* The kernel gives it this fixed inode number. */
 #define FIRST_PID_NAMESPACE 0xeffffffc
 
+/* libtracefs's own test for this leaks the path that it finds. */
+static bool is_tracefs_mounted(void)
+{
+	FILE *mounts = setmntent("/proc/mounts", "re");
+	bool is_mounted = false;
+
+	if (!mounts)
+		return false;
+	for (const struct mntent *mount; !is_mounted && (mount = getmntent(mounts));)
+		is_mounted = !strcmp(mount->mnt_type, "tracefs");
+	endmntent(mounts);
+	return is_mounted;
+}
+
 const char *kernel_tracefs_path(void)
 {
-	const char *path;
-
-	return tracefs_tracing_dir_is_mounted(false, &path) > 0 ? path : NULL;
+	/* Asked for the path, libtracefs would mount it. */
+	return is_tracefs_mounted() ? tracefs_tracing_dir() : NULL;
 }
 
 /* 0, or the errno that using a file of tracefs in this way would give. */

@@ -45,7 +45,8 @@ int session_mount_tracefs(void)
 	const struct obstacle *obstacle = kernel_tracefs_obstacle();
 
 	if (!obstacle && !kernel_tracefs_path()) {
-		if (tracefs_tracing_dir_is_mounted(true, NULL) < 0 || !kernel_tracefs_path())
+		/* libtracefs mounts it when asked where it is. */
+		if (!tracefs_tracing_dir() || !kernel_tracefs_path())
 			return log_error(
 				-ENODEV,
 				"cannot mount tracefs; run 'mount -t tracefs nodev /sys/kernel/tracing', or trace a command with --engine preload");
