@@ -79,11 +79,13 @@ static bool readers_held_it(const struct record *record)
 
 static bool is_convoy(const struct record *record)
 {
-	if (record->is_hold || !record->holding_count)
+	uint64_t held_ns = record->duration_ns - record->handoff_ns;
+
+	if (record->is_hold || !is_much_of(record, held_ns))
 		return false;
 	if (record->holding_count >= CONVOY_HOLDERS)
 		return record->overtaken + 1 >= CONVOY_HOLDERS &&
-		       record->holdings[0].ns < record->duration_ns / 2;
+		       record->holdings[0].ns < held_ns / 2;
 	return record->overtaken >= CONVOY_TURNS;
 }
 
@@ -160,7 +162,8 @@ static enum verdict judge(struct explanation *explanation, const struct record *
 void verdict_find(struct explanation *explanation)
 {
 	explanation->verdict = judge(explanation, explanation->record);
-	while (explanation->verdict == VERDICT_NESTED && explanation->verdict_holder->nested) {
+	while (explanation->verdict == VERDICT_NESTED && explanation->verdict_holder &&
+	       explanation->verdict_holder->nested) {
 		struct explanation deeper = *explanation;
 
 		deeper.verdict = judge(&deeper, explanation->verdict_holder->nested);

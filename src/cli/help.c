@@ -93,7 +93,7 @@ struct argp_option *help_argp_options(unsigned int subcommands)
 			.name = spec->name,
 			.key = spec->letter ? spec->letter : KEY_BASE + (int)i,
 			.arg = spec->value,
-			.flags = spec->takes_word ? OPTION_ARG_OPTIONAL : 0,
+			.flags = spec->optional ? OPTION_ARG_OPTIONAL : 0,
 			.doc = spec->help,
 		};
 	}

@@ -11,104 +11,98 @@
 #define INTERVAL_MIN_NS (10 * NS_PER_MS)
 #define GIGABYTE (UINT64_C(1) << 30)
 
-#define STORE(name)                                                                                \
-	static int name(struct options *options, const struct option_spec *spec, const char *flag, \
-			const char *text)
-#define FIELD(type) ((type *)(void *)((char *)options + spec->offset))
+#define FIELD(type) ((type *)(void *)((char *)given->options + given->spec->offset))
 #define AT(field) offsetof(struct options, field)
 
-/* One signature serves every option, so each function leaves some parameters unused. */
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-
-STORE(store_true)
+static int store_true(const struct given *given)
 {
 	*FIELD(bool) = true;
 	return 0;
 }
 
-STORE(store_text)
+static int store_text(const struct given *given)
 {
-	*FIELD(const char *) = text;
+	*FIELD(const char *) = given->text;
 	return 0;
 }
 
-STORE(store_word)
+static int store_word(const struct given *given)
 {
 	struct word_list *list = FIELD(struct word_list);
 
 	list->words = mem_grow(list->words, list->count, sizeof(*list->words));
-	list->words[list->count++] = text;
+	list->words[list->count++] = given->text;
 	return 0;
 }
 
-STORE(store_ids)
+static int store_ids(const struct given *given)
 {
-	return value_ids(flag, text, FIELD(struct id_list));
+	return value_ids(given->flag, given->text, FIELD(struct id_list));
 }
 
-STORE(store_seconds)
+static int store_seconds(const struct given *given)
 {
-	return value_time(flag, text, NS_PER_S, FIELD(uint64_t));
+	return value_time(given->flag, given->text, NS_PER_S, FIELD(uint64_t));
 }
 
-STORE(store_period)
+static int store_period(const struct given *given)
 {
-	uint64_t least_ns = spec->offset == AT(interval_ns) ? INTERVAL_MIN_NS : 1;
-	int error = store_seconds(options, spec, flag, text);
+	uint64_t least_ns = given->spec->offset == AT(interval_ns) ? INTERVAL_MIN_NS : 1;
+	int error = store_seconds(given);
 
 	if (error || *FIELD(uint64_t) >= least_ns)
 		return error;
-	return log_error(-EINVAL, "%s: '%s' is too short; give %s", flag, text,
+	return log_error(-EINVAL, "%s: '%s' is too short; give %s", given->flag, given->text,
 			 least_ns > 1 ? "10ms or more"
 				      : "a time above zero, or leave the option out");
 }
 
-STORE(store_microseconds)
+static int store_microseconds(const struct given *given)
 {
-	int error = value_time(flag, text, NS_PER_US, FIELD(uint64_t));
+	int error = value_time(given->flag, given->text, NS_PER_US, FIELD(uint64_t));
 
 	if (error || *FIELD(uint64_t))
 		return error;
 	return log_error(-EINVAL, "%s: '%s' is too short; give a time above zero, such as 500us",
-			 flag, text);
+			 given->flag, given->text);
 }
 
-STORE(store_command)
+static int store_command(const struct given *given)
 {
-	if (strspn(text, "0123456789,-") == strlen(text))
+	if (strspn(given->text, "0123456789,-") == strlen(given->text))
 		return log_error(-EINVAL, "-c takes a command to run; for a list of CPUs use -C %s",
-				 text);
-	options->shell_words[0] = "/bin/sh";
-	options->shell_words[1] = "-c";
-	options->shell_words[2] = text;
+				 given->text);
+	given->options->shell_words[0] = "/bin/sh";
+	given->options->shell_words[1] = "-c";
+	given->options->shell_words[2] = given->text;
 	return 0;
 }
 
-STORE(store_engine)
+static int store_engine(const struct given *given)
 {
 	const char *choices[ENGINE_COUNT + 1] = { [ENGINE_AUTO] = "auto" };
 
 	memcpy(choices, engine_names, sizeof(engine_names));
 
-	int choice = value_choice(flag, text, choices, ARRAY_SIZE(choices));
+	int choice = value_choice(given->flag, given->text, choices, ARRAY_SIZE(choices));
 
-	options->engine = MAX(choice, 0);
+	given->options->engine = MAX(choice, 0);
 	return MIN(choice, 0);
 }
 
-STORE(store_by)
+static int store_by(const struct given *given)
 {
 	static const char *const choices[BY_COUNT] = {
 		[BY_LOCK] = "lock",	[BY_PROCESS] = "process", [BY_TASK] = "task",
 		[BY_CALLER] = "caller", [BY_BLAME] = "blame",	  [BY_SYSTEM] = "system",
 	};
-	int choice = value_choice(flag, text, choices, BY_COUNT);
+	int choice = value_choice(given->flag, given->text, choices, BY_COUNT);
 
-	options->view.by = MAX(choice, 0);
+	given->options->view.by = MAX(choice, 0);
 	return MIN(choice, 0);
 }
 
-STORE(store_format)
+static int store_format(const struct given *given)
 {
 	static const char *const choices[FORMAT_COUNT] = {
 		[FORMAT_TEXT] = "text",
@@ -119,104 +113,98 @@ STORE(store_format)
 		[FORMAT_PERFETTO] = "perfetto",
 		[FORMAT_PROMETHEUS] = "prometheus",
 	};
-	int choice = value_choice(flag, text, choices, FORMAT_COUNT);
+	int choice = value_choice(given->flag, given->text, choices, FORMAT_COUNT);
 
-	options->view.format = MAX(choice, 0);
+	given->options->view.format = MAX(choice, 0);
 	return MIN(choice, 0);
 }
 
-STORE(store_types)
+static int store_types(const struct given *given)
 {
-	return value_types(text, &options->types);
+	return value_types(given->text, &given->options->types);
 }
 
-STORE(store_cpus)
+static int store_cpus(const struct given *given)
 {
-	options->has_cpus = true;
-	return value_cpus(text, &options->cpus);
+	given->options->has_cpus = true;
+	return value_cpus(given->text, &given->options->cpus);
 }
 
-STORE(store_sort)
+static int store_sort(const struct given *given)
 {
-	return columns_parse_sort(text, &options->view.sort);
+	return columns_parse_sort(given->text, &given->options->view.sort);
 }
 
-STORE(store_fields)
+static int store_fields(const struct given *given)
 {
-	return columns_parse_fields(text, &options->view.fields);
+	return columns_parse_fields(given->text, &given->options->view.fields);
 }
 
-STORE(store_rows)
+static int store_rows(const struct given *given)
 {
-	return value_count(flag, text, 0, INT32_MAX, &options->view.rows);
+	return value_count(given->flag, given->text, 0, INT32_MAX, &given->options->view.rows);
 }
 
-STORE(store_window)
+static int store_window(const struct given *given)
 {
-	return value_count(flag, text, 1, 100000000, &options->window);
+	return value_count(given->flag, given->text, 1, 100000000, &given->options->window);
 }
 
-STORE(store_entries)
+static int store_entries(const struct given *given)
 {
 	uint64_t entries = 0;
-	int error = value_count(flag, text, 1, LINEAR_ENTRIES_MAX, &entries);
+	int error = value_count(given->flag, given->text, 1, LINEAR_ENTRIES_MAX, &entries);
 
-	options->view.linear.entries = (uint32_t)entries;
+	given->options->view.linear.entries = (uint32_t)entries;
 	return error;
 }
 
-STORE(store_graph)
+static int store_graph(const struct given *given)
 {
-	return value_call_graph(text, &options->view.graph);
+	return value_call_graph(given->text, &given->options->view.graph);
 }
 
-static bool is_graph_value(const struct options *options, const char *word)
+static int store_trace(const struct given *given)
 {
-	return value_is_call_graph(word) || options->subcommand != RUN_REPORT;
-}
-
-STORE(store_trace)
-{
-	options->trace_file = text ? text : DEFAULT_TRACE_FILE;
+	given->options->trace_file = given->text ? given->text : DEFAULT_TRACE_FILE;
 	return 0;
 }
 
-static bool is_trace_value(const struct options *options, const char *word)
+static int store_auto(const struct given *given)
 {
-	return options->subcommand != RUN_REPORT;
+	given->options->trace_file =
+		given->options->trace_file ? given->options->trace_file : DEFAULT_TRACE_FILE;
+	return store_microseconds(given);
 }
 
-STORE(store_auto)
+static int store_action(const struct given *given)
 {
-	options->trace_file = options->trace_file ? options->trace_file : DEFAULT_TRACE_FILE;
-	return store_microseconds(options, spec, flag, text);
+	given->options->actions = mem_grow(given->options->actions, given->options->action_count,
+					   sizeof(struct action));
+	return value_action(given->text, &given->options->actions[given->options->action_count++]);
 }
 
-STORE(store_action)
+static int store_buffer_size(const struct given *given)
 {
-	options->actions = mem_grow(options->actions, options->action_count, sizeof(struct action));
-	return value_action(text, &options->actions[options->action_count++]);
+	return value_size(given->flag, given->text, 4096, 2 * GIGABYTE,
+			  &given->options->buffer_bytes);
 }
 
-STORE(store_buffer_size)
+static int store_stack_size(const struct given *given)
 {
-	return value_size(flag, text, 4096, 2 * GIGABYTE, &options->buffer_bytes);
+	return value_size(given->flag, given->text, 1024, UINT64_C(63) << 10,
+			  &given->options->stack_bytes);
 }
 
-STORE(store_stack_size)
+static int store_max_memory(const struct given *given)
 {
-	return value_size(flag, text, 1024, UINT64_C(63) << 10, &options->stack_bytes);
+	return value_size(given->flag, given->text, UINT64_C(256) << 10, 1024 * GIGABYTE,
+			  &given->options->max_memory_bytes);
 }
 
-STORE(store_max_memory)
+static int store_overhead(const struct given *given)
 {
-	return value_size(flag, text, UINT64_C(256) << 10, 1024 * GIGABYTE,
-			  &options->max_memory_bytes);
-}
-
-STORE(store_overhead)
-{
-	return value_share(flag, text, &options->max_overhead);
+	return value_share(given->flag, given->text, &given->options->max_overhead);
 }
 
 #define FOR_PROBING (FOR_LIVE | FOR(RUN_PROBES))
@@ -271,7 +259,7 @@ const struct option_spec option_table[] = {
 	  "Show this many rows; 0 for all" },
 	{ "call-graph", 'g', "FORM", FOR_VIEWS, store_graph, 0,
 	  "Call chains: graph|flat|fractal|none [,MIN%[,LIMIT]] [,caller|callee] "
-	  "[,function|address]", is_graph_value },
+	  "[,function|address]", .optional = true },
 	{ "interval", 0, "T", FOR_VIEWS, store_period, AT(interval_ns),
 	  "Refresh this often (default 1s)" },
 	{ "quiet", 'q', NULL, FOR_VIEWS, store_true, AT(quiet),
@@ -305,7 +293,8 @@ const struct option_spec option_table[] = {
 	{ "auto", 'a', "T", FOR_VIEWS, store_auto, AT(threshold_ns),
 	  "--threshold T with a saved trace" },
 	{ "trace", 't', "FILE", FOR_VIEWS, store_trace, 0,
-	  "Save the events before the stop (default " DEFAULT_TRACE_FILE ")", is_trace_value },
+	  "Save the events before the stop (default " DEFAULT_TRACE_FILE ")",
+	  .optional = true },
 	{ "on-threshold", 0, "ACTION", FOR_VIEWS, store_action, 0,
 	  "trace[,file=F], signal,num=N,pid=P, shell,command=C or continue (repeatable)" },
 	{ "analyze", 0, NULL, FOR_VIEWS, store_true, AT(analyze),

@@ -10,6 +10,14 @@
 #define FOR_LIVE (FOR(RUN_TOP) | FOR(RUN_HIST) | FOR(RUN_TRACE))
 #define FOR_ALL (FOR(SUBCOMMAND_COUNT) - 1)
 
+/* One use of an option. */
+struct given {
+	struct options *options;
+	const struct option_spec *spec;
+	const char *flag; /* "--name", for messages */
+	const char *text; /* NULL if it has no value */
+};
+
 struct option_spec {
 	/* NULL for the heading of a group, which is in `help`. */
 	const char *name;
@@ -17,14 +25,13 @@ struct option_spec {
 	/* What to call its value; NULL if it takes none. */
 	const char *value;
 	unsigned int subcommands;
-	/* Returns 0, or -EINVAL after reporting it. `flag` is "--name". */
-	int (*store)(struct options *options, const struct option_spec *spec, const char *flag,
-		     const char *text);
+	/* Returns 0, or -EINVAL after reporting it. */
+	int (*store)(const struct given *given);
 	/* Where in struct options the plainer `store` functions put the value. */
 	size_t offset;
 	const char *help;
-	/* The value may be left out; this says whether the next word is it. */
-	bool (*takes_word)(const struct options *options, const char *word);
+	/* The value may be left out. */
+	bool optional;
 	/* It steers tracing, so it means nothing with a saved trace. */
 	bool live_only;
 };

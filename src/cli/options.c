@@ -52,8 +52,11 @@ static const char *optional_value(const struct parser *parser, const struct opti
 
 	if (text)
 		return text + (*text == '=');
-	if (!next || *next == '-' || subcommand_of(next) >= 0 ||
-	    !spec->takes_word(parser->options, next))
+	if (!next || *next == '-' || subcommand_of(next) >= 0)
+		return NULL;
+	/* Here the word is the trace to read, unless it can only be a value. */
+	if (parser->options->subcommand == RUN_REPORT &&
+	    !(spec->letter == 'g' && value_is_call_graph(next)))
 		return NULL;
 	return state->argv[state->next++];
 }
@@ -65,11 +68,11 @@ static int take_option(struct parser *parser, const struct option_spec *spec, co
 
 	snprintf(flag, sizeof(flag), "--%s", spec->name);
 	parser->given[spec - option_table] = true;
-	if (spec->takes_word)
+	if (spec->optional)
 		text = optional_value(parser, spec, text, state);
 	if (text && !*text)
 		return log_error(-EINVAL, "%s: the value is empty; give %s", flag, spec->value);
-	return spec->store(parser->options, spec, flag, text);
+	return spec->store(&(struct given){ parser->options, spec, flag, text });
 }
 
 static int take_operand(struct parser *parser, const char *word)

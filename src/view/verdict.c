@@ -108,9 +108,8 @@ char *verdict_sentence(struct names *names, const struct explanation *explanatio
 		return inversion(names, explanation);
 	case VERDICT_CONVOY:
 		return mem_printf("A convoy: no one hold is long, but others took the lock %" PRIu64
-				  " time%s first, with %u already waiting.",
-				  record->overtaken, units_plural(record->overtaken),
-				  record->queue_length);
+				  " time%s first.",
+				  record->overtaken, units_plural(record->overtaken));
 	case VERDICT_STARVED_WRITER:
 		return mem_strdup(
 			"The writer is starved: new readers keep taking the lock ahead of it.");

@@ -291,8 +291,25 @@ START_TEST(a_mutex_that_others_unlock_makes_no_deadlock)
 }
 END_TEST
 
+START_TEST(a_convoy_needs_its_holders_to_fill_the_wait)
+{
+	SCRIPT s = with_sched(1, UNKNOWN);
+
+	script_take(s, 100, 10, LOCK_A, 1);
+	script_queue(s, 100, WAITER, LOCK_A, 2);
+	for (uint32_t tid = 11; tid <= 14; tid++) {
+		script_unlock(s, UINT64_C(100) * (tid - 9), tid - 1, LOCK_A);
+		script_take(s, UINT64_C(100) * (tid - 9), tid, LOCK_A, 1);
+	}
+	script_unlock(s, 600, 14, LOCK_A);
+	script_return(s, _i ? 5000 : 610, WAITER, 0);
+	ck_assert_int_eq(s->hit->verdict, _i ? VERDICT_SLOW_HANDOFF : VERDICT_CONVOY);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, a_convoy_needs_its_holders_to_fill_the_wait, 0, 2);
 	tcase_add_test(tests, a_mutex_that_others_unlock_makes_no_deadlock);
 	tcase_add_test(tests, five_staggered_holders_are_blamed_by_the_arithmetic);
 	tcase_add_test(tests, each_nanosecond_of_a_wait_has_one_cause);
