@@ -142,12 +142,13 @@ static void begin(struct backlog *backlog, struct kept_task *task, const struct 
 		keep(backlog, task, event);
 }
 
-/* Of a spin, the first failed try is kept while it lasts, and then the try that succeeded. */
+/* The first failed try is kept while the task waits; one that succeeds is a hold by itself. */
 static void add_spin_try(struct backlog *backlog, struct kept_task *task, const struct event *event)
 {
+	const struct event *call = pending_call(task);
 	bool failed = event->flags & EVENT_LOCK_TAKEN;
 
-	if (!failed || !pending_call(task))
+	if (!failed || !call || call->lock.address != event->lock.address)
 		begin(backlog, task, event);
 	if (!failed)
 		task->pending = task->count;
