@@ -60,7 +60,10 @@ START_TEST(the_words_after_two_dashes_are_the_commands_own)
 {
 	OPTIONS options;
 
-	ck_assert_int_eq(PARSE(&options, "hist", "-g", "--", "ls", "-d", "--", "5x"), 0);
+	/* The words must outlive the call, and an assertion is a block of its own. */
+	int result = PARSE(&options, "hist", "-g", "--", "ls", "-d", "--", "5x");
+
+	ck_assert_int_eq(result, 0);
 	ck_assert_int_eq(options.view.layout, LAYOUT_HIST);
 	ck_assert_int_eq(options.view.graph.form, GRAPH_GRAPH);
 	ck_assert_str_eq(options.command[0], "ls");
