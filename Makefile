@@ -10,7 +10,7 @@ O ?= build
 Q := $(if $(filter 1,$(V)),,@)
 say = $(if $(Q),@printf '  %-6s %s\n' $(1) $(2))
 
-MODULES := libtracefs libtraceevent libproc2 libdw libelf capstone ncursesw json-c libzstd zlib
+MODULES := libtracefs libtraceevent libproc2 libdw libelf capstone ncursesw libzstd zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
 	-Wvla -Wwrite-strings -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 SPLAT_CPPFLAGS = -D_GNU_SOURCE -DSPLAT_VERSION='"$(VERSION)"' -Isrc \
@@ -70,11 +70,12 @@ $(O)/unit/%: $(O)/obj/tests/unit/%.o $(O)/libunit.a $(O)/libsplat.a
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(SPLAT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SPLAT_LIBS) \
-		$(shell $(PKG_CONFIG) --libs check) $(LDLIBS)
+		$(shell $(PKG_CONFIG) --libs check json-c) $(LDLIBS)
 
 clean:
 	$(Q)rm -rf $(O)
 
+include src/packaging/packaging.mk
 include tests/tests.mk
 include tests/fuzz/fuzz.mk
 
