@@ -129,7 +129,7 @@ START_TEST(perfs_records_give_processes)
 		" a:b 7 [000] 5.000002: PERF_RECORD_MMAP2 7/7: [0x5000(0x1000) @ 0x1000 <abcd>]: r-xp /no/a b\n",
 		" a:b 7 [000] 5.000003: PERF_RECORD_FORK(7:8):(7:7)\n",
 		" a:b 7 [000] 5.000004: PERF_RECORD_EXIT(7:7):(1:1)\n",
-		" a:b 8 [000] 5.000005: splat:call: ", LOCK);
+		" a:b 8 [000] 5.000005: splat:call: ", (LOCK));
 	ck_assert_str_eq(in.messages, "");
 	ck_assert(in.events[0].pid == 3 && in.events[0].time_ns == 5000001000);
 	ck_assert_str_eq(names_text(in.names, reading_find(&in, EVENT_EXEC, 0)->task.comm), "a:b");

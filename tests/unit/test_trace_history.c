@@ -151,6 +151,33 @@ START_TEST(what_has_ended_is_not_kept)
 	ck_assert_uint_eq(in.count, HISTORY_EVENTS);
 }
 
+static void try_word(struct run *run, uint32_t tid, uint64_t address, bool is_taken)
+{
+	add(run, (struct event){ .tid = tid,
+				 .kind = EVENT_CALL,
+				 .op = OP_MUTEX_LOCK,
+				 .flags = EVENT_SPIN_TRY | (is_taken ? EVENT_LOCK_TAKEN : 0),
+				 .lock.address = address });
+}
+
+START_TEST(tries_of_the_word_begin_holds_and_waits)
+{
+	struct run run = run_start();
+	READING in;
+
+	try_word(&run, 1, 0xb0, false);
+	call(&run, 1, OP_MUTEX_UNLOCK, 0xb0);
+	try_word(&run, 1, 0xa0, false);
+	/* Cancelled, so it never returns. */
+	cond_wait(&run, 2, 0xb0);
+	try_word(&run, 2, 0xa0, true);
+	try_word(&run, 2, 0xa0, true);
+	flood(&run);
+	save_and_read(&run, false, &in);
+	ck_assert_uint_eq(in.count, HISTORY_EVENTS + 2);
+	ck_assert(in.events[0].time_ns == 103 && in.events[1].time_ns == 105);
+}
+
 START_TEST(a_loss_that_reaches_into_the_ring_stays_marked)
 {
 	struct run run = run_start();
@@ -170,5 +197,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_long_run_keeps_its_end_and_the_names);
 	tcase_add_test(tests, a_wait_from_before_the_ring_keeps_its_start_and_its_holder);
 	tcase_add_test(tests, what_has_ended_is_not_kept);
+	tcase_add_test(tests, tries_of_the_word_begin_holds_and_waits);
 	tcase_add_test(tests, a_loss_that_reaches_into_the_ring_stays_marked);
 }

@@ -21,7 +21,7 @@ static const char *engine_word(uint64_t engine)
 static const char *flag_word(uint64_t bit)
 {
 	static const char *const words[] = { "taken",	 "recursive",	"checked",   "adaptive",
-					     "spin_try", "shared_exit", "under_way", "reader" };
+					     "word_try", "shared_exit", "under_way", "reader" };
 
 	return WORD_AT(words, bit);
 }
