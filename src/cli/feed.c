@@ -216,10 +216,37 @@ void feed_advance(struct run *run, uint64_t now_ns)
 	while (check_for_hit(run));
 }
 
+static void deliver_unwatched(void *context, const struct event *event)
+{
+	struct run *run = context;
+
+	model_feed(run->model, event);
+}
+
+/*
+ * The preload engine's counts come later than its waits and cannot be cut at a hit. So that all
+ * figures cover the same time, they run on to the stop, a moment later.
+ */
+static void catch_up_with_sums(struct run *run)
+{
+	struct event_sink sink = { deliver_unwatched, note_mapping, run };
+	uint64_t deadline_ns = clock_now_ns() + NS_PER_S;
+	int state = SOURCE_BUSY;
+
+	while (state >= 0 && state != SOURCE_END && clock_now_ns() < deadline_ns) {
+		if (state == SOURCE_IDLE)
+			usleep(1000);
+		state = run->source->ops->read(run->source, &sink);
+	}
+	run->end_ns = model_now_ns(run->model);
+}
+
 void feed_finish(struct run *run)
 {
 	const struct options *options = run->options;
 
+	if (run->halted && run->is_summed && !run->drained)
+		catch_up_with_sums(run);
 	feed_advance(run, run->source->now_ns);
 	model_finish(run->model, model_now_ns(run->model));
 	if (!run->halted) {

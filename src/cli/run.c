@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "view/hints.h"
 
 /* Past this share of the target's time, and of the run's, the probes change what they measure. */
 #define DISTORTING_SHARE 0.1
@@ -190,6 +191,35 @@ static void advise_on_cost(const struct run *run)
 								 : "--engine futex");
 }
 
+static void advise_on_emptiness(const struct run *run)
+{
+	const struct options *options = run->options;
+
+	if (options->warm_up_ns && !run->status.duration_ns)
+		log_notice("the run ended within the warm-up, so nothing was counted");
+	else if (options->view.analysis_only && !run->explanation && !run->error)
+		log_notice("nothing to explain: %s", options_has_threshold(options)
+							     ? "the threshold was not reached"
+							     : "no wait for a lock has ended");
+}
+
+/* Documents for programs come with no advice for a reader. */
+static void advise_on_reading(const struct run *run)
+{
+	struct snapshot snapshot = { run->model, run->names, &run->status, run->explanation };
+	const struct options *options = run->options;
+
+	if (options->view.format != FORMAT_TEXT || options->subcommand == RUN_TRACE ||
+	    options->dump || run->error)
+		return;
+
+	struct hints hints = hints_find(&snapshot, &options->view);
+
+	for (size_t i = 0; i < hints.count; i++)
+		log_notice("%s", hints.lines[i]);
+	hints_clear(&hints);
+}
+
 static void advise(const struct run *run)
 {
 	const struct options *options = run->options;
@@ -212,6 +242,8 @@ static void advise(const struct run *run)
 			   quality.events, options->output);
 	if (run->status.command_status > 0)
 		log_notice("the command ended with status %d", run->status.command_status);
+	advise_on_emptiness(run);
+	advise_on_reading(run);
 	advise_on_cost(run);
 }
 

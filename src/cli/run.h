@@ -49,6 +49,8 @@ struct run {
 	bool stopping;
 	/* The source has given its last event. */
 	bool drained;
+	/* The source sends counts and holds as sums. */
+	bool is_summed;
 	bool interrupted;
 	bool skip_backlog;
 	/* A hit has ended the run: later events are not looked at. */

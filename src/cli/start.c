@@ -163,6 +163,7 @@ static int open_preload(struct run *run)
 	};
 	int error = preload_source_create(&config, run->names, &run->source);
 
+	run->is_summed = !config.send_all;
 	if (!error)
 		error = create_command(run, preload_source_environment(run->source));
 	if (error)

@@ -187,6 +187,7 @@ void model_feed(struct model *model, const struct event *event)
 	handlers[event->kind](model, event);
 	if (event->kind >= EVENT_LOST)
 		return;
+	model->quality.kernel_events += event->kind >= EVENT_SWITCH;
 	if (++model->quality.events % EVENTS_PER_SIZE_CHECK == 0 &&
 	    model_bytes(model) > model->fold_at_bytes)
 		model_fold(model);
@@ -275,6 +276,18 @@ struct quality model_quality(const struct model *model)
 uint64_t model_now_ns(const struct model *model)
 {
 	return model->now_ns;
+}
+
+size_t model_waiters(const struct model *model)
+{
+	size_t count = 0;
+
+	map_for_each(slot, &model->threads) {
+		const struct call *call = call_waiting(slot->value);
+
+		count += call && call->lock->counted;
+	}
+	return count;
 }
 
 const struct lock_info *model_find_lock(const struct model *model, uint64_t id)

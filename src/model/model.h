@@ -86,6 +86,8 @@ struct model_config {
 
 struct quality {
 	uint64_t events;
+	/* Those of `events` that are the kernel's doings, on the whole machine. */
+	uint64_t kernel_events;
 	uint64_t lost;
 	uint64_t unordered;
 	uint64_t unpaired;
@@ -112,6 +114,8 @@ void model_end_interval(struct model *model);
 const struct model_config *model_config(const struct model *model);
 struct quality model_quality(const struct model *model);
 uint64_t model_now_ns(const struct model *model);
+/* How many tasks are waiting for a lock that is counted. Visits every thread. */
+size_t model_waiters(const struct model *model);
 /* NULL if there is no such lock any more. */
 const struct lock_info *model_find_lock(const struct model *model, uint64_t id);
 /* The latest name of a live task, or 0. */

@@ -18,6 +18,8 @@
 #define HOLDERS_SHOWN 8
 #define PARTS_SHOWN 6
 #define MAIN_ROWS 3
+/* Below this share of the time, tasks that preempted a holder are summed in one line. */
+#define MINOR_PERCENT 10
 
 /* One wait or hold as it is being told. */
 struct account {
@@ -36,10 +38,12 @@ struct account {
 static bool is_startup(const struct frame *frame)
 {
 	const char *object = frame->object ? label_base_name(frame->object) : "";
+	const char *function = frame->function ? frame->function : "";
 
 	return !strncmp(object, "libc.so", 7) || !strncmp(object, "libc-2", 6) ||
-	       !strncmp(object, "libpthread", 10) ||
-	       (frame->function && !strcmp(frame->function, "_start"));
+	       !strncmp(object, "libpthread", 10) || !strncmp(object, "libstdc++", 9) ||
+	       !strcmp(function, "_start") || !strncmp(function, "std::thread::_", 14) ||
+	       !strncmp(function, "std::__invoke", 13);
 }
 
 static void put_caller(struct page *page, unsigned int indent, const char *text)
@@ -204,13 +208,52 @@ static void print_holder(const struct account *account, const struct holding *ho
 		  holding->exited ? "; it exited with the lock held" : "");
 }
 
+/* The preemptions that are not worth a line each. The longest always is. */
+struct crowd {
+	uint64_t ns;
+	size_t count;
+	/* Every preemption from this part on is in it. */
+	size_t first;
+};
+
+static struct crowd crowd_of(const struct record *record, const struct holding *holding)
+{
+	struct crowd crowd = { 0 };
+	size_t named = 0;
+
+	for (size_t i = 0; i < holding->part_count; i++) {
+		const struct part *part = &holding->parts[i];
+
+		if (part->activity.cause != CAUSE_PREEMPTED)
+			continue;
+		if (!named || (named == 1 && !crowd.count &&
+			       part->ns >= record->duration_ns / 100 * MINOR_PERCENT)) {
+			named++;
+			continue;
+		}
+		crowd.first = crowd.count++ ? crowd.first : i;
+		crowd.ns += part->ns;
+	}
+	return crowd.count > 1 ? crowd : (struct crowd){ .first = SIZE_MAX };
+}
+
 static void print_holding(struct account *account, const struct holding *holding)
 {
 	const struct record *nested = holding->nested;
+	struct crowd crowd = crowd_of(account->record, holding);
 	uint64_t rest_ns = holding->ns;
 
 	print_holder(account, holding);
-	for (size_t i = 0; i < MIN(holding->part_count, PARTS_SHOWN); i++) {
+	for (size_t i = 0, shown = 0; i < holding->part_count && shown < PARTS_SHOWN; i++) {
+		if (i > crowd.first && holding->parts[i].activity.cause == CAUSE_PREEMPTED)
+			continue;
+		shown++;
+		if (i == crowd.first) {
+			put_share(account, 2, "preempted", crowd.ns);
+			page_line(account->page, "  by %zu others", crowd.count);
+			rest_ns = sub_or_zero(rest_ns, crowd.ns);
+			continue;
+		}
 		print_part(account, holding, &holding->parts[i]);
 		rest_ns = sub_or_zero(rest_ns, holding->parts[i].ns);
 		if (nested && holding->parts[i].activity.cause == CAUSE_LOCK) {

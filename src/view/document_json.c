@@ -264,6 +264,7 @@ static void put_quality(struct json *json, const struct snapshot *snapshot)
 
 	json_open(json, "quality", '{');
 	json_number(json, "events", quality.events);
+	json_number(json, "kernel_events", quality.kernel_events);
 	json_number(json, "lost", quality.lost);
 	json_number(json, "unordered", quality.unordered);
 	json_number(json, "unpaired", quality.unpaired);

@@ -137,8 +137,12 @@ void grid_add_row(struct grid *grid, struct ranking *ranking, const struct row *
 		add_line(grid, ranking_label(ranking, row), indent, &figures, &ranking->basis);
 
 	line->row = row;
-	if (ranking->basis.by == BY_LOCK && !row->lock->folded)
-		line->lock = row->lock;
+	if (ranking->basis.by == BY_CALLER || ranking->basis.by == BY_BLAME)
+		line->site = names_frame(ranking->names, row->site);
+	if (ranking->basis.by != BY_LOCK || row->lock->folded)
+		return;
+	line->lock = row->lock;
+	line->owner = label_lock_owner(ranking->names, row->lock);
 }
 
 void grid_add_sides(struct grid *grid, struct ranking *ranking, const struct row *row)
@@ -148,6 +152,8 @@ void grid_add_sides(struct grid *grid, struct ranking *ranking, const struct row
 	for (enum table_mode mode = MODE_READ; mode <= MODE_WRITE; mode++) {
 		struct row side = ranking_detail(ranking, row, mode);
 
+		if (!side.stats.attempts && !side.stats.releases && !side.stats.wait.count)
+			continue;
 		add_line(grid, mem_strdup(mode == MODE_READ ? "read" : "write"), 2, &side,
 			 &ranking->basis);
 	}
@@ -165,7 +171,8 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 	return hash;
 }
 
-/* Sets needs_address on the locks of one process that read the same, and only on those. */
+/* Sets needs_address on the sites, and the locks of one process, that read the same, and only on
+ * those. */
 static void mark_twins(struct grid *grid)
 {
 	struct map firsts = { 0 };
@@ -173,17 +180,18 @@ static void mark_twins(struct grid *grid)
 	for (size_t i = 0; i < grid->count; i++) {
 		struct grid_line *line = &grid->lines[i];
 
-		if (!line->lock)
+		if (!line->lock && !line->site)
 			continue;
 
 		uint64_t hash = hash_text(line->origin ? line->origin->line : 0, line->label);
-		struct grid_line *first = map_get(&firsts, hash, line->lock->pid);
+		uint32_t pid = line->lock ? line->lock->pid : 0;
+		struct grid_line *first = map_get(&firsts, hash, pid);
 
 		line->needs_address = first != NULL;
 		if (first)
 			first->needs_address = true;
 		else
-			map_put(&firsts, hash, line->lock->pid, line);
+			map_put(&firsts, hash, pid, line);
 	}
 	map_clear(&firsts, NULL);
 }
@@ -194,7 +202,7 @@ static void tell_apart(struct grid *grid, struct names *names)
 	mark_twins(grid);
 	for (size_t i = 0; i < grid->count; i++) {
 		struct grid_line *line = &grid->lines[i];
-		const struct frame *origin = line->needs_address && !line->lock->name
+		const struct frame *origin = line->needs_address && line->lock && !line->lock->name
 						     ? names_frame(names, line->lock->origin)
 						     : NULL;
 
@@ -277,16 +285,18 @@ void grid_print_heading(const struct grid *grid, struct page *page)
 	page_end_line(page);
 }
 
-/* What follows a lock's name: its type if unusual, and what tells it from others of that name. */
+/* What follows a lock's name: its owner or an unusual type, and what tells it from its twins. */
 static char *lock_suffix(const struct grid *grid, const struct grid_line *line, bool is_brief)
 {
 	const struct lock_info *lock = line->lock;
 	bool shows_address = line->needs_address && !columns_have(&grid->fields, COLUMN_ADDRESS);
 	const struct frame *origin = line->origin;
-	char type[16] = "";
+	char type[32] = "";
 	char address[24] = "";
 
-	if (lock->type > LOCK_RWLOCK && !columns_have(&grid->fields, COLUMN_TYPE))
+	if (line->owner)
+		snprintf(type, sizeof(type), " [%s]", line->owner);
+	else if (lock->type > LOCK_RWLOCK && !columns_have(&grid->fields, COLUMN_TYPE))
 		snprintf(type, sizeof(type), " [%s]", lock_type_names[lock->type]);
 	if (shows_address && is_brief)
 		return mem_printf(" @%05" PRIx64 "%s", lock->address & BRIEF_ADDRESS_MASK, type);
@@ -322,6 +332,16 @@ static void put_lock_name(const struct grid *grid, struct page *page, const stru
 	page_put(page, "%s", suffix);
 }
 
+/* Calls in one function, or on one line, differ in their offset in the file. */
+static void put_twin_site(struct page *page, const struct grid_line *line)
+{
+	AUTO_FREE char *suffix = mem_printf(" at 0x%" PRIx64, line->site->offset);
+
+	page_put_cut(page, line->label,
+		     (unsigned int)sub_or_zero(page_room(page), page_text_width(suffix)));
+	page_put(page, "%s", suffix);
+}
+
 void grid_put_line(const struct grid *grid, struct page *page, size_t index)
 {
 	const struct grid_line *line = &grid->lines[index];
@@ -331,6 +351,8 @@ void grid_put_line(const struct grid *grid, struct page *page, size_t index)
 	page_repeat(page, " ", (grid->fields.count ? NAME_GAP : 0) + line->indent);
 	if (line->lock)
 		put_lock_name(grid, page, line);
+	else if (line->needs_address && line->site->function && line->site->offset)
+		put_twin_site(page, line);
 	else
 		page_put_cut(page, line->label, page_room(page));
 }

@@ -13,6 +13,10 @@ struct grid_line {
 	const struct row *row;
 	/* Set for a lock's row. */
 	const struct lock_info *lock;
+	/* From label_lock_owner(). */
+	const char *owner;
+	/* Set for a caller's or a holder's row, if it is known. */
+	const struct frame *site;
 	/* What tells locks of one name apart: where it was made, or NULL; and its address. */
 	const struct frame *origin;
 	bool needs_address;
@@ -37,7 +41,7 @@ struct column_list grid_choose_fields(const struct ranking *ranking,
 
 void grid_add_row(struct grid *grid, struct ranking *ranking, const struct row *row,
 		  unsigned int indent);
-/* The read and write lines under a rwlock's row; nothing for any other row. */
+/* The read and write lines under a rwlock's row, if it was used so; nothing for any other row. */
 void grid_add_sides(struct grid *grid, struct ranking *ranking, const struct row *row);
 /* A line with no figures. */
 void grid_add_title(struct grid *grid, const char *title, unsigned int indent);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "symbols/roles.h"
 
 const char *label_base_name(const char *path)
 {
@@ -51,6 +52,39 @@ char *label_lock(struct names *names, const struct lock_info *lock)
 	AUTO_FREE char *origin = label_function(names_frame(names, lock->origin));
 
 	return mem_printf("heap, in %s", origin);
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return text && !strncmp(text, prefix, strlen(prefix));
+}
+
+bool label_is_python(struct names *names, const struct lock_info *lock)
+{
+	const struct frame *variable = names_frame(names, lock->name);
+
+	return variable && starts_with(variable->function, "_PyRuntime+");
+}
+
+const char *label_lock_owner(struct names *names, const struct lock_info *lock)
+{
+	const struct frame *frame = names_frame(names, lock->name ? lock->name : lock->origin);
+	const char *file = frame && frame->object ? label_base_name(frame->object) : "";
+
+	/* The interpreter's state has no pthread mutex or condition but those of the GIL. */
+	if (label_is_python(names, lock) && lock->type == LOCK_COND)
+		return "Python's GIL";
+	if (label_is_python(names, lock) && lock->type == LOCK_MUTEX)
+		return "inside Python's GIL";
+	if (lock->type == LOCK_SEM &&
+	    (starts_with(file, "python") || starts_with(file, "libpython")))
+		return "Python lock";
+	/* Without a symbol, the file is in the name already. */
+	if (!lock->name || !frame || !frame->function)
+		return NULL;
+	if (starts_with(file, "ld-linux") || starts_with(file, "ld-2."))
+		return "ld.so";
+	return roles_is_c_library_file(file) ? "libc" : NULL;
 }
 
 static char *label_numbered(const char *comm, const char *noun, uint32_t number)

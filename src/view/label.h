@@ -10,6 +10,10 @@
 
 /* "ledger_lock", "pool+0x40", "heap, in cache_new". */
 char *label_lock(struct names *names, const struct lock_info *lock);
+/* Whose lock it is, where its name does not tell: "ld.so", "Python's GIL". Static, or NULL. */
+const char *label_lock_owner(struct names *names, const struct lock_info *lock);
+/* Whether the lock is one of the CPython interpreter's own. */
+bool label_is_python(struct names *names, const struct lock_info *lock);
 /* "deposit", or "bank+0x12f0" in stripped code. `frame` may be NULL. */
 char *label_function(const struct frame *frame);
 /* "deposit (bank.c:41)"; without a line, as label_function(). */

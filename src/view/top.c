@@ -18,9 +18,10 @@ static void put_quality(struct page *page, const struct snapshot *snapshot)
 {
 	struct quality quality = model_quality(snapshot->model);
 	double overhead = snapshot->status->overhead;
+	/* The kernel's events are the whole machine's, and say nothing of the target. */
+	uint64_t events = quality.events - quality.kernel_events;
 
-	page_put(page, "%s event%s, ", units_brief_count(quality.events).text,
-		 units_plural(quality.events));
+	page_put(page, "%s event%s, ", units_brief_count(events).text, units_plural(events));
 	page_style(page, quality.lost ? STYLE_ALERT : STYLE_PLAIN);
 	page_put(page, "%s lost", units_brief_count(quality.lost).text);
 	page_style(page, STYLE_PLAIN);
@@ -70,6 +71,10 @@ const char *top_remark(const struct ranking *ranking)
 
 	if (total->wait.count || ranking->basis.total_wait_ns)
 		return NULL;
+	if (model_waiters(ranking->model))
+		return "Tasks are still waiting for a lock; a wait is counted when it ends.";
+	if (model_quality(ranking->model).lost)
+		return "No wait was seen, but events were lost.";
 	if (!sees_counts)
 		return "No contention: no task slept waiting for a lock.";
 	if (!total->attempts && !total->releases && ranking->basis.by != BY_BLAME)

@@ -74,7 +74,8 @@ struct figure units_exact_time(uint64_t ns)
 
 struct figure units_clock(uint64_t ns)
 {
-	uint64_t seconds = ns / NS_PER_S;
+	/* A refresh on the second shows what had been read a moment before. */
+	uint64_t seconds = ns / NS_PER_S + (ns % NS_PER_S >= NS_PER_S / 10 * 9);
 
 	return figure_printf("%" PRIu64 ":%02" PRIu64 ":%02" PRIu64, seconds / 3600,
 			     seconds / 60 % 60, seconds % 60);

@@ -68,6 +68,17 @@ assert_restored() {
 	shows '^In all: ' -S -
 }
 
+@test "a crash gives the terminal back" {
+	keys 'ulimit -c 0' Enter
+	# This engine leaves nothing in the kernel, and the shell would repair the modes by itself.
+	printf '%q --engine preload -- %q 3; stty -g >after\n' "$SPLAT" "$SAMPLE/bank" >top.sh
+	keys 'stty -g >before; echo $$ >shell.pid; sh top.sh' Enter
+	shows '^q Quit'
+	kill -ABRT "$(pgrep -P "$(pgrep -P "$(<shell.pid)")")"
+	eventually is_full_screen 0
+	eventually cmp -s before after
+}
+
 @test "a pause freezes the display, and a reset starts again from zero" {
 	start_top
 	keys p

@@ -214,8 +214,47 @@ START_TEST(the_worst_lock_is_summed_up)
 }
 END_TEST
 
+START_TEST(many_preemptions_leave_room_for_other_causes)
+{
+	struct part parts[9];
+	struct story story;
+
+	tell_of_fsync(&story);
+	for (uint32_t i = 0; i < 8; i++)
+		parts[i] = (struct part){ { CAUSE_PREEMPTED, 0, 80 + i }, i ? 1000000 : 4000000 };
+	parts[8] = (struct part){ story.parts[0].activity, 930000 };
+	story.holding.parts = parts;
+	story.holding.part_count = ARRAY_SIZE(parts);
+	assert_has(scene_print(story.scene),
+		   "4.00 ms  33.2%  by task 80\n"
+		   "    preempted            7.00 ms  58.2%  by 7 others\n"
+		   "    blocked on I/O       0.93 ms");
+	ck_assert_int_eq(sum_of_tenths(story.scene->text), 1000);
+	scene_destroy(story.scene);
+}
+END_TEST
+
+START_TEST(a_stack_ends_before_std_thread)
+{
+	struct story story;
+
+	tell_of_fsync(&story);
+
+	place_id places[] = { scene_place(story.scene, "deposit", 41),
+			      scene_place(story.scene, "std::__invoke_impl<void>", 61),
+			      scene_place(story.scene, "std::thread::_State_impl<F>::_M_run", 210),
+			      0 };
+
+	story.record.stack = scene_stack(story.scene, places, false);
+	assert_has(scene_print(story.scene), "waiting in  deposit (bank.c:41)\n  held by");
+	scene_destroy(story.scene);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_test(tests, many_preemptions_leave_room_for_other_causes);
+	tcase_add_test(tests, a_stack_ends_before_std_thread);
 	tcase_add_test(tests, a_wait_has_the_look);
 	tcase_add_test(tests, percentages_add_up_to_100);
 	tcase_add_test(tests, a_chain_of_locks_is_followed);

@@ -37,6 +37,7 @@ START_TEST(units_scale_and_round)
 	ck_assert_str_eq(units_brief_time(UNKNOWN).text, "-");
 	ck_assert_str_eq(units_exact_time(1500000).text, "1.5 ms");
 	ck_assert_str_eq(units_brief_count(999990).text, "1.0M");
+	ck_assert_str_eq(units_clock(990 * NS_PER_MS).text, "0:00:01");
 	ck_assert_str_eq(units_clock(3725 * NS_PER_S).text, "1:02:05");
 	ck_assert_str_eq(units_percent(units_share_ppm(1, 1000000000)).text, "<0.1%");
 	ck_assert_str_eq(units_percent(units_share_ppm(0, 0)).text, "-");

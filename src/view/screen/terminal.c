@@ -19,6 +19,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "view/page.h"
+#include "view/screen/rescue.h"
 
 /* The longest that ncurses waits for the rest of a key's sequence. */
 #define ESCAPE_DELAY_MS 10
@@ -42,6 +43,8 @@ struct terminal {
 	struct termios saved_modes;
 	struct sigaction saved_actions[ARRAY_SIZE(claimed_signals)];
 	attr_t attributes[STYLE_COUNT];
+	/* What leaves the screen without ncurses. */
+	char reset[RESCUE_RESET_MAX];
 	bool unicode;
 	bool entered;
 	bool gone;
@@ -245,6 +248,7 @@ bool terminal_enter(struct terminal *terminal)
 	modes.c_oflag &= ~(tcflag_t)ONLCR;
 	modes.c_cc[VMIN] = 1;
 	modes.c_cc[VTIME] = 0;
+	rescue_arm(fd, &terminal->saved_modes, terminal->reset);
 	tcsetattr(fd, TCSANOW, &modes);
 	terminal->entered = true;
 	watch(terminal, EPOLL_CTL_ADD, EPOLLIN);
@@ -253,20 +257,27 @@ bool terminal_enter(struct terminal *terminal)
 	return true;
 }
 
+static void compose_reset(struct terminal *terminal)
+{
+	static const char *const capabilities[] = { "sgr0", "cnorm", "rmkx", "rmcup" };
+	size_t length = 0;
+
+	/* CAN ends a sequence that went out in part. */
+	terminal->reset[length++] = '\030';
+	for (size_t i = 0; i < ARRAY_SIZE(capabilities); i++) {
+		const char *sequence = tigetstr(capabilities[i]);
+		size_t room = sizeof(terminal->reset) - length;
+
+		if (sequence && !strchr(sequence, '$') && strlen(sequence) < room)
+			length += (size_t)snprintf(terminal->reset + length, room, "%s", sequence);
+	}
+}
+
 /* A stopped terminal gets its reset from stdout's buffer, ahead of whatever is printed next. */
 static void reset_later(struct terminal *terminal)
 {
-	static const char *const capabilities[] = { "sgr0", "cnorm", "rmkx", "rmcup" };
-
 	empty_spool(terminal);
-	/* CAN ends a sequence that went out in part. */
-	putchar('\030');
-	for (size_t i = 0; i < ARRAY_SIZE(capabilities); i++) {
-		const char *sequence = tigetstr(capabilities[i]);
-
-		if (sequence && !strchr(sequence, '$'))
-			fputs(sequence, stdout);
-	}
+	fputs(terminal->reset, stdout);
 }
 
 void terminal_leave(struct terminal *terminal)
@@ -274,6 +285,7 @@ void terminal_leave(struct terminal *terminal)
 	struct pollfd room = { .fd = fileno(terminal->tty), .events = POLLOUT };
 	uint64_t deadline_ns = clock_now_ns() + LEAVE_NS;
 
+	rescue_disarm();
 	if (!terminal->entered)
 		return;
 	terminal->entered = false;
@@ -352,6 +364,7 @@ static bool start_curses(struct terminal *terminal)
 	keypad(terminal->keys, TRUE);
 	curs_set(0);
 	choose_attributes(terminal);
+	compose_reset(terminal);
 	return true;
 }
 

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "view/hints.h"
+
+#include "base/mem.h"
+#include "view/ranking.h"
+
+/* Waits below this share of a run do not explain why it was slow. */
+#define SLIGHT_PERCENT 1
+/* From this many heap locks on, they are an array or a table, and matter only together. */
+#define MANY_LOCKS 100
+/* How many of the worst locks are named, to see whose they are. */
+#define LOCKS_LOOKED_AT 20
+
+static bool is_python(struct ranking *locks)
+{
+	size_t count = ranking_order(locks, 0, LOCKS_LOOKED_AT);
+
+	for (size_t i = 0; i < count; i++)
+		if (label_is_python(locks->names, ranking_row(locks, i)->lock))
+			return true;
+	return false;
+}
+
+static bool has_threads(const struct model *model)
+{
+	struct table tasks = { 0 };
+	bool found = false;
+
+	table_build(&tasks, model, BY_TASK, NULL, false);
+	for (size_t i = 0; i < tasks.count; i++)
+		found |= tasks.rows[i].task->tid != tasks.rows[i].task->pid;
+	table_clear(&tasks);
+	return found;
+}
+
+static char *about_types(const struct snapshot *snapshot, struct ranking *locks)
+{
+	const struct model_config *config = model_config(snapshot->model);
+
+	if (config->types != LOCK_TYPES_DEFAULT || config->wants_lock)
+		return NULL;
+	if (is_python(locks))
+		return mem_strdup(
+			"Python waits for its GIL on a condition and for a threading.Lock on a semaphore; count them with --type cond,sem");
+	if (snapshot->explanation || !has_threads(snapshot->model) ||
+	    locks->total.stats.wait.total_ns >=
+		    snapshot->status->duration_ns / 100 * SLIGHT_PERCENT)
+		return NULL;
+	return mem_strdup(
+		"threads hardly waited for locks; --type all also counts conditions, semaphores and barriers");
+}
+
+/* The lock that was waited for most, or NULL. */
+static const struct lock_info *worst_lock(struct ranking *locks)
+{
+	const struct row *row = ranking_order(locks, 0, 1) ? ranking_row(locks, 0) : NULL;
+
+	return row && row->stats.wait.count && !row->lock->folded ? row->lock : NULL;
+}
+
+static char *about_many(const struct view_options *options, struct ranking *locks)
+{
+	const struct lock_info *worst = worst_lock(locks);
+	size_t count = 0;
+
+	if (!worst || worst->name || options->by != BY_LOCK || options->analysis_only)
+		return NULL;
+	for (size_t i = 0; i < locks->table.count; i++)
+		count += !locks->table.rows[i].lock->name;
+	if (count < MANY_LOCKS)
+		return NULL;
+	return mem_printf("%zu locks are on the heap; --by caller sums them by who takes them",
+			  count);
+}
+
+static char *about_symbols(struct ranking *locks)
+{
+	const struct lock_info *worst = worst_lock(locks);
+	const struct frame *frame =
+		worst ? names_frame(locks->names, worst->name ? worst->name : worst->origin) : NULL;
+
+	if (!frame || frame->function || !frame->object || label_lock_owner(locks->names, worst))
+		return NULL;
+	return mem_printf(
+		"found no symbols for %s, so it shows as offsets; install its debug package (-dbgsym, -debuginfo), or use a build that is not stripped",
+		label_base_name(frame->object));
+}
+
+static char *about_causes(const struct snapshot *snapshot)
+{
+	const struct explanation *explanation = snapshot->explanation;
+
+	if (!explanation || explanation->cycle_length ||
+	    !explanation->breakdown_ns[CAUSE_UNKNOWN] ||
+	    model_config(snapshot->model)->stream.engine != ENGINE_PRELOAD)
+		return NULL;
+	return mem_strdup(
+		"the preload engine cannot see what a holder does; the uprobe and futex engines can, as root");
+}
+
+struct hints hints_find(const struct snapshot *snapshot, const struct view_options *options)
+{
+	struct ranking locks = { 0 };
+	struct hints hints = { 0 };
+
+	ranking_build(&locks, snapshot, &(struct query){ .by = BY_LOCK });
+
+	char *found[HINTS_MAX] = { about_types(snapshot, &locks), about_many(options, &locks),
+				   about_symbols(&locks), about_causes(snapshot) };
+
+	for (size_t i = 0; i < HINTS_MAX; i++)
+		if (found[i])
+			hints.lines[hints.count++] = found[i];
+	ranking_clear(&locks);
+	return hints;
+}
+
+void hints_clear(struct hints *hints)
+{
+	while (hints->count)
+		free(hints->lines[--hints->count]);
+}

@@ -1,0 +1,38 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0
+# A run that does not give the answer says what to try next.
+
+load helpers
+
+text() { "$SPLAT" --engine preload -q "$@" >report.txt 2>splat.err; }
+
+@test "Python is pointed to its GIL and its own locks" {
+	[[ -x /usr/bin/python3 ]] || skip_because "there is no /usr/bin/python3"
+	cat >threads.py <<-END
+		import threading, time
+		lock = threading.Lock()
+		def work():
+		    for _ in range(5):
+		        with lock: time.sleep(0.002)
+		        end = time.time() + 0.01
+		        while time.time() < end: pass
+		for _ in range(3): threading.Thread(target=work).start()
+	END
+	text -- /usr/bin/python3 threads.py
+	grep -q -- '--type cond,sem' splat.err
+	text --type cond,sem -- /usr/bin/python3 threads.py
+	grep -qF "[Python's GIL]" report.txt
+	grep -qF '[Python lock]' report.txt
+}
+
+@test "an empty result says why" {
+	text --warm-up 1h -- true
+	grep -q 'within the warm-up' splat.err
+	text --aa-only --threshold 1s -- true
+	grep -q 'the threshold was not reached' splat.err
+}
+
+@test "a hit does not lose the counts that the preload engine had yet to send" {
+	splat_json -2 --engine preload --threshold 1ms -- "$SAMPLE/hold_sleep"
+	assert_json '.system | .contended > 0 and .acquisitions >= .contended'
+}
