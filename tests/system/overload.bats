@@ -101,6 +101,6 @@ fall_behind() {
 	touch resumed
 	finish_splat
 	assert_counts 'mutex|rwlock|spinlock'
-	# A pair is three events.
-	assert_json '.quality.lost + 3 * lock("shared_lock").acquisitions | near(60000; 2)'
+	# Locking and unlocking a free mutex is two events.
+	assert_json '.quality.lost + 2 * lock("shared_lock").acquisitions | near(40000; 2)'
 }
