@@ -92,7 +92,7 @@ setup() {
 	splat_json -- "$(program contend.musl)"
 	grep -q 'musl' splat.err
 	assert_json '.engine | is("futex")' '.system.acquisitions | is(null)' \
-		'.system.wait.total_ns | near($sample.wait_ns; 10)'
+		'lock("the_lock").wait.total_ns | near($sample.wait_ns; 10)'
 }
 
 @test "cond, sem and barrier are left out unless --type names them" {
