@@ -200,7 +200,7 @@ run_examples() {
 # examples_in FILE: the commands after a prompt that need no more than this test has.
 examples_in() {
 	sed -E ':join; /\\$/ { N; s/\\\n *//; b join }' "$1" |
-		sed -nE 's,^ *[$#] (sudo )?(build/(splat))?,\3,p' |
+		sed -nE 's,^( *[$]| +#) (sudo )?(build/(splat))?,\4,p' |
 		grep -E '^(splat( [a-z-]+[0-9]*( |$)|$)|build/sample/|perf record |grep )' |
 		grep -vE '^splat \w+  ' # the heading of linear histograms
 }
@@ -208,10 +208,10 @@ examples_in() {
 # headings FILE: the headings of its tables.
 headings() { grep -E '^ +(acquired|contended|caused|Index)  ' "$1" | tr -s ' ' | sed 's/^ //' | sort -u; }
 
-@test "the examples of the man pages run, and their tables have the headings shown" {
+@test "the examples of the README and the pages run, and their tables have the headings shown" {
 	local file
 	prepare_examples
-	for file in "$DOCS"/*.rst; do
+	for file in "$ROOT"/*.md "$DOCS"/*.rst; do
 		examples_in "$file" >commands || {
 			! grep -q '^:Manual section: 1' "$file" || fail "$file has no example"
 			continue
