@@ -191,12 +191,22 @@ static void advise_on_cost(const struct run *run)
 								 : "--engine futex");
 }
 
+static bool has_any_cpu(const cpu_set_t *cpus)
+{
+	for (long cpu = sysconf(_SC_NPROCESSORS_CONF) - 1; cpu >= 0; cpu--)
+		if (CPU_ISSET(cpu, cpus))
+			return true;
+	return false;
+}
+
 static void advise_on_emptiness(const struct run *run)
 {
 	const struct options *options = run->options;
 
 	if (options->warm_up_ns && !run->status.duration_ns)
 		log_notice("the run ended within the warm-up, so nothing was counted");
+	else if (options->has_cpus && !run->input && !has_any_cpu(&options->cpus))
+		log_notice("this machine has none of the CPUs in --cpus, so nothing was counted");
 	else if (options->view.analysis_only && !run->explanation && !run->error)
 		log_notice("nothing to explain: %s", options_has_threshold(options)
 							     ? "the threshold was not reached"

@@ -193,6 +193,36 @@ static uint64_t memory_id(const struct mapping *mapping)
 	return hash_of(identity, sizeof(identity));
 }
 
+/*
+ * A file that cannot be read does not say where its variables are. They are in its mappings after
+ * the code, and in the anonymous one that adjoins those. Returns the region they continue, or NULL.
+ */
+static const struct region *unread_before(const struct layout *layout,
+					  const struct mapping *mapping)
+{
+	const struct region *before = layout_find(layout, mapping->start - 1);
+	const struct object *object = before ? before->object : NULL;
+
+	if (!object || object->segment_count || object->is_vdso || mapping->executable)
+		return NULL;
+	if (is_file(mapping))
+		return strcmp(object->mapping.path, mapping->path) ? NULL : before;
+	if (mapping->path[0] == '[' || before->kind != REGION_DATA || before->bss_start)
+		return NULL;
+	return before;
+}
+
+static void enter_unread_data(const struct edit *edit, const struct region *before,
+			      const struct mapping *mapping)
+{
+	enter(edit, (struct region){ .start = mapping->start,
+				     .end = mapping->end,
+				     .bias = before->bias,
+				     .bss_start = is_file(mapping) ? 0 : mapping->start,
+				     .object = before->object,
+				     .kind = REGION_DATA });
+}
+
 void layout_map(struct layout_context *context, struct layout **layout, uint32_t pid,
 		const struct mapping *mapping, bool is_snapshot)
 {
@@ -218,6 +248,8 @@ void layout_map(struct layout_context *context, struct layout **layout, uint32_t
 		 */
 		region.kind = REGION_CODE;
 		enter(&edit, region);
+	} else if (unread_before(*layout, mapping)) {
+		enter_unread_data(&edit, unread_before(*layout, mapping), mapping);
 	} else {
 		erase(&edit, mapping, true, is_snapshot);
 	}

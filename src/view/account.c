@@ -353,7 +353,11 @@ void account_print_wait(struct page *page, const struct snapshot *snapshot,
 		put_topic(page, 2, "behind");
 		page_line(page, "%s, a queued writer", writer);
 	}
-	print_holders(&account);
+	if (lock_type_has_holder(record->lock.type))
+		print_holders(&account);
+	else
+		page_wrap(page, 2, "  A %s has no holder to explain: the task waited to be woken.",
+			  lock_type_names[record->lock.type]);
 }
 
 static void print_link(struct page *page, struct names *names, const struct cycle_link *link,

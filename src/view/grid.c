@@ -142,7 +142,8 @@ void grid_add_row(struct grid *grid, struct ranking *ranking, const struct row *
 	if (ranking->basis.by != BY_LOCK || row->lock->folded)
 		return;
 	line->lock = row->lock;
-	line->owner = label_lock_owner(ranking->names, row->lock);
+	line->role = label_lock_role(ranking->names, row->lock);
+	line->library = label_lock_library(ranking->names, row->lock);
 }
 
 void grid_add_sides(struct grid *grid, struct ranking *ranking, const struct row *row)
@@ -294,9 +295,12 @@ static char *lock_suffix(const struct grid *grid, const struct grid_line *line, 
 	char type[32] = "";
 	char address[24] = "";
 
-	if (line->owner)
-		snprintf(type, sizeof(type), " [%s]", line->owner);
-	else if (lock->type > LOCK_RWLOCK && !columns_have(&grid->fields, COLUMN_TYPE))
+	if (line->library)
+		snprintf(type, sizeof(type), " [%s]", line->library);
+	else if (line->role && !is_brief)
+		snprintf(type, sizeof(type), " [%s]", line->role);
+	else if (!line->role && lock->type > LOCK_RWLOCK &&
+		 !columns_have(&grid->fields, COLUMN_TYPE))
 		snprintf(type, sizeof(type), " [%s]", lock_type_names[lock->type]);
 	if (shows_address && is_brief)
 		return mem_printf(" @%05" PRIx64 "%s", lock->address & BRIEF_ADDRESS_MASK, type);
@@ -322,7 +326,7 @@ static void put_lock_name(const struct grid *grid, struct page *page, const stru
 	static const char *const needless[] = { "heap, ", "in " };
 	AUTO_FREE char *full = lock_suffix(grid, line, false);
 	AUTO_FREE char *suffix = lock_suffix(grid, line, !fits(page, line->label, full));
-	const char *label = line->label;
+	const char *label = line->role && !fits(page, line->label, full) ? line->role : line->label;
 
 	for (size_t i = 0; i < ARRAY_SIZE(needless) && !line->lock->name; i++)
 		if (!fits(page, label, suffix) && !strncmp(label, needless[i], strlen(needless[i])))

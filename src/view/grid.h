@@ -13,8 +13,9 @@ struct grid_line {
 	const struct row *row;
 	/* Set for a lock's row. */
 	const struct lock_info *lock;
-	/* From label_lock_owner(). */
-	const char *owner;
+	/* From label_lock_role() and label_lock_library(). */
+	const char *role;
+	const char *library;
 	/* Set for a caller's or a holder's row, if it is known. */
 	const struct frame *site;
 	/* What tells locks of one name apart: where it was made, or NULL; and its address. */

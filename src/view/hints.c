@@ -79,7 +79,7 @@ static char *about_symbols(struct ranking *locks)
 	const struct frame *frame =
 		worst ? names_frame(locks->names, worst->name ? worst->name : worst->origin) : NULL;
 
-	if (!frame || frame->function || !frame->object || label_lock_owner(locks->names, worst))
+	if (!frame || frame->function || !frame->object || label_lock_role(locks->names, worst))
 		return NULL;
 	return mem_printf(
 		"found no symbols for %s, so it shows as offsets; install its debug package (-dbgsym, -debuginfo), or use a build that is not stripped",
@@ -91,6 +91,7 @@ static char *about_causes(const struct snapshot *snapshot)
 	const struct explanation *explanation = snapshot->explanation;
 
 	if (!explanation || explanation->cycle_length ||
+	    !lock_type_has_holder(explanation->record->lock.type) ||
 	    !explanation->breakdown_ns[CAUSE_UNKNOWN] ||
 	    model_config(snapshot->model)->stream.engine != ENGINE_PRELOAD)
 		return NULL;

@@ -66,21 +66,33 @@ bool label_is_python(struct names *names, const struct lock_info *lock)
 	return variable && starts_with(variable->function, "_PyRuntime+");
 }
 
-const char *label_lock_owner(struct names *names, const struct lock_info *lock)
+static const char *file_of(const struct frame *frame)
 {
-	const struct frame *frame = names_frame(names, lock->name ? lock->name : lock->origin);
-	const char *file = frame && frame->object ? label_base_name(frame->object) : "";
+	return frame && frame->object ? label_base_name(frame->object) : "";
+}
 
+const char *label_lock_role(struct names *names, const struct lock_info *lock)
+{
 	/* The interpreter's state has no pthread mutex or condition but those of the GIL. */
 	if (label_is_python(names, lock) && lock->type == LOCK_COND)
 		return "Python's GIL";
 	if (label_is_python(names, lock) && lock->type == LOCK_MUTEX)
 		return "inside Python's GIL";
-	if (lock->type == LOCK_SEM &&
-	    (starts_with(file, "python") || starts_with(file, "libpython")))
-		return "Python lock";
+	if (lock->type != LOCK_SEM)
+		return NULL;
+
+	const char *file = file_of(names_frame(names, lock->origin));
+
+	return starts_with(file, "python") || starts_with(file, "libpython") ? "Python lock" : NULL;
+}
+
+const char *label_lock_library(struct names *names, const struct lock_info *lock)
+{
+	const struct frame *variable = names_frame(names, lock->name);
+	const char *file = file_of(variable);
+
 	/* Without a symbol, the file is in the name already. */
-	if (!lock->name || !frame || !frame->function)
+	if (!variable || !variable->function)
 		return NULL;
 	if (starts_with(file, "ld-linux") || starts_with(file, "ld-2."))
 		return "ld.so";

@@ -10,8 +10,10 @@
 
 /* "ledger_lock", "pool+0x40", "heap, in cache_new". */
 char *label_lock(struct names *names, const struct lock_info *lock);
-/* Whose lock it is, where its name does not tell: "ld.so", "Python's GIL". Static, or NULL. */
-const char *label_lock_owner(struct names *names, const struct lock_info *lock);
+/* What a runtime's lock is for, which says more than its name: "Python's GIL". Static, or NULL. */
+const char *label_lock_role(struct names *names, const struct lock_info *lock);
+/* "libc" or "ld.so" for their own variables, which nearly every program uses. Static, or NULL. */
+const char *label_lock_library(struct names *names, const struct lock_info *lock);
 /* Whether the lock is one of the CPython interpreter's own. */
 bool label_is_python(struct names *names, const struct lock_info *lock);
 /* "deposit", or "bank+0x12f0" in stripped code. `frame` may be NULL. */

@@ -28,11 +28,14 @@ text() { "$SPLAT" --engine preload -q "$@" >report.txt 2>splat.err; }
 @test "an empty result says why" {
 	text --warm-up 1h -- true
 	grep -q 'within the warm-up' splat.err
+	text --cpus 1023 -- true
+	grep -q 'none of the CPUs' splat.err
 	text --aa-only --threshold 1s -- true
 	grep -q 'the threshold was not reached' splat.err
 }
 
 @test "a hit does not lose the counts that the preload engine had yet to send" {
 	splat_json -2 --engine preload --threshold 1ms -- "$SAMPLE/hold_sleep"
-	assert_json '.system | .contended > 0 and .acquisitions >= .contended'
+	assert_json '.system | .contended > 0 and .acquisitions >= .contended' \
+		'([.locks[].hold.total_ns] | max) <= .duration_ns'
 }

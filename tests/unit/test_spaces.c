@@ -341,6 +341,28 @@ START_TEST(a_fork_storm_leaves_nothing_open)
 }
 END_TEST
 
+START_TEST(a_variable_in_a_file_that_cannot_be_read_is_not_on_the_heap)
+{
+	static const char maps[] = "10000-11000 r--p 00000000 fe:01 7 /no/such/file\n"
+				   "11000-12000 r-xp 00001000 fe:01 7 /no/such/file\n"
+				   "12000-13000 r--p 00002000 fe:01 7 /no/such/file\n"
+				   "13000-14000 rw-p 00002000 fe:01 7 /no/such/file\n"
+				   "14000-15000 rw-p 00000000 00:00 0 \n"
+				   "15000-16000 rw-p 00000000 00:00 0 \n";
+	uint64_t shared;
+	place_id name;
+
+	spaces_read_maps(spaces, OTHER_PID, maps, strlen(maps));
+	for (uint64_t offset = 0x3040; offset < 0x5000; offset += 0x1000) {
+		spaces_lock(spaces, OTHER_PID, 0x10000 + offset, &name, &shared);
+		ck_assert_str_eq(names_frame(names, name)->object, "/no/such/file");
+		ck_assert_uint_eq(names_frame(names, name)->offset, offset);
+	}
+	spaces_lock(spaces, OTHER_PID, 0x15040, &name, &shared);
+	ck_assert_uint_eq(name, 0);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, create, destroy);
@@ -355,4 +377,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, damage_costs_only_names, 0, 20);
 	tcase_add_test(tests, descriptors_are_bounded_and_files_found_again);
 	tcase_add_test(tests, a_fork_storm_leaves_nothing_open);
+	tcase_add_test(tests, a_variable_in_a_file_that_cannot_be_read_is_not_on_the_heap);
 }

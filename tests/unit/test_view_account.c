@@ -251,8 +251,21 @@ START_TEST(a_stack_ends_before_std_thread)
 }
 END_TEST
 
+START_TEST(a_condition_has_no_holder)
+{
+	struct story story;
+
+	tell_of_fsync(&story);
+	story.record.lock.type = LOCK_COND;
+	assert_has(scene_print(story.scene), "A cond has no holder");
+	assert_lacks(story.scene->text, "held by");
+	scene_destroy(story.scene);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_condition_has_no_holder);
 	tcase_add_test(tests, many_preemptions_leave_room_for_other_causes);
 	tcase_add_test(tests, a_stack_ends_before_std_thread);
 	tcase_add_test(tests, a_wait_has_the_look);

@@ -49,6 +49,7 @@ START_TEST(the_runtime_s_locks_say_whose_they_are)
 	assert_has(scene->text, "tree_lock [libc]\n");
 	assert_has(scene->text, "_PyRuntime+0x1b8 [inside Python's GIL]\n");
 	assert_has(scene->text, "own_lock\n");
+	assert_has(scene_refresh(scene, 80, 24), "  inside Python's GIL\n");
 	scene_destroy(scene);
 }
 END_TEST
