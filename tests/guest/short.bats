@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0
 # What only a guest can show, and a sample of the rest. These tests probe the machine's own libc.
+# bats file_tags=guest-short
 
 load ../system/helpers
 

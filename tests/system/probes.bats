@@ -58,7 +58,7 @@ definitions() { grep -s ':splat/' "$TRACEFS/uprobe_events" || true; }
 	first=$(definitions)
 	[[ $first == *p:splat/call* && $first != *splat/ret* ]]
 	run -0 "$SPLAT" doctor
-	[[ $output =~ return\ probes\ +safe ]] || skip "this kernel gets no return probes"
+	[[ $output =~ return\ probes\ +safe ]] || skip_because "this kernel gets no return probes"
 	run -1 "$SPLAT" probes add --lib "$LIBC"
 	[[ $output == *"probes remove"* && $(definitions) == "$first" ]]
 }

@@ -140,8 +140,9 @@ assert_whole_and_as_live() {
 }
 
 # Even with -B, trace-cmd empties and resets the top-level buffer, which may be someone's.
+# bats test_tags=guest-only,guest-short
 @test "trace.dat and trace-cmd's text count as a live run does" {
-	in_guest || skip "trace-cmd records only in a guest"
+	in_guest || skip_because "trace-cmd records only in a guest"
 	need_command trace-cmd
 	trace-cmd record -B "${INSTANCE##*/}" -C mono -e splat "${FUTEX[@]}" -c -F \
 		env LD_LIBRARY_PATH="$LIBC_DIR" "$SAMPLE/counts" 5 >sample.out

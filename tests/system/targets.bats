@@ -82,8 +82,9 @@ is_patched() {
 	assert_json "[.processes[].pid] - [$SAMPLE_PID] | is([])"
 }
 
+# An emulated CPU cannot attach to a thread within its millisecond.
+# bats test_tags=host-only
 @test "threads that come and go during the attach are neither missed nor counted twice" {
-	in_guest && skip "an emulated CPU cannot attach to a thread within its millisecond"
 	start_sample "$(program churn)"
 	attach_json -p "$SAMPLE_PID"
 	open_gate
@@ -91,6 +92,7 @@ is_patched() {
 	assert_counts
 }
 
+# bats test_tags=guest-short
 @test "a process keeps its probes when a thread or child that it took turns with exits" {
 	local outlive
 	outlive=$(program outlive)
@@ -142,7 +144,7 @@ is_patched() {
 	cp "$(command -v sleep)" privileged
 	chown nobody privileged
 	chmod u+s privileged
-	[[ $(findmnt -no OPTIONS -T .) != *nosuid* ]] || skip "this file system ignores setuid"
+	[[ $(findmnt -no OPTIONS -T .) != *nosuid* ]] || skip_because "this file system ignores setuid"
 	splat_json -- ./privileged 1
 	grep -q 'privileged ([0-9]*) is a setuid' splat.err
 }
