@@ -20,6 +20,11 @@ static bool means(const char *word, struct names *names, const struct lock_info 
 	    (!label[length] || (lock->name && label[length] == '+')))
 		return true;
 
+	const char *role = label_lock_role(names, lock);
+
+	if (role && !strcmp(role, word))
+		return true;
+
 	const struct frame *origin = lock->name ? NULL : names_frame(names, lock->origin);
 
 	return origin && origin->function && !strcmp(origin->function, word);

@@ -23,6 +23,8 @@ text() { "$SPLAT" --engine preload -q "$@" >report.txt 2>splat.err; }
 	text --type cond,sem -- /usr/bin/python3 threads.py
 	grep -qF "[Python's GIL]" report.txt
 	grep -qF '[Python lock]' report.txt
+	text --type all --lock 'Python lock' -- /usr/bin/python3 threads.py
+	[[ $(<report.txt) == *'[Python lock]'* && $(<report.txt) != *GIL* ]]
 }
 
 @test "an empty result says why" {
