@@ -103,7 +103,12 @@ static void on_lost(struct model *model, const struct event *event)
 {
 	uint64_t until_ns = event->lost.until_ns;
 
-	model->quality.lost += event->lost.count;
+	if (event->lost.stream == LOST_STACKS)
+		model->quality.lost_stacks += event->lost.count;
+	else if (event->lost.stream == LOST_KERNEL)
+		model->quality.lost_kernel_events += event->lost.count;
+	else
+		model->quality.lost += event->lost.count;
 	if (!until_ns || event->lost.stream == LOST_STACKS)
 		return;
 	cpus_doubt(model);

@@ -88,7 +88,11 @@ struct quality {
 	uint64_t events;
 	/* Those of `events` that are the kernel's doings, on the whole machine. */
 	uint64_t kernel_events;
+	/* Only `lost` makes counts too low; the other two cost call chains and parts of the
+	 * analysis. */
 	uint64_t lost;
+	uint64_t lost_stacks;
+	uint64_t lost_kernel_events;
 	uint64_t unordered;
 	uint64_t unpaired;
 	uint64_t evicted;

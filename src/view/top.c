@@ -25,6 +25,8 @@ static void put_quality(struct page *page, const struct snapshot *snapshot)
 	page_style(page, quality.lost ? STYLE_ALERT : STYLE_PLAIN);
 	page_put(page, "%s lost", units_brief_count(quality.lost).text);
 	page_style(page, STYLE_PLAIN);
+	put_if_any(page, quality.lost_stacks, "stacks lost");
+	put_if_any(page, quality.lost_kernel_events, "kernel events lost");
 	put_if_any(page, quality.unordered, "unordered");
 	put_if_any(page, quality.unpaired, "unpaired");
 	put_if_any(page, quality.evicted, "evicted");

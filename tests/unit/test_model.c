@@ -352,8 +352,26 @@ START_TEST(a_hand_over_claims_the_wait_before_it)
 }
 END_TEST
 
+START_TEST(lost_stacks_and_kernel_events_cost_no_figure)
+{
+	SCRIPT s = script_plain();
+
+	script_take(s, 100, 1, LOCK_A, 1);
+	script_feed(s, 110, 0,
+		    (struct event){ .kind = EVENT_LOST, .lost = { LOST_STACKS, 3, 500 } });
+	script_feed(s, 120, 0,
+		    (struct event){ .kind = EVENT_LOST, .lost = { LOST_KERNEL, 4, 500 } });
+	script_unlock(s, 200, 1, LOCK_A);
+	assert_times(script_total(s).hold, 1, 100);
+	ck_assert_uint_eq(model_quality(s->model).lost, 0);
+	ck_assert_uint_eq(model_quality(s->model).lost_stacks, 3);
+	ck_assert_uint_eq(model_quality(s->model).lost_kernel_events, 4);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_test(tests, lost_stacks_and_kernel_events_cost_no_figure);
 	tcase_add_test(tests, a_slow_call_that_never_blocks_has_no_wait);
 	tcase_add_test(tests, without_blocks_overlap_decides);
 	tcase_add_test(tests, a_timeout_is_a_failure_with_a_wait);

@@ -22,7 +22,7 @@
  * that does nothing but lock.
  */
 #define MAIN_RING_BYTES (16 * MB)
-#define STACK_RING_BYTES (8 * MB)
+#define STACK_RING_BYTES (16 * MB)
 #define SIDE_RING_BYTES (4 * MB)
 
 #define IDLE_NS (20 * NS_PER_MS)
