@@ -147,10 +147,12 @@ static enum verdict judge(struct explanation *explanation, const struct record *
 
 	const struct part *part = longest_part(record, cause, &explanation->verdict_holder);
 
-	/* I/O or a lost CPU is the cause of a queue, if there is one, rather than its effect. */
+	/* Blocking or a lost CPU is the cause of a queue, if there is one, rather than its effect.
+	 */
 	if (cause == CAUSE_PREEMPTED && part)
 		return judge_preemption(explanation, &part->activity);
-	if (cause != CAUSE_IO && cause != CAUSE_LOCK && is_convoy(record))
+	if (cause != CAUSE_IO && cause != CAUSE_SLEEPING && cause != CAUSE_LOCK &&
+	    is_convoy(record))
 		return VERDICT_CONVOY;
 	if (cause == CAUSE_HANDOFF)
 		return record->finished && !record->failed && record->holding_count
