@@ -3,9 +3,11 @@
 
 #include <libproc2/pids.h>
 #include <signal.h>
+#include <sys/wait.h>
 
 #include "base/map.h"
 #include "base/mem.h"
+#include "symbols/tasks.h"
 
 #define GRACE_NS NS_PER_S
 #define KILLED_WAIT_NS NS_PER_S
@@ -54,6 +56,13 @@ static void find_alive(struct family *family, const struct pids_fetch *all, stru
 	}
 }
 
+static bool has_ended(pid_t child)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
+}
+
 /* Returns whether any member still ran. */
 static bool family_signal(struct family *family, int signal)
 {
@@ -63,7 +72,7 @@ static bool family_signal(struct family *family, int signal)
 
 	if (all)
 		find_alive(family, all, &alive);
-	else
+	else if (!has_ended(family->child))
 		map_put(&alive, (uint64_t)family->child, 0, family);
 	map_for_each(slot, &alive) {
 		kill((pid_t)slot->a, signal);
@@ -99,11 +108,12 @@ void family_end(pid_t child)
 	};
 	struct family family = { .child = child };
 
-	if (procps_pids_new(&family.info, items, ARRAY_SIZE(items)) < 0)
+	/* The numbers in another namespace's /proc are those of strangers here. */
+	if (!tasks_proc_is_own() || procps_pids_new(&family.info, items, ARRAY_SIZE(items)) < 0)
 		family.info = NULL;
 	if (family_signal(&family, SIGTERM) && family_outlasts(&family, 0, GRACE_NS))
 		family_outlasts(&family, SIGKILL, KILLED_WAIT_NS);
-	/* Where /proc is another PID namespace's, the child was not found in it. */
+	/* /proc may have hidden it. */
 	kill(child, SIGKILL);
 	if (family.info)
 		procps_pids_unref(&family.info);

@@ -148,3 +148,17 @@ uint64_t tasks_cpu_time_ns(uint32_t pid)
 		return UNKNOWN;
 	return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
 }
+
+bool tasks_proc_is_own(void)
+{
+	AUTO_FCLOSE FILE *status = fopen("/proc/self/status", "re");
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	/* This line has a number for each namespace from /proc's down. They can agree by chance. */
+	while (status && getline(&line, &size, status) > 0) {
+		if (!strncmp(line, "NSpid:", strlen("NSpid:")))
+			return strchr(line, '\t') == strrchr(line, '\t');
+	}
+	return status;
+}

@@ -20,6 +20,9 @@ struct task_entry {
  */
 ssize_t tasks_list(uint32_t tid, struct task_entry **tasks);
 
+/* Whether /proc numbers tasks as this process's PID namespace does. */
+bool tasks_proc_is_own(void);
+
 /* What a thread's own PID namespace calls it, or 0 if it is gone. */
 uint32_t tasks_inner_tid(uint32_t pid, uint32_t tid);
 

@@ -124,3 +124,33 @@ CONTAIN=(unshare --mount --pid --fork --kill-child)
 	finish_splat
 	REPORT=outer.json assert_counts
 }
+
+@test "inside a PID namespace splat says that it cannot see what holders do" {
+	"${CONTAIN[@]}" --mount-proc "$SPLAT" --analyze --format json -o report.json -- \
+		"$SAMPLE/contend" >sample.out 2>splat.err
+	grep -q "in a PID namespace the scheduler's events" splat.err
+	assert_json '.analysis.breakdown | [.sleeping_ns, .running_ns, .preempted_ns | . // 0] | is([0, 0, 0])'
+}
+
+@test "with another PID namespace's /proc, splat refuses or ends its command, and no stranger" {
+	# Outside, the command's pid is this script's, and the stranger's that of one of its children.
+	cat >inner <<-'END'
+		echo 4 >/proc/sys/kernel/ns_last_pid
+		sleep 600 &
+		echo 1 >/proc/sys/kernel/ns_last_pid
+		"$@" -q -d 0.2 -- sleep 600
+		kill $!
+		echo "stranger=$?"
+	END
+	local nest=("${CONTAIN[@]}" --mount-proc sh -c 'unshare --pid --fork sh inner "$@"; :' sh "$SPLAT")
+	run -0 "${nest[@]}" --engine preload
+	[[ $output == *stranger=0* ]]
+	run -0 "${nest[@]}" --engine uprobe
+	[[ $output == *"/proc is not that of splat's PID namespace"*stranger=0* ]]
+}
+
+@test "a time namespace with a shifted clock is refused" {
+	[[ -e /proc/self/timens_offsets ]] || skip "this kernel has no time namespaces"
+	run -1 unshare --time --fork --monotonic 1000 "$SPLAT" -- true
+	[[ $output == *"time namespace"* ]]
+}

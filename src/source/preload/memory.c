@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "source/preload/reach.h"
+#include "symbols/tasks.h"
 
 #define RING_DEFAULT (1U << 20)
 #define RING_DEFAULT_BUSY (4U << 20)
@@ -68,11 +69,8 @@ static bool is_other_user(const struct preload_config *config)
 /* Opening another process's descriptors takes the same user and group, and a /proc that is ours. */
 static bool can_reach_descriptors(const struct preload_config *config)
 {
-	char link[16] = "";
-
 	return !is_other_user(config) && (config->gid == (gid_t)-1 || config->gid == getegid()) &&
-	       prctl(PR_GET_DUMPABLE) == 1 && readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
-	       strtol(link, NULL, 10) == getpid();
+	       prctl(PR_GET_DUMPABLE) == 1 && tasks_proc_is_own();
 }
 
 static char *descriptor_path(int fd)
