@@ -40,8 +40,7 @@ static int open_named(struct libraries *libraries, const char *const *paths, siz
 			return log_error(-errno, "cannot open %s: %m; check --lib", paths[i]);
 		libraries_add(libraries, library);
 		if (library_kind(library) != LIBRARY_GLIBC)
-			return log_error(-ENOEXEC, "%s %s", paths[i],
-					 library_kind_problem(library_kind(library)));
+			return library_kind_report(library_kind(library), paths[i]);
 	}
 	return 0;
 }

@@ -17,6 +17,7 @@
 #define WORD_SEPARATORS " \t\n;&|()<>`'\"=:"
 /* More are hardly meant to be run: they are the arguments of something like "ls *". */
 #define MAX_PROGRAMS 64
+#define SCRIPT_BYTES 16384
 
 static const char *const c_library_names[] = { LIBC_SO, LIBPTHREAD_SO };
 
@@ -160,14 +161,21 @@ static void add_words(struct command_files *files, const char *text)
 		add_word(files, strsep(&rest, WORD_SEPARATORS));
 }
 
-static void add_script_interpreter(struct command_files *files, int fd)
+/* Past the first line only paths count: nearly any word is the name of some program. */
+static void add_script(struct command_files *files, int fd)
 {
-	char line[256] = "";
+	char text[SCRIPT_BYTES] = "";
+	char *rest = text + 2;
 
-	if (pread(fd, line, sizeof(line) - 1, 0) < 2 || strncmp(line, "#!", 2) != 0)
+	if (pread(fd, text, sizeof(text) - 1, 0) < 2 || strncmp(text, "#!", 2) != 0)
 		return;
-	line[strcspn(line, "\n")] = '\0';
-	add_words(files, line + 2);
+	add_words(files, strsep(&rest, "\n"));
+	while (rest) {
+		const char *word = strsep(&rest, WORD_SEPARATORS);
+
+		if (strchr(word, '/'))
+			add_word(files, word);
+	}
 }
 
 static void look_into(struct command_files *files, const char *program)
@@ -178,7 +186,7 @@ static void look_into(struct command_files *files, const char *program)
 	if (image)
 		add_libraries_of(files, program, image);
 	else
-		add_script_interpreter(files, fd);
+		add_script(files, fd);
 	image_destroy(image);
 }
 
@@ -215,7 +223,7 @@ void command_files_find(struct command_files *files, char *const *argv)
 		return;
 	for (size_t i = 1; argv[i]; i++)
 		add_words(files, argv[i]);
-	/* The list grows meanwhile, by the interpreters of scripts. */
+	/* The list grows meanwhile, by what scripts name. */
 	for (size_t i = 0; files->programs[i]; i++)
 		look_into(files, files->programs[i]);
 }

@@ -93,8 +93,7 @@ static int define_library(struct probe_group *group, const struct library *libra
 	const char *name = library_path(library);
 
 	if (library_kind(library) != LIBRARY_GLIBC)
-		return log_error(-ENOEXEC, "%s %s", name,
-				 library_kind_problem(library_kind(library)));
+		return library_kind_report(library_kind(library), name);
 	if (!plan_make(&plan, library, request->types, request->exit_probes))
 		return log_error(
 			-ENOEXEC,

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "probe/library.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/map.h"
 #include "base/mem.h"
 #include "probe/code.h"
@@ -255,18 +257,28 @@ struct image *library_image(const struct library *library)
 	return library->image;
 }
 
-const char *library_kind_problem(enum library_kind kind)
-{
-	static const char *const problems[] = {
-		[LIBRARY_NO_LOCKS] =
-			"has no lock functions; name glibc's libc.so.6 or a static program",
-		[LIBRARY_MUSL] = "is musl, whose locks uprobes would miscount; use --engine futex",
-		[LIBRARY_STRIPPED_STATIC] =
-			"is a static program without symbols; use --engine futex",
-		[LIBRARY_FOREIGN] = "is 32-bit or for another CPU; splat probes only x86-64 code",
-	};
+static const struct {
+	const char *reason;
+	const char *advice;
+} problems[] = {
+	[LIBRARY_NO_LOCKS] = { "defines no pthread lock function",
+			       "give --lib the C library, or a static program with symbols" },
+	[LIBRARY_MUSL] = { "is or contains musl, whose lock functions uprobes would miscount",
+			   "use --engine futex" },
+	[LIBRARY_STRIPPED_STATIC] = { "is static and has no symbols that say where its lock functions are",
+				      "use --engine futex" },
+	[LIBRARY_FOREIGN] = { "is 32-bit or for another CPU, which is unsupported",
+			      "trace a 64-bit build" },
+};
 
-	return problems[kind];
+const char *library_kind_reason(enum library_kind kind)
+{
+	return problems[kind].reason;
+}
+
+int library_kind_report(enum library_kind kind, const char *path)
+{
+	return log_error(-ENOEXEC, "%s %s; %s", path, problems[kind].reason, problems[kind].advice);
 }
 
 static void claim_tails(struct library *library, struct code *code, struct lock_function *function)

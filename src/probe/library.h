@@ -45,8 +45,10 @@ struct image;
 const struct lock_function *library_functions(const struct library *library, size_t *count);
 struct image *library_image(const struct library *library);
 
-/* Why uprobes cannot be used on a file of this kind, and what to do; NULL for LIBRARY_GLIBC. */
-const char *library_kind_problem(enum library_kind kind);
+/* For any kind but LIBRARY_GLIBC: why it cannot be probed, in words to follow the path. */
+const char *library_kind_reason(enum library_kind kind);
+/* Reports that as an error, with the next step. Returns -ENOEXEC. */
+int library_kind_report(enum library_kind kind, const char *path);
 
 /*
  * The files that a command may get its lock functions from, found without running it: the default C

@@ -52,6 +52,31 @@ trace_odd() {
 	assert_exact
 }
 
+@test "a signal handler that locks and looks back on a stack of its own, while its thread waits" {
+	trace_odd other_stack
+}
+
+@test "so it does in a static program, in one that is attached to, and in any bystander" {
+	splat_json -- "$(program odd.static)" other_stack
+	assert_counts
+	start_sample "$(program odd)" other_stack
+	attach_json -p "$SAMPLE_PID"
+	open_gate
+	finish "$SAMPLE_PID"
+	finish_splat
+	assert_counts
+	private_libc
+	attach_json --lib "$LIBC" --max-overhead 0
+	LD_LIBRARY_PATH=$LIBC_DIR "$(program odd)" other_stack >sample.out
+	stop_splat
+	assert_counts
+}
+
+@test "a thread other than the first calls exec" {
+	trace_odd thread_execs
+	run -1 grep setuid splat.err
+}
+
 @test "a program whose main thread ends first" {
 	trace_odd main_exits
 }

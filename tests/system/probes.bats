@@ -76,7 +76,7 @@ definitions() { grep -s ':splat/' "$TRACEFS/uprobe_events" || true; }
 	take_group
 	echo text >notes.txt
 	run -1 "$SPLAT" probes add --lib "$LIBC" --lib notes.txt
-	[[ $output == "splat: notes.txt has no lock functions"* ]]
+	[[ $output == "splat: notes.txt defines no pthread lock function"* ]]
 	run -1 "$SPLAT" probes add --lib missing.so
 	[[ $output == *"missing.so: No such file"* && -z $(definitions) ]]
 }

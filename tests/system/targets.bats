@@ -15,6 +15,12 @@ unique_copy() {
 	cp "$SAMPLE/$1" "$NAME_OF_COPY"
 }
 
+# script NAME LINE
+script() {
+	printf '#!/bin/sh\n%s\n' "$2" >"$1"
+	chmod +x "$1"
+}
+
 # A breakpoint gives the process its own copy of a page of libc's code.
 is_patched() {
 	awk '/^[0-9a-f]+-/ { code = $2 ~ /x/ && /libc\.so/ }
@@ -100,6 +106,12 @@ is_patched() {
 	assert_json '[locks("survivor_lock").acquisitions] | is([2000, 2000])'
 }
 
+@test "so does a newborn process, or on an old kernel splat says that it may not have" {
+	splat_json -- "$(program outlive)" grandchild 20
+	grep -q 'operations may be missed; Linux 6.12' splat.err ||
+		assert_json '[locks("survivor_lock").acquisitions] | add | is(2000)'
+}
+
 @test "the whole system: every user of the library counts, splat itself does not" {
 	private_libc
 	LD_LIBRARY_PATH=$LIBC_DIR start_sample "$SAMPLE/loop" -t 2 -n 300
@@ -128,14 +140,57 @@ is_patched() {
 
 @test "a library that turns up later is probed, with a notice" {
 	private_libc
-	printf '#!/bin/sh\nLD_LIBRARY_PATH=%s exec %s -t 2 -n 300\n' "$LIBC_DIR" "$SAMPLE/loop" >later
-	chmod +x later
-	SAMPLE_GATE=$PWD/gate background "$SPLAT" --format json -o report.json -- ./later \
+	script later "LD_LIBRARY_PATH=\$HIDDEN exec $SAMPLE/loop -t 2 -n 300"
+	HIDDEN=$LIBC_DIR SAMPLE_GATE=$PWD/gate background "$SPLAT" --format json -o report.json -- ./later \
 		>sample.out 2>splat.err
 	SPLAT_PID=$PID
 	eventually grep -q "now probing $LIBC" splat.err
 	eventually grep -q '^ready=' sample.out
 	open_gate
+	finish_splat
+	assert_counts
+}
+
+@test "a library that turns up in full swing gives no call without its return" {
+	private_libc
+	script later "LD_LIBRARY_PATH=\$HIDDEN exec $SAMPLE/loop -t 2 -s 1"
+	HIDDEN=$LIBC_DIR splat_json -- ./later
+	grep -q 'now probing' splat.err
+	assert_json '.quality.lost > 0 or (lock("shared_lock") | .attempts == .acquisitions)'
+}
+
+@test "a static program that is over before it can be probed is named" {
+	script brief 'kill -STOP $PPID; $HIDDEN 5; (sleep 0.2; kill -CONT $PPID) &'
+	HIDDEN=$(program counts.static) splat_json -- ./brief
+	grep -E 'counts.static (turned up too late|too; its first operations may be missed)' splat.err
+}
+
+@test "a static program counts from its first lock, under -c and in a script" {
+	splat_json -c "$(program counts.static) 5"
+	assert_counts 'mutex|rwlock'
+	script wrapper "exec $(program counts.static) 5"
+	splat_json -- ./wrapper
+	assert_counts 'mutex|rwlock'
+}
+
+@test "-p takes a process whose main thread has exited" {
+	start_sample "$(program odd)" headless
+	attach_json -p "$SAMPLE_PID"
+	open_gate
+	finish_splat
+	assert_counts
+}
+
+is_stopped() { grep -q '^State:.T' "/proc/$1/status"; }
+
+@test "a stopped process stays stopped, and counts when it goes on" {
+	start_sample "$SAMPLE/loop" -t 2 -n 300
+	kill -STOP "$SAMPLE_PID"
+	eventually is_stopped "$SAMPLE_PID"
+	attach_json --analyze -p "$SAMPLE_PID"
+	open_gate
+	is_stopped "$SAMPLE_PID"
+	kill -CONT "$SAMPLE_PID"
 	finish_splat
 	assert_counts
 }

@@ -24,6 +24,8 @@ struct binding {
 	struct slot slots[FORMAT_MAX_FIELDS];
 	size_t slot_count;
 	size_t least_size;
+	uint64_t since_ns;
+	bool has_begun;
 };
 
 struct formats {
@@ -150,6 +152,17 @@ int formats_add(struct formats *formats, const char *system, const struct trace_
 	return id;
 }
 
+void formats_begin(struct formats *formats, uint64_t since_ns)
+{
+	map_for_each(slot, &formats->bindings) {
+		struct binding *binding = slot->value;
+
+		if (!binding->has_begun)
+			binding->since_ns = since_ns;
+		binding->has_begun = true;
+	}
+}
+
 void formats_dispatch(struct formats *formats, const struct ring_entry *entry)
 {
 	uint16_t id;
@@ -160,7 +173,7 @@ void formats_dispatch(struct formats *formats, const struct ring_entry *entry)
 
 	const struct binding *binding = map_get(&formats->bindings, id, 0);
 
-	if (!binding)
+	if (!binding || entry->time_ns < binding->since_ns)
 		return;
 	formats->record.priv = (void *)entry;
 	binding->event->handler(NULL, &formats->record, binding->event, binding->event->context);

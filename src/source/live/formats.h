@@ -33,6 +33,8 @@ void formats_destroy(struct formats *formats);
  * event or one of the fields. `format` must outlive the formats.
  */
 int formats_add(struct formats *formats, const char *system, const struct trace_format *format);
+/* The events that were added since the last call ignore records from before this time. */
+void formats_begin(struct formats *formats, uint64_t since_ns);
 void formats_dispatch(struct formats *formats, const struct ring_entry *entry);
 
 /* A string field, which need not end with a NUL within *size. */

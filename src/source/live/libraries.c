@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "probe/session.h"
+#include "source/live/habits.h"
 #include "source/live/locks.h"
 #include "source/live/taps.h"
 #include "source/live/targets.h"
@@ -42,14 +43,6 @@ struct libraries {
 	enum library_kind unfit_kind;
 	unsigned int noticed;
 	bool noticed_vanished;
-};
-
-static const char *const unfit_reasons[] = {
-	[LIBRARY_NO_LOCKS] = "defines no pthread lock function",
-	[LIBRARY_MUSL] = "is or contains musl, whose lock functions uprobes would miscount",
-	[LIBRARY_STRIPPED_STATIC] =
-		"is static and has no symbols that say where its lock functions are",
-	[LIBRARY_FOREIGN] = "is 32-bit or for another CPU, which is unsupported",
 };
 
 /*
@@ -119,7 +112,7 @@ static void notice_unfit(struct libraries *libraries)
 	if (libraries->unfit_path && !(libraries->noticed & KIND_BIT(kind))) {
 		libraries->noticed |= KIND_BIT(kind);
 		log_notice("%s %s; its locks are left out%s", libraries->unfit_path,
-			   unfit_reasons[kind],
+			   library_kind_reason(kind),
 			   kind == LIBRARY_FOREIGN ? "" : ", but --engine futex sees them");
 	}
 	free(libraries->unfit_path);
@@ -132,13 +125,10 @@ static int give_way(struct live *live)
 	const char *path = live->libraries->unfit_path;
 	enum library_kind kind = live->libraries->unfit_kind;
 
-	if (kind == LIBRARY_FOREIGN)
-		return log_error(-ENOEXEC, "%s %s; trace a 64-bit build", path,
-				 unfit_reasons[kind]);
-	if (!live->config.engine_is_auto)
-		return log_error(-ENOEXEC, "%s %s; use --engine futex", path, unfit_reasons[kind]);
+	if (kind == LIBRARY_FOREIGN || !live->config.engine_is_auto)
+		return library_kind_report(kind, path);
 	log_notice("%s %s; using the futex engine, which sees only waits that sleep", path,
-		   unfit_reasons[kind]);
+		   library_kind_reason(kind));
 	live->engine = ENGINE_FUTEX;
 	return 0;
 }
@@ -235,7 +225,10 @@ static unsigned int consider_process(struct live *live, uint32_t pid)
 	while (maps && getline(&line, &size, maps) > 0) {
 		struct mapping mapping;
 
-		if (mapping_parse(line, &mapping) && may_define_locks(&mapping))
+		if (!mapping_parse(line, &mapping))
+			continue;
+		habits_of_library(live, tid, &mapping);
+		if (may_define_locks(&mapping))
 			kinds |= KIND_BIT(consider_mapping(live, tid, &mapping));
 	}
 	return kinds;
@@ -247,14 +240,6 @@ static int consider_path(struct libraries *libraries, const char *path)
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	return fd < 0 ? -errno : (int)consider(libraries, fd, path);
-}
-
-static void look_for_wrappers(struct live *live, const char *program)
-{
-	AUTO_CLOSE int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-	if (fd >= 0 && !live->has_wrappers)
-		live->has_wrappers = spaces_file_has_wrappers(fd);
 }
 
 static void consider_paths(struct libraries *libraries, char *const *paths, bool are_needed)
@@ -286,7 +271,7 @@ static int find_for_command(struct live *live)
 
 	command_files_find(&files, target->command_argv);
 	for (char **program = files.programs; *program; program++)
-		look_for_wrappers(live, *program);
+		habits_of_program(live, *program);
 	if (!live->config.lib_count) {
 		if (files.programs[0])
 			consider_first_program(
@@ -309,8 +294,8 @@ static int find_for_processes(struct live *live)
 		AUTO_FREE char *program = mem_printf("/proc/%u/exe", living_thread(pid));
 
 		if (!live->system_wide)
-			look_for_wrappers(live, program);
-		if (!live->config.lib_count)
+			habits_of_program(live, program);
+		if (!live->config.lib_count || !live->system_wide)
 			kinds |= consider_process(live, pid);
 	}
 	if ((kinds & UNFIT_KINDS) && !live->libraries->count && !live->system_wide)
@@ -326,10 +311,7 @@ static int find_named(struct live *live, const char *path)
 	if (kind < 0)
 		return log_error(kind, "cannot open %s: %s; check --lib", path, strerror(-kind));
 	if (kind == LIBRARY_NO_LOCKS)
-		return log_error(
-			-ENOEXEC,
-			"%s %s; give --lib the C library, or a static program with symbols", path,
-			unfit_reasons[kind]);
+		return library_kind_report(kind, path);
 	note_unfit(live->libraries, kind, path);
 	return kind == LIBRARY_GLIBC ? 0 : give_way(live);
 }
@@ -360,10 +342,11 @@ int libraries_probe(struct live *live)
 		.libraries = libraries->files + libraries->probed,
 		.library_count = libraries->count - libraries->probed,
 		.types = live->config.types,
-		.exit_probes = live->config.exit_probes,
 		.calibration = !libraries->late_groups,
 	};
 
+	request.exit_probes =
+		habits_need_exit_probes(live, request.libraries, request.library_count);
 	libraries->probed = libraries->count;
 	return session_add_probes(live->session, &request, &group)
 		       ?: locks_add_probes(live, &group);
@@ -380,23 +363,36 @@ static void probe_late(struct live *live)
 
 	const char *path = library_path(libraries->files[libraries->probed]);
 
+	if (live->stop_ns) {
+		libraries->probed = libraries->count;
+		log_notice(
+			"%s turned up too late to be probed, so its locks are left out; name it with --lib",
+			path);
+		return;
+	}
 	if (++libraries->late_groups > MAX_LATE_GROUPS) {
 		log_notice(
 			"%s and later C libraries are left out, as %d have turned up since the start; name the one you want with --lib",
 			path, MAX_LATE_GROUPS);
 		return;
 	}
-	if (libraries_probe(live))
-		return;
-	if (first_spec < live->spec_count)
+	formats_begin(live->formats, 0);
+
+	int error = libraries_probe(live);
+
+	if (!error && first_spec < live->spec_count)
 		taps_open_specs(live, first_spec);
+	/* The probes come to life one by one: until now a lock may show and its unlock not. */
+	formats_begin(live->formats, error ? UINT64_MAX : clock_now_ns());
+	if (error)
+		return;
 	log_notice("now probing %s too; its first operations may be missed, which --lib avoids",
 		   path);
 }
 
 static bool takes_newcomers(const struct live *live)
 {
-	return live->engine == ENGINE_UPROBE && !live->governor.switch_ns && !live->stop_ns &&
+	return live->engine == ENGINE_UPROBE && !live->governor.switch_ns &&
 	       !live->config.lib_count && live->libraries->late_groups <= MAX_LATE_GROUPS;
 }
 

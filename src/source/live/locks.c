@@ -355,6 +355,7 @@ static int add_probe_event(struct live *live, const char *group, const struct tr
 		locks_add_spec(live, (struct perf_spec){ .id = id,
 							 .stack_bytes = stack_bytes,
 							 .is_probe = true });
+		anchors_add_event(live->anchors, id);
 		return 0;
 	}
 

@@ -188,6 +188,8 @@ static int map_ring(struct perf *perf, enum ring_purpose purpose, size_t size)
 	ring->reader.entry.cpu = cpu;
 	ring->reader.entry.stream = purpose == RINGS_STACKS ? LOST_STACKS : LOST_LOCKS;
 	set->fds[set->count++] = fd;
+	if (purpose == RINGS_BIRTHS)
+		return 0;
 	return epoll_ctl(perf->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN })
 		       ? -errno
 		       : 0;
@@ -381,9 +383,9 @@ uint64_t perf_read_clock(int fd)
 	return read(fd, &time_ns, sizeof(time_ns)) == sizeof(time_ns) ? time_ns : 0;
 }
 
-int perf_open_anchor(const struct perf_spec *spec, uint32_t tid)
+int perf_open_anchor(int id, uint32_t tid)
 {
-	struct perf_event_attr attr = plain_attr(PERF_TYPE_TRACEPOINT, (uint64_t)spec->id);
+	struct perf_event_attr attr = plain_attr(PERF_TYPE_TRACEPOINT, (uint64_t)id);
 
 	attr.disabled = 1;
 	return open_event(&attr, (int)tid, -1);

@@ -65,7 +65,7 @@ struct perf_rings {
 struct perf {
 	struct cpu_list cpus;
 	struct perf_rings sets[RINGS_COUNT];
-	/* Readable when a ring is filling up. */
+	/* Readable when a ring other than those of births is filling up. */
 	int poll_fd;
 	bool counts_losses;
 	/* Whether perf_open_clock() can keep a task's events from being traded with another's. */
@@ -100,4 +100,4 @@ void perf_close(struct perf *perf, struct perf_events *events);
 int perf_open_clock(const struct perf *perf, const struct perf_task *task);
 uint64_t perf_read_clock(int fd);
 /* A probe event that records nothing but keeps the task's process patched: an fd or an errno. */
-int perf_open_anchor(const struct perf_spec *spec, uint32_t tid);
+int perf_open_anchor(int id, uint32_t tid);

@@ -291,7 +291,7 @@ static void take_exec(struct live *live, struct live_task *task, const struct ri
 	spaces_exec(live->spaces, task->pid);
 	task->call.return_address = 0;
 	task->is_blocked = false;
-	taps_anchor(live, task->pid, task->tid);
+	taps_anchor(live, task);
 }
 
 static void take_comm(struct live *live, const struct ring_entry *entry)

@@ -236,7 +236,6 @@ static int live_read(struct source *source, const struct event_sink *sink)
 		return SOURCE_END;
 	live->sink = sink;
 	empty_outbox(live);
-	taps_take_births(live);
 
 	enum source_state state = read_round(live);
 
@@ -256,6 +255,8 @@ static void live_detach(struct source *source)
 
 	live->has_ended = true;
 	source->fd = -1;
+	anchors_destroy(live->anchors);
+	live->anchors = NULL;
 	taps_destroy(live);
 	merge_clear(&live->merge);
 	perf_clear(&live->perf);

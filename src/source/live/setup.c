@@ -13,6 +13,7 @@
 #include "source/live/locks.h"
 #include "source/live/taps.h"
 #include "source/live/targets.h"
+#include "symbols/tasks.h"
 
 #define KB ((size_t)1024)
 #define MB (KB * KB)
@@ -38,7 +39,7 @@ bool live_has_rights(void)
 
 /* Events carry the kernel's own clock and splat's own PIDs, and both must match what splat reads.
  */
-static int check_namespaces(const struct live *live)
+static int check_namespaces(void)
 {
 	AUTO_FCLOSE FILE *offsets = fopen("/proc/self/timens_offsets", "re");
 	char text[64] = "";
@@ -47,9 +48,7 @@ static int check_namespaces(const struct live *live)
 		return log_error(
 			-ENOTSUP,
 			"splat runs in a time namespace whose clock differs from the kernel's; run it outside, or use --engine preload");
-	memset(text, 0, sizeof(text));
-	if (readlink("/proc/self", text, sizeof(text) - 1) < 0 ||
-	    strtoul(text, NULL, 10) != live->own_pid)
+	if (!tasks_proc_is_own())
 		return log_error(
 			-ENOTSUP,
 			"/proc is not that of splat's PID namespace; mount one that is (unshare --mount-proc)");
@@ -105,16 +104,30 @@ static int map_rings(struct live *live)
 	if (!error && has_stacks)
 		error = map_merged_rings(live, RINGS_STACKS, STACK_RING_BYTES,
 					 locks_stack_bytes(live));
-	if (!error && taps_need_anchors(live)) {
-		locks_add_spec(live, (struct perf_spec){ .rings = RINGS_BIRTHS });
-		error = perf_map_rings(&live->perf, RINGS_BIRTHS, 64 * KB, 0);
-	}
 	return error;
+}
+
+static int start_anchors(struct live *live)
+{
+	if (live->engine != ENGINE_UPROBE || live->system_wide || live->perf.pins_contexts)
+		return 0;
+
+	int error = perf_map_rings(&live->perf, RINGS_BIRTHS, 64 * KB, 0);
+
+	if (error)
+		return error;
+	error = anchors_create(&live->perf.sets[RINGS_BIRTHS], &live->anchors);
+	if (error)
+		return log_error(error,
+				 "cannot start a thread: %s; check 'ulimit -u' and 'ulimit -n'",
+				 strerror(-error));
+	locks_add_spec(live, (struct perf_spec){ .rings = RINGS_BIRTHS });
+	return 0;
 }
 
 static int define_events(struct live *live)
 {
-	int error = create_instance(live) ?: locks_add_futex(live);
+	int error = create_instance(live) ?: locks_add_futex(live) ?: start_anchors(live);
 
 	if (!error && live->engine == ENGINE_UPROBE)
 		error = libraries_probe(live);
@@ -252,7 +265,7 @@ int live_source_create(const struct live_config *config, struct names *names,
 		       struct source **source)
 {
 	struct live *live = live_create(config, names);
-	int error = check_namespaces(live) ?: targets_find(live) ?: libraries_find(live);
+	int error = check_namespaces() ?: targets_find(live) ?: libraries_find(live);
 
 	live->source.info.engine = live->engine;
 	if (!error)

@@ -4,6 +4,7 @@
 
 #include "source/futex.h"
 #include "source/live.h"
+#include "source/live/anchors.h"
 #include "source/live/formats.h"
 #include "source/live/instance.h"
 #include "source/live/roster.h"
@@ -47,6 +48,8 @@ struct live {
 	bool shares_tids;
 	/* The targets' lock calls go through wrappers that only a stack copy sees past. */
 	bool has_wrappers;
+	/* They have code that a return probe can break. */
+	bool has_hazard;
 
 	struct session *session;
 	struct formats *formats;
@@ -65,6 +68,7 @@ struct live {
 	struct roster roster;
 	struct targets *targets;
 	struct taps *taps;
+	struct anchors *anchors;
 	struct libraries *libraries;
 	struct activity *activity;
 	/* Set only while splat times its own probes. */

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/log.h"
 #include "base/mem.h"
 
 /* A child inherits its events about this long before its fork is recorded, at most. */
@@ -15,21 +16,15 @@ struct attachment {
 	int clock_fd;
 };
 
-struct anchor {
-	uint32_t tid;
-	int *fds;
-	size_t count;
-	size_t spec_count;
-};
-
 struct taps {
 	struct attachment *attachments;
 	size_t count;
-	/* By pid. */
-	struct map anchors;
 	uint64_t adoptions;
 	uint64_t closed_cpu_ns;
 	bool has_complained;
+	/* Until then, tasks that can trade events are not all anchored. */
+	uint64_t adrift_until_ns;
+	bool has_drifted;
 };
 
 struct taps *taps_create(void)
@@ -45,23 +40,12 @@ static void close_attachment(struct live *live, struct attachment *attachment)
 	perf_close(&live->perf, &attachment->events);
 }
 
-static void destroy_anchor(void *value)
-{
-	struct anchor *anchor = value;
-
-	for (size_t i = 0; i < anchor->count; i++)
-		close(anchor->fds[i]);
-	free(anchor->fds);
-	free(anchor);
-}
-
 void taps_destroy(struct live *live)
 {
 	struct taps *taps = live->taps;
 
 	if (!taps)
 		return;
-	map_clear(&taps->anchors, destroy_anchor);
 	for (size_t i = 0; i < taps->count; i++)
 		close_attachment(live, &taps->attachments[i]);
 	free(taps->attachments);
@@ -111,7 +95,7 @@ static int attach(struct live *live, struct live_task *task, size_t first, bool 
 	int error = 0;
 
 	if (task)
-		taps_anchor(live, task->pid, task->tid);
+		taps_anchor(live, task);
 	if (with_clock) {
 		attachment.clock_fd = perf_open_clock(&live->perf, &attachment.task);
 		error = MIN(attachment.clock_fd, 0);
@@ -206,12 +190,26 @@ void taps_drop_probes(struct live *live)
 	}
 }
 
+/* An anchor also keeps its task from trading events with the children that it gets afterwards. */
+static void anchor_child(struct live *live, const struct live_task *parent,
+			 const struct live_task *child, uint64_t time_ns)
+{
+	if (child->tid == child->pid)
+		taps_anchor(live, child);
+
+	uint64_t parent_ns = anchors_since_ns(live->anchors, parent->pid);
+
+	if (parent_ns > time_ns)
+		live->taps->adrift_until_ns = MAX(live->taps->adrift_until_ns, parent_ns);
+}
+
 /* What the child did inherit then comes twice, and the rings drop the twins. */
 void taps_adopt(struct live *live, const struct live_task *parent, struct live_task *child,
 		uint64_t time_ns)
 {
 	uint64_t inherited_ns = time_ns - FORK_NS;
 
+	anchor_child(live, parent, child, time_ns);
 	if (inherited_ns >= parent->since_ns) {
 		child->since_ns = 0;
 		if (inherited_ns < parent->opened_ns && child->opened_ns < parent->opened_ns)
@@ -227,62 +225,21 @@ uint64_t taps_adoptions(const struct live *live)
 	return live->taps->adoptions;
 }
 
-bool taps_need_anchors(const struct live *live)
+void taps_anchor(struct live *live, const struct live_task *task)
 {
-	return live->engine == ENGINE_UPROBE && !live->system_wide && !live->perf.pins_contexts;
-}
-
-void taps_anchor(struct live *live, uint32_t pid, uint32_t tid)
-{
-	if (!taps_need_anchors(live))
-		return;
-
-	struct anchor *anchor = map_get(&live->taps->anchors, pid, 0);
-
-	if (!anchor) {
-		anchor = mem_alloc(1, sizeof(*anchor));
-		anchor->tid = tid;
-		map_put(&live->taps->anchors, pid, 0, anchor);
-	}
-	while (anchor->spec_count < live->spec_count) {
-		const struct perf_spec *spec = &live->specs[anchor->spec_count++];
-		int fd = spec->is_probe ? perf_open_anchor(spec, anchor->tid) : -ESRCH;
-
-		if (fd < 0) {
-			taps_complain(live, anchor->tid, fd);
-			continue;
-		}
-		anchor->fds = mem_grow(anchor->fds, anchor->count, sizeof(fd));
-		anchor->fds[anchor->count++] = fd;
-	}
+	taps_complain(live, task->tid, anchors_hold(live->anchors, task->pid, task->tid));
 }
 
 void taps_exit(struct live *live, const struct live_task *task)
 {
-	const struct anchor *anchor = map_get(&live->taps->anchors, task->pid, 0);
-	const struct live_task *heir = task->process->tasks;
+	uint32_t heir = task->process->tasks ? task->process->tasks->tid : 0;
 
-	if (anchor && (anchor->tid == task->tid || !heir))
-		destroy_anchor(map_remove(&live->taps->anchors, task->pid, 0));
-	if (heir)
-		taps_anchor(live, heir->pid, heir->tid);
-}
-
-void taps_take_births(struct live *live)
-{
-	const struct perf_rings *births = &live->perf.sets[RINGS_BIRTHS];
-
-	for (size_t i = 0; i < births->count; i++) {
-		struct reader *reader = &births->rings[i].reader;
-
-		for (int left = 256; left && reader->ops->step(reader); left--) {
-			const struct task_record *record = reader->entry.data;
-
-			if (reader->entry.kind == ENTRY_SIDE_BAND &&
-			    record->header.type == PERF_RECORD_FORK && record->pid == record->tid)
-				taps_anchor(live, record->pid, record->tid);
-		}
+	if (live_stream_ns(live) < live->taps->adrift_until_ns && !live->taps->has_drifted) {
+		live->taps->has_drifted = true;
+		log_notice(
+			"tasks came and went before splat could secure their parent's probes, so a few operations may be missed; Linux 6.12 or --engine preload avoids that");
 	}
+	taps_complain(live, heir, anchors_pass_on(live->anchors, task->pid, task->tid, heir));
 }
 
 void taps_stop(struct live *live)

@@ -31,15 +31,8 @@ void taps_adopt(struct live *live, const struct live_task *parent, struct live_t
 uint64_t taps_adoptions(const struct live *live);
 /* The task has just left the roster. */
 void taps_exit(struct live *live, const struct live_task *task);
-
-/*
- * Where the kernel trades events between tasks (see perf.c), one task's exit can take the
- * breakpoints out of a process that lives on. An event that is not inherited stays with its thread
- * and keeps them in, so there each process gets one for each probe event as soon as it is born.
- */
-bool taps_need_anchors(const struct live *live);
-void taps_anchor(struct live *live, uint32_t pid, uint32_t tid);
-void taps_take_births(struct live *live);
+/* Keeps the breakpoints in the task's process, on kernels where that takes an anchor. */
+void taps_anchor(struct live *live, const struct live_task *task);
 
 void taps_stop(struct live *live);
 /* Closes the events of tasks that are gone with all their descendants. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* odd CASE: uses of locks that a tracer could trip over. The output never varies. */
+#include <execinfo.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -148,6 +149,69 @@ static void jump_out(void)
 	expect("other_lock", ROUNDS, ROUNDS);
 }
 
+static pthread_rwlock_t odd_rwlock = PTHREAD_RWLOCK_INITIALIZER;
+static stack_t signal_stack;
+static int frames_seen;
+
+static void lock_and_look_back(int signal_number)
+{
+	void *frames[32];
+
+	(void)signal_number;
+	must(pthread_mutex_trylock(&other_lock));
+	must(pthread_mutex_unlock(&other_lock));
+	__atomic_store_n(&frames_seen, backtrace(frames, 32), __ATOMIC_RELEASE);
+}
+
+static void wait_for_mutex(struct thread *self)
+{
+	must(sigaltstack(&signal_stack, NULL));
+	timed(self, pthread_mutex_lock(&odd_lock));
+	must(pthread_mutex_unlock(&odd_lock));
+}
+
+static void wait_for_rwlock(struct thread *self)
+{
+	must(sigaltstack(&signal_stack, NULL));
+	timed(self, pthread_rwlock_rdlock(&odd_rwlock));
+	must(pthread_rwlock_unlock(&odd_rwlock));
+}
+
+static void interrupt(void (*wait)(struct thread *self))
+{
+	struct thread waiter = { 0 };
+
+	frames_seen = 0;
+	must(pthread_mutex_lock(&odd_lock));
+	must(pthread_rwlock_wrlock(&odd_rwlock));
+	thread_start(&waiter, "waiter", wait);
+	await(is_blocked(&waiter));
+	must(pthread_kill(waiter.handle, SIGUSR1));
+	await(__atomic_load_n(&frames_seen, __ATOMIC_ACQUIRE));
+	must(pthread_rwlock_unlock(&odd_rwlock));
+	must(pthread_mutex_unlock(&odd_lock));
+	threads_join(&waiter, 1);
+	report("frames", frames_seen);
+}
+
+/* The handler's stack lies above the waiter's, so to the kernel the waiting call looks dead. */
+static void other_stack(void)
+{
+	struct sigaction action = { .sa_handler = lock_and_look_back, .sa_flags = SA_ONSTACK };
+	char stack[128 << 10];
+	void *frame;
+
+	backtrace(&frame, 1); /* the first call loads the unwinder */
+	signal_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	must(sigaction(SIGUSR1, &action, NULL));
+	pass_gate();
+	interrupt(wait_for_mutex);
+	interrupt(wait_for_rwlock);
+	expect("odd_lock", 3, 3);
+	expect("odd_rwlock", 3, 3);
+	expect("other_lock", 2, 2);
+}
+
 static ucontext_t scheduler, coroutine;
 
 static void run_coroutine(void)
@@ -195,6 +259,37 @@ static void main_exits(void)
 	pthread_exit(NULL);
 }
 
+static void exec_again(struct thread *self)
+{
+	(void)self;
+	take_often(&other_lock);
+	expect("other_lock", ROUNDS, ROUNDS);
+	must(execl("/proc/self/exe", "odd", "main_exits", NULL));
+}
+
+static void thread_execs(void)
+{
+	in_thread("usurper", exec_again);
+}
+
+static void lock_after_main(struct thread *self)
+{
+	(void)self;
+	must(pthread_join(main_thread, NULL));
+	pass_gate();
+	take_often(&odd_lock);
+	expect("odd_lock", ROUNDS, ROUNDS);
+}
+
+static void headless(void)
+{
+	static struct thread heir;
+
+	main_thread = pthread_self();
+	thread_start(&heir, "heir", lock_after_main);
+	pthread_exit(NULL);
+}
+
 static void take_hostile_lock(struct thread *self)
 {
 	(void)self;
@@ -221,6 +316,9 @@ int main(int argc, char **argv)
 		{ "jump_out", jump_out },
 		{ "coroutines", coroutines },
 		{ "main_exits", main_exits },
+		{ "other_stack", other_stack },
+		{ "thread_execs", thread_execs },
+		{ "headless", headless },
 		{ "names", names },
 	};
 
