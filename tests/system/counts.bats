@@ -44,6 +44,16 @@ setup() {
 	assert_exact
 }
 
+@test "a program that return probes cannot harm gets them, where the kernel's are safe" {
+	run -0 "$SPLAT" doctor
+	[[ $output =~ return\ probes\ +safe ]] || skip "this kernel gets no return probes"
+	start_sample "$SAMPLE/loop" -n 10
+	attach_json -p "$SAMPLE_PID"
+	leftovers "$SPLAT_PID" | grep -q '^r'
+	open_gate
+	finish_splat
+}
+
 @test "--exit-probes defines no return probe" {
 	start_sample "$SAMPLE/contend"
 	attach_json --exit-probes -p "$SAMPLE_PID"

@@ -81,6 +81,13 @@ trace_odd() {
 	trace_odd main_exits
 }
 
+@test "odd programs count the same with exit probes" {
+	local name
+	for name in foreign_unlock owner_dies fork_held jump_out coroutines; do
+		trace_odd $name --exit-probes
+	done
+}
+
 @test "a cgo program" {
 	splat_json -- "$(program cgo_locks)"
 	assert_counts

@@ -69,3 +69,10 @@ assert_totals() {
 	assert_json '[locks("shared_lock") | [.pid, .acquisitions]] | is([range(2) | [$sample.pid, 100]])' \
 		'[.processes[] | select(.pid == $sample.pid)] | length | is(2)'
 }
+
+@test "a thread id that is used again is a new task" {
+	unshare --pid --fork --kill-child --mount-proc "$SPLAT" --format json -o report.json -- \
+		"$(program odd)" same_tid >sample.out
+	assert_json '[.tasks[] | select(.tid == $sample.tid) | [.comm, .acquisitions]] | sort |
+		is([["first", 10], ["second", 10]])'
+}

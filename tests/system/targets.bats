@@ -153,9 +153,14 @@ is_patched() {
 
 @test "a library that turns up in full swing gives no call without its return" {
 	private_libc
-	script later "LD_LIBRARY_PATH=\$HIDDEN exec $SAMPLE/loop -t 2 -s 1"
-	HIDDEN=$LIBC_DIR splat_json -- ./later
-	grep -q 'now probing' splat.err
+	script later "echo pid=\$\$; LD_LIBRARY_PATH=\$HIDDEN exec $SAMPLE/loop -t 2 -s 600"
+	HIDDEN=$LIBC_DIR background "$SPLAT" --format json -o report.json -- ./later \
+		>sample.out 2>splat.err
+	SPLAT_PID=$PID
+	eventually grep -qs 'now probing' splat.err
+	sleep "$(in_guest && echo 3 || echo 0.5)"
+	kill "$(value pid)"
+	finish_splat
 	assert_json '.quality.lost > 0 or (lock("shared_lock") | .attempts == .acquisitions)'
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* odd CASE: uses of locks that a tracer could trip over. The output never varies. */
+/* odd CASE: uses of locks that a tracer could trip over. Most print the same each time. */
 #include <execinfo.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -290,6 +290,33 @@ static void headless(void)
 	pthread_exit(NULL);
 }
 
+static pid_t chosen_tid;
+static int chosen_runs;
+
+static void lock_if_chosen(struct thread *self)
+{
+	(void)self;
+	chosen_tid = chosen_tid ?: gettid();
+	if (gettid() != chosen_tid)
+		return;
+	chosen_runs++;
+	take_often(&odd_lock);
+}
+
+/* Only in a PID namespace of its own, where nobody else takes the id. */
+static void same_tid(void)
+{
+	in_thread("first", lock_if_chosen);
+	/* The id is free only some time after the join. */
+	while (chosen_runs < 2) {
+		FILE *counter = fopen("/proc/sys/kernel/ns_last_pid", "we");
+
+		must(counter && fprintf(counter, "%d", chosen_tid - 1) > 0 ? fclose(counter) : -1);
+		in_thread("second", lock_if_chosen);
+	}
+	report("tid", chosen_tid);
+}
+
 static void take_hostile_lock(struct thread *self)
 {
 	(void)self;
@@ -319,6 +346,7 @@ int main(int argc, char **argv)
 		{ "other_stack", other_stack },
 		{ "thread_execs", thread_execs },
 		{ "headless", headless },
+		{ "same_tid", same_tid },
 		{ "names", names },
 	};
 
