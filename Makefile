@@ -78,5 +78,6 @@ clean:
 include src/packaging/packaging.mk
 include tests/tests.mk
 include tests/fuzz/fuzz.mk
+include tests/bench/bench.mk
 
 -include $(wildcard $(O)/obj/*/*/*.d $(O)/obj/*/*/*/*.d)
