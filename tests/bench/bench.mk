@@ -10,8 +10,8 @@ $(O)/bench/%: tests/bench/programs/%.c sample/sample.h
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(PROGRAM_FLAGS) -o $@ $<
 
-# Drivers call splat's own code, built as it is for splat.
-$(O)/bench/drive_%: $(O)/obj/tests/bench/programs/drive_%.o $(O)/libsplat.a
+# This one calls splat's own code, built as it is for splat.
+$(O)/bench/drive_model: $(O)/obj/tests/bench/programs/drive_model.o $(O)/libsplat.a
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(SPLAT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SPLAT_LIBS) $(LDLIBS)
@@ -20,3 +20,5 @@ bench-programs: $(BENCH_PROGRAMS)
 
 bench: all bench-programs
 	$(Q)SPLAT_BUILD=$(O) BENCH_SCALE=$(BENCH_SCALE) tests/bench/run $(BENCH)
+
+-include $(wildcard $(O)/obj/tests/bench/programs/*.d)

@@ -43,7 +43,12 @@ median() { if [[ -e $1.series ]]; then median_of_input <"$1.series"; else echo '
 largest() { sort -g "$1.series" | tail -n 1; }
 
 # ratio NAME BASE: the median of the ratios within each round, which cancels the machine's drift.
-ratio() { paste "$1.series" "$2.series" | awk '{ print $1 / $2 }' | median_of_input; }
+ratio() {
+	paste "$1.series" "$2.series" | awk 'NF == 2 { print $1 / $2 }' | median_of_input
+}
+
+# excess NAME BASE: that ratio as a percentage over 1.
+excess() { calc "100 * ($(ratio "$1" "$2") - 1)"; }
 
 # --- Output
 
@@ -54,6 +59,8 @@ figure() {
 		if (x == "?") print "-"
 		else printf "%.*f\n", (size >= 99.95 || x == int(x) ? 0 : size >= 9.995 ? 1 : 2), x }'
 }
+
+shown() { figure "$(median "$1")"; }
 
 heading() { printf '\n%s\n' "$1"; }
 
@@ -68,7 +75,7 @@ row() {
 verdict() {
 	local outcome=MISSED unit=${3:+ $3}
 	[[ $(calc "$2 $4 $5") != 1 ]] || outcome=met
-	printf '  %-50s %10s %11s  %s\n' "$1" "$(figure "$2")$unit" "$4 $5$unit" "$outcome" \
+	printf '  %-46s %10s %11s  %s\n' "$1" "$(figure "$2")$unit" "$4 $5$unit" "$outcome" \
 		>>"$WORK/verdicts"
 }
 
@@ -84,10 +91,11 @@ run() {
 	timeout -k 5 300 "$@" >out 2>err </dev/null || die "this failed: $*" "$(tail -n 3 err)"
 }
 
-# timed_run COMMAND...: also sets ELAPSED (seconds), CPU (seconds) and PEAK_MB.
+# timed_run COMMAND...: also sets ELAPSED (seconds) and PEAK_MB (of its largest process).
 timed_run() {
-	run "$PROGRAM/measure" usage "$@"
-	ELAPSED=$(value elapsed_s usage) CPU=$(value cpu_s usage) PEAK_MB=$(value peak_mb usage)
+	local start=$EPOCHREALTIME
+	run time -f %M -o peak "$@"
+	ELAPSED=$(calc "$EPOCHREALTIME - $start") PEAK_MB=$(calc "$(<peak) / 1024")
 }
 
 # background COMMAND...: starts it and sets PID. The section's end ends it.
@@ -96,12 +104,15 @@ background() {
 	PID=$!
 }
 
+# end_job PID: whatever its status then is.
+end_job() {
+	kill -TERM "$1" 2>/dev/null || true
+	wait "$1" || true
+}
+
 end_jobs() {
 	local pid
-	for pid in $(jobs -p); do
-		kill -TERM "$pid" 2>/dev/null || true
-	done
-	wait
+	for pid in $(jobs -p); do end_job "$pid"; done
 }
 
 # eventually COMMAND...: repeats it until it succeeds.
