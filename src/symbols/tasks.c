@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libproc2/pids.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/mem.h"
@@ -96,6 +97,18 @@ static int scan(struct pids_info *info, unsigned int tid, struct task_list *list
 	return 0;
 }
 
+/* To libproc2 a process that it cannot read is one that has gone, so ask the kernel. */
+static int scan_surely(struct pids_info *info, unsigned int tid, struct task_list *list)
+{
+	for (int tries = 0; tries < 2; tries++) {
+		int error = scan(info, tid, list);
+
+		if (error || list->count || !tid || kill((pid_t)tid, 0))
+			return error;
+	}
+	return -EIO;
+}
+
 ssize_t tasks_list(uint32_t tid, struct task_entry **tasks)
 {
 	enum pids_item items[] = { [ITEM_PID] = PIDS_ID_TGID,
@@ -113,7 +126,7 @@ ssize_t tasks_list(uint32_t tid, struct task_entry **tasks)
 
 	if (error < 0)
 		return error;
-	error = scan(info, tid, &list);
+	error = scan_surely(info, tid, &list);
 	procps_pids_unref(&info);
 	if (error) {
 		free(list.tasks);

@@ -146,6 +146,17 @@ set_up_steps() {
 	((REFUSALS > 0))
 }
 
+@test "a task that cannot be read is not taken for one that has gone" {
+	need_command strace
+	local nth REFUSALS=0
+	strace -o calls -e trace=openat "$SPLAT" --engine uprobe --format json -o report.json -- \
+		"$VICTIM" -t 2 -n 50 >/dev/null
+	for nth in $(grep '^openat' calls | grep -nE '"/proc/[0-9]+/stat"' | cut -d: -f1); do
+		run_hampered strace -D -o calls -e trace=openat -e inject="openat:error=EIO:when=$nth"
+	done
+	[[ $nth ]]
+}
+
 @test "attaching and detaching again and again changes neither a busy program nor the figures" {
 	local cycle
 	start_sample "$VICTIM" -t 2 -s 3000 -p
