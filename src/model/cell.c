@@ -69,9 +69,9 @@ struct cell *cell_twin(struct model *model, struct lock *lock, struct cell *cell
 		interval->twins = mem_grow(interval->twins, interval->count, sizeof(struct twin));
 		cell->twin = interval->count & 0x3fffffff;
 		interval->twins[interval->count++] = (struct twin){
-			lock,
-			cell,
-			{ .task = cell->task, .site = cell->site, .is_read = cell->is_read }
+			.lock = lock,
+			.original = cell,
+			.cell = { .task = cell->task, .site = cell->site, .is_read = cell->is_read }
 		};
 	}
 	interval->twins[cell->twin].cell.counted = cell->counted;
@@ -266,6 +266,28 @@ struct stats cell_stats(const struct cell *cell)
 		.wait = cell->waits ? cell->waits->wait : (struct times){ 0 },
 		.hold = cell->hold,
 	};
+}
+
+const struct twin *interval_first(const struct interval *interval, const struct lock *lock)
+{
+	if (!lock || lock->first_twin >= interval->count)
+		return NULL;
+
+	const struct twin *twin = &interval->twins[lock->first_twin];
+
+	return twin->lock == lock ? twin : NULL;
+}
+
+void interval_link(struct interval *interval)
+{
+	for (size_t i = interval->count; i--;) {
+		struct twin *twin = &interval->twins[i];
+		const struct twin *first = interval_first(interval, twin->lock);
+
+		/* A number left from an earlier interval may name a twin not yet reached. */
+		twin->next = first && first > twin ? first : NULL;
+		twin->lock->first_twin = (uint32_t)i;
+	}
 }
 
 void interval_clear(struct model *model, struct interval *interval)

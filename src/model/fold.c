@@ -267,6 +267,7 @@ static bool fold_round(struct model *model, size_t wanted_bytes)
 	count_evicted(model);
 	fold_interval(model, &model->this_interval);
 	fold_interval(model, &model->last_interval);
+	interval_link(&model->last_interval);
 	for (size_t i = 0; i < model->lock_count; i++)
 		fold_cells(model, model->locks[i]);
 	destroy_victims(model);

@@ -260,6 +260,7 @@ void model_end_interval(struct model *model)
 	interval_clear(model, &model->last_interval);
 	model->last_interval = model->this_interval;
 	model->this_interval = (struct interval){ 0 };
+	interval_link(&model->last_interval);
 }
 
 const struct model_config *model_config(const struct model *model)

@@ -160,6 +160,8 @@ struct interval {
 	struct twin {
 		struct lock *lock;
 		const struct cell *original;
+		/* The lock's next twin, once interval_link() has run. */
+		const struct twin *next;
 		struct cell cell;
 	} * twins;
 	size_t count;
@@ -288,6 +290,8 @@ struct lock {
 	uint32_t deepest_queue;
 	/* The model's count of gaps when this lock's state was last sure. */
 	uint32_t sure_at;
+	/* Where its first twin in the last interval may be. */
+	uint32_t first_twin;
 	bool counted : 1;
 	/* Its cells are in model.cells. */
 	bool indexed : 1;
@@ -468,6 +472,10 @@ void cell_clear(struct model *model, struct cell *cell);
 void cell_destroy(struct model *model, struct lock *lock, struct cell *cell);
 /* A view of the cell: the histograms stay the cell's. */
 struct stats cell_stats(const struct cell *cell);
+/* Chains each lock's twins, in an interval that takes no more. */
+void interval_link(struct interval *interval);
+/* The start of that chain, or NULL. `lock` may be NULL. */
+const struct twin *interval_first(const struct interval *interval, const struct lock *lock);
 void interval_clear(struct model *model, struct interval *interval);
 
 /* hold.c: who holds what. */

@@ -34,20 +34,26 @@ static void visit_lock(const struct visit *visit, const struct lock *lock)
 	}
 }
 
+static void visit_twin(const struct visit *visit, const struct twin *twin)
+{
+	if (is_in_scope(visit->scope, twin->lock, &twin->cell))
+		visit->cell(visit->context, twin->lock, &twin->cell);
+}
+
 void visit_cells(const struct model *model, const struct visit *visit, bool recent)
 {
-	const struct scope *scope = visit->scope;
+	const struct interval *last = &model->last_interval;
+	uint64_t lock_id = visit->scope->lock_id;
 
-	if (recent) {
-		for (size_t i = 0; i < model->last_interval.count; i++) {
-			const struct twin *twin = &model->last_interval.twins[i];
-
-			if ((!scope->lock_id || twin->lock->info.id == scope->lock_id) &&
-			    is_in_scope(scope, twin->lock, &twin->cell))
-				visit->cell(visit->context, twin->lock, &twin->cell);
-		}
-	} else if (scope->lock_id) {
-		visit_lock(visit, lock_by_id(model, scope->lock_id));
+	if (recent && lock_id) {
+		for (const struct twin *twin = interval_first(last, lock_by_id(model, lock_id));
+		     twin; twin = twin->next)
+			visit_twin(visit, twin);
+	} else if (recent) {
+		for (size_t i = 0; i < last->count; i++)
+			visit_twin(visit, &last->twins[i]);
+	} else if (lock_id) {
+		visit_lock(visit, lock_by_id(model, lock_id));
 	} else {
 		for (size_t i = 0; i < model->lock_count; i++)
 			visit_lock(visit, model->locks[i]);

@@ -324,6 +324,45 @@ START_TEST(the_last_interval_and_a_reset)
 }
 END_TEST
 
+static uint64_t recent_acquisitions(struct script *s, uint64_t lock_id)
+{
+	table_build(&s->table, s->model, BY_SYSTEM,
+		    &(struct scope){ .lock_id = lock_id, .recent = true }, false);
+	return s->table.rows[0].stats.acquisitions;
+}
+
+START_TEST(one_locks_interval_has_all_its_tasks_and_no_others)
+{
+	struct model_config config = script_config();
+	uint64_t now = 0, seed = 1;
+
+	config.keep_recent = true;
+
+	SCRIPT s = script_create(config, UNKNOWN, UNKNOWN);
+
+	script_take(s, ++now, 1, LOCK_A, 1);
+	script_unlock(s, ++now, 1, LOCK_A);
+	model_end_interval(s->model);
+
+	uint64_t lock_id = script_table(s, BY_LOCK)->rows[0].lock->id;
+
+	for (int interval = 0; interval < 200; interval++) {
+		uint64_t expected = 0;
+
+		for (uint32_t left = script_random(&seed, 8); left; left--) {
+			uint64_t lock = script_random(&seed, 2) ? LOCK_A : LOCK_B;
+			uint32_t tid = 1 + script_random(&seed, 3);
+
+			script_take(s, ++now, tid, lock, 1);
+			script_unlock(s, ++now, tid, lock);
+			expected += lock == LOCK_A;
+		}
+		model_end_interval(s->model);
+		ck_assert_uint_eq(recent_acquisitions(s, lock_id), expected);
+	}
+}
+END_TEST
+
 START_TEST(a_hand_over_claims_the_wait_before_it)
 {
 	struct model_config config = script_config();
@@ -388,5 +427,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, durations_are_less_the_probes_but_never_below_zero);
 	tcase_add_test(tests, cpus_and_warm_up_choose_by_where_and_when_a_call_began);
 	tcase_add_test(tests, the_last_interval_and_a_reset);
+	tcase_add_test(tests, one_locks_interval_has_all_its_tasks_and_no_others);
 	tcase_add_test(tests, a_hand_over_claims_the_wait_before_it);
 }
