@@ -106,7 +106,12 @@ background() {
 
 # end_job PID: whatever its status then is.
 end_job() {
+	local end=$((SECONDS + 10))
 	kill -TERM "$1" 2>/dev/null || true
+	while [[ -n $(resident_mb "$1") ]]; do
+		((SECONDS < end)) || kill -KILL "$1" || true
+		sleep 0.02
+	done
 	wait "$1" || true
 }
 

@@ -20,7 +20,11 @@ begin_observer() {
 	case $1 in
 	uprobe) UNDER+=("${splat[@]}" --lib "$LIBC" --) ;;
 	futex | preload) UNDER+=("${splat[@]}" --) ;;
-	DRD) UNDER+=(valgrind -q --tool=drd --exclusive-threshold=10 --log-file=/dev/null) ;;
+	DRD)
+		# memcached sets its limit on files to 1024, and valgrind allows no change.
+		UNDER+=(prlimit --nofile=1024: valgrind -q --tool=drd --fair-sched=yes
+			--exclusive-threshold=10 --log-file=/dev/null)
+		;;
 	bpftrace)
 		: >bpftrace.out
 		background bpftrace -B line locks.bt >>bpftrace.out 2>&1
