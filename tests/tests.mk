@@ -71,9 +71,12 @@ check-guest: all programs
 LINT_FILES = $(shell find src sample tests -name '*.[ch]' -o -name '*.cc')
 LINT_SCRIPTS = $(sort $(shell grep -rlE '^.!/bin/(ba)?sh' .ci src tests Documentation; \
 	find src tests Documentation -name '*.bash' -o -name '*.bats' -o -name '*.sh'))
+# How far the analyser follows each function. At its own default, 225000, the lint takes 5 times as long.
+TIDY_NODES ?= 15000
 # $(1) is the files' ending, $(2) the language.
 tidy = printf '%s\n' $(filter %.$(1),$(LINT_FILES)) | xargs -P "$$(nproc)" -I{} \
-	clang-tidy --quiet {} -- -std=$(2) -fno-caret-diagnostics $(SPLAT_CPPFLAGS) -Isample
+	clang-tidy --quiet {} -- -std=$(2) -fno-caret-diagnostics $(SPLAT_CPPFLAGS) -Isample \
+	-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
 lint: lint-format lint-tidy lint-shell
 
