@@ -12,7 +12,8 @@
 #include "source/futex/peek.h"
 #include "unit.h"
 
-#define BLOCKER static __attribute__((noinline, noclone)) void
+/* `used` keeps the compiler from renaming it as a clone. */
+#define BLOCKER static __attribute__((noinline, used)) void
 /* Keeps the call before it from becoming a jump. */
 #define STAY() __asm__ volatile("")
 

@@ -23,7 +23,6 @@
  * that does nothing but lock.
  */
 #define MAIN_RING_BYTES (16 * MB)
-#define STACK_RING_BYTES (16 * MB)
 #define SIDE_RING_BYTES (4 * MB)
 
 #define IDLE_NS (20 * NS_PER_MS)
@@ -93,16 +92,14 @@ static int map_merged_rings(struct live *live, enum ring_purpose purpose, size_t
 
 static int map_rings(struct live *live)
 {
-	bool is_main = live_instance_stream(live) != LOST_LOCKS;
 	bool has_stacks = false;
 	int error =
-		map_merged_rings(live, RINGS_LOCKS, is_main ? MAIN_RING_BYTES : STACK_RING_BYTES,
-				 locks_ring_stack_bytes(live));
+		map_merged_rings(live, RINGS_LOCKS, MAIN_RING_BYTES, locks_ring_stack_bytes(live));
 
 	for (size_t i = 0; i < live->spec_count; i++)
 		has_stacks |= live->specs[i].rings == RINGS_STACKS;
 	if (!error && has_stacks)
-		error = map_merged_rings(live, RINGS_STACKS, STACK_RING_BYTES,
+		error = map_merged_rings(live, RINGS_STACKS, MAIN_RING_BYTES,
 					 locks_stack_bytes(live));
 	return error;
 }
