@@ -2,7 +2,8 @@
 # shellcheck shell=bash
 #
 # Long runs under a light load, side by side. A lock or a thread that has ended keeps its row until
-# the memory cap, so the runs with churn get a small cap, which they reach in their first quarter.
+# the memory cap, so the runs with churn get a small cap, which they reach in their first quarter
+# even under the futex engine, which sees the fewest.
 
 declare -A soakers
 
@@ -42,7 +43,7 @@ judge_soaker() {
 }
 
 section_soak() {
-	local long short engine cap=(--max-memory 4m)
+	local long short engine cap=(--max-memory 1m)
 	long=$(scaled 1200 16) short=$(scaled 600 8)
 	start_soaker steady -- "$PROGRAM/paced" steady "$long"
 	for engine in uprobe preload futex; do
