@@ -148,10 +148,11 @@ set_up_steps() {
 
 @test "a task that cannot be read is not taken for one that has gone" {
 	need_command strace
-	local nth REFUSALS=0
+	local opens nth REFUSALS=0
 	strace -o calls -e trace=openat "$SPLAT" --engine uprobe --format json -o report.json -- \
 		"$VICTIM" -t 2 -n 50 >/dev/null
-	for nth in $(grep '^openat' calls | grep -nE '"/proc/[0-9]+/stat"' | cut -d: -f1); do
+	mapfile -t opens < <(grep '^openat' calls | grep -nE '"/proc/[0-9]+/stat"' | cut -d: -f1)
+	for nth in "${opens[@]}"; do
 		run_hampered strace -D -o calls -e trace=openat -e inject="openat:error=EIO:when=$nth"
 	done
 	[[ $nth ]]

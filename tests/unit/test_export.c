@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The exports of made-up waits, with names that would break each format. */
-#include <json.h>
+#include <json-c/json.h>
 #include <string.h>
 #include <zlib.h>
 

@@ -20,7 +20,8 @@ struct actor_state {
 	place_id site;
 	bool is_read;
 	uint64_t since_ns;
-	/* By site; 0 is the hand-off. In 60ths, so that up to five readers share exactly. */
+	/* By site; 0 is the hand-off. Time passes in 60s, which up to five readers share exactly.
+	 */
 	uint64_t owed[SITES + 1];
 };
 
@@ -65,7 +66,7 @@ static void pass_time(struct world *world, uint64_t ns)
 		for (const struct actor_state *holder = world->actors;
 		     holder < world->actors + THREADS; holder++) {
 			if (holder->state == HOLDING && holder->lock == waiter->lock)
-				waiter->owed[holder->site] += ns / holders;
+				waiter->owed[holder->site] += ns / MAX(holders, 1U);
 		}
 	}
 }
@@ -150,7 +151,12 @@ static void assert_same_times(const struct times *found, const struct times *wan
 
 static void assert_same(const struct stats *found, const struct stats *wanted)
 {
-	ck_assert_mem_eq(found, wanted, offsetof(struct stats, wait));
+	ck_assert_uint_eq(found->attempts, wanted->attempts);
+	ck_assert_uint_eq(found->tries, wanted->tries);
+	ck_assert_uint_eq(found->acquisitions, wanted->acquisitions);
+	ck_assert_uint_eq(found->failures, wanted->failures);
+	ck_assert_uint_eq(found->releases, wanted->releases);
+	ck_assert_uint_eq(found->contended, wanted->contended);
 	assert_same_times(&found->wait, &wanted->wait);
 	assert_same_times(&found->hold, &wanted->hold);
 }

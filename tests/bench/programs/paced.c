@@ -25,7 +25,7 @@ static SITE void take_once(pthread_mutex_t *lock)
 
 static SITE void live_once(void)
 {
-	pthread_mutex_t *lock = malloc(sizeof(pthread_mutex_t));
+	void *lock = malloc(sizeof(pthread_mutex_t));
 
 	must(lock ? pthread_mutex_init(lock, NULL) : ENOMEM);
 	take_once(lock);
