@@ -39,7 +39,7 @@ endef
 define program_rules
 $(call program_rule,,c,$$(CC) $$(PROGRAM_FLAGS))
 $(call program_rule,,cc,$$(CXX) -std=c++17 $$(PROGRAM_FLAGS))
-$(call program_rule,,rs,rustc -O -g)
+$(call program_rule,,rs,MAKEFLAGS= rustc -O -g)
 $(call program_rule,,go,GOCACHE=$$(abspath $$(O))/go-cache go build)
 $(call program_rule,.so,c,$$(CC) $$(PROGRAM_FLAGS) -shared -fPIC)
 $(call program_rule,.static,c,$$(CC) $$(PROGRAM_FLAGS) -static)
