@@ -7,6 +7,9 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include "base/mem.h"
 #include "symbols/spaces.h"
@@ -281,6 +284,10 @@ START_TEST(damage_costs_only_names)
 	struct mapping mapping = copy_self();
 	uint64_t stack[64];
 
+#ifdef __SANITIZE_ADDRESS__
+	/* libelf's elf_strptr() leaks the section names of some damaged files. */
+	__lsan_disable();
+#endif
 	damage_copy(_i);
 	spaces_map(spaces, OTHER_PID, &mapping);
 	for (uint64_t ip = own.start; ip < own.end; ip += (own.end - own.start) / 100) {
