@@ -169,46 +169,46 @@ static bool is_refused(const struct hold *hold, const struct thread *thread,
 }
 
 /* Changes the lock's state, and describes the release for release_count(). */
-static struct release release_take(struct model *model, struct lock *lock, struct thread *thread,
-				   struct hold *hold, const struct event *event)
+static void release_take(struct model *model, struct lock *lock, struct thread *thread,
+			 struct hold *hold, const struct event *event, struct release *release)
 {
-	struct release release = { .end_ns = model->now_ns,
-				   .selected = lock->counted && event_is_selected(model, event) };
-
+	release->end_ns = model->now_ns;
+	release->duration_ns = 0;
+	release->selected = lock->counted && event_is_selected(model, event);
+	release->is_inner = false;
 	thread->released_cell = NULL;
 	if (!hold) {
 		bool is_read = lock->info.type == LOCK_RWLOCK && event->lock.owner != event->tid;
 
-		release.hold =
+		release->hold =
 			(struct hold){ .lock = lock, .task = thread->task, .is_read = is_read };
 		lock_note_release(model, lock, thread);
-		return release;
+		return;
 	}
 	if (hold->depth > 1) {
 		hold->depth--;
-		release.hold = *hold;
-		release.is_inner = true;
-		return release;
+		release->hold = *hold;
+		release->is_inner = true;
+		return;
 	}
 	queue_charge(model, lock);
 	lock->passed_around |= hold->start_ns && hold->task != thread->task;
-	release.hold = *hold;
+	release->hold = *hold;
 	hold_remove(model, hold);
 	lock_note_release(model, lock, thread);
-	if (model->doubtful || !release.hold.start_ns) {
-		release.hold.start_ns = 0;
-		return release;
+	if (model->doubtful || !release->hold.start_ns) {
+		release->hold.start_ns = 0;
+		return;
 	}
-	release.duration_ns =
-		hold_duration_ns(model, &release.hold, release.hold.task == thread->task);
-	if (release.hold.cell && LIST_EMPTY(&lock->holds))
-		lock->held_ns += lock->held_since_ns == release.hold.start_ns
-					 ? release.duration_ns
+	release->duration_ns =
+		hold_duration_ns(model, &release->hold, release->hold.task == thread->task);
+	if (release->hold.cell && LIST_EMPTY(&lock->holds))
+		lock->held_ns += lock->held_since_ns == release->hold.start_ns
+					 ? release->duration_ns
 					 : model->now_ns - lock->held_since_ns;
-	thread->released_cell = release.hold.cell;
-	thread->released_weight = release.hold.weight;
+	thread->released_cell = release->hold.cell;
+	thread->released_weight = release->hold.weight;
 	thread->released_hits = thread->hits;
-	return release;
 }
 
 static void release_count(struct model *model, struct thread *thread, const struct release *release)
@@ -269,8 +269,9 @@ void hold_on_release(struct model *model, struct thread *thread, const struct ev
 	if (is_refused(hold, thread, event))
 		return;
 
-	struct release release = release_take(model, lock, thread, hold, event);
+	struct release release;
 
+	release_take(model, lock, thread, hold, event, &release);
 	release_count(model, thread, &release);
 }
 
@@ -280,7 +281,7 @@ void hold_release_for_wait(struct model *model, struct call *retake, const struc
 
 	if (is_refused(hold, retake->thread, event))
 		return;
-	retake->release = release_take(model, retake->lock, retake->thread, hold, event);
+	release_take(model, retake->lock, retake->thread, hold, event, &retake->release);
 	retake->release_pending = true;
 }
 

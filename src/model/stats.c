@@ -38,12 +38,18 @@ static void hist_insert(struct hist *hist, size_t at, uint64_t word)
 static void hist_add(struct hist *hist, unsigned int key, uint64_t count)
 {
 	uint64_t *words = hist->used > 1 ? hist->words : &hist->only;
-	size_t at = 0;
+	size_t at = key - hist->skew;
 
+	if (at < hist->used && word_key(words[at]) == key) {
+		words[at] += count;
+		return;
+	}
+	at = 0;
 	/* Finds the last key that is not above ours, with no branch that depends on the data. */
 	for (size_t left = hist->used; left > 1; left -= left / 2)
 		at += word_key(words[at + left / 2]) <= key ? left / 2 : 0;
 	if (hist->used && word_key(words[at]) == key) {
+		hist->skew = key - (uint32_t)at;
 		words[at] += count;
 		return;
 	}

@@ -20,6 +20,8 @@ struct hist {
 		uint64_t *words;
 	};
 	uint32_t used;
+	/* Key less index, at the last search. A busy histogram has few gaps, so it mostly holds. */
+	uint32_t skew;
 };
 
 struct times {

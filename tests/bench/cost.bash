@@ -115,7 +115,8 @@ time_memcached() {
 time_workloads() {
 	local pairs=30000
 	[[ $1 != @(untraced|futex|preload) ]] || pairs=5000000
-	time_pairs "free.$1" $pairs
+	# Long enough that splat's start, on the other CPU, is no part of it.
+	time_pairs "free.$1" $((pairs > 30000 ? pairs * 6 : pairs))
 	if [[ $1 == @(preload|uprobe) ]]; then
 		keep "estimate.$1" "$(calc "$(json .quality.probes_total_ns) / $(value pairs)")"
 	fi

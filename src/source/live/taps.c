@@ -46,6 +46,8 @@ void taps_destroy(struct live *live)
 
 	if (!taps)
 		return;
+	/* Each event's last close waits for grace periods, and the targets trap until theirs. */
+	taps_drop_probes(live);
 	for (size_t i = 0; i < taps->count; i++)
 		close_attachment(live, &taps->attachments[i]);
 	free(taps->attachments);
