@@ -115,9 +115,6 @@ bool spaces_is_wrapper(struct spaces *spaces, uint32_t pid, uint64_t return_addr
  */
 stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
 		       bool keep_entry, struct library_frames *library);
-/* A stack from return addresses, innermost first, that someone else unwound. */
-stack_id spaces_stack(struct spaces *spaces, uint32_t pid, const uint64_t *returns, size_t count,
-		      bool cut);
 /* The first place of a stack that is not a lock wrapper, or 0. */
 place_id spaces_stack_site(struct spaces *spaces, stack_id stack);
 

@@ -342,21 +342,6 @@ stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_s
 	return add_stack(spaces, &trail, skipped);
 }
 
-stack_id spaces_stack(struct spaces *spaces, uint32_t pid, const uint64_t *returns, size_t count,
-		      bool cut)
-{
-	const struct layout *layout = spaces_layout(spaces, pid);
-	struct trail trail;
-
-	trail.count = 0;
-	trail.cut = cut || count > MAX_DEPTH;
-	/* Some unwinders end a whole stack with a zero. */
-	for (size_t i = 0; i < MIN(count, MAX_DEPTH) && returns[i]; i++)
-		add_link(spaces, &trail, site_at(spaces, layout, returns[i], PLACE_RETURN));
-	drop_start(&trail);
-	return add_stack(spaces, &trail, count_library_links(&trail));
-}
-
 /* By symbol alone where that can be done, since naming a place loads DWARF. */
 static bool is_wrapper_place(struct spaces *spaces, place_id place)
 {

@@ -108,12 +108,6 @@ void json_number(struct json *json, const char *key, uint64_t value)
 		putc_unlocked(digits[--count], json->out);
 }
 
-void json_signed(struct json *json, const char *key, int value)
-{
-	begin_value(json, key);
-	fprintf(json->out, "%d", value);
-}
-
 void json_share(struct json *json, const char *key, double value)
 {
 	begin_value(json, key);

@@ -25,7 +25,6 @@ void json_bool(struct json *json, const char *key, bool value);
 void json_string(struct json *json, const char *key, const char *text);
 /* null for UNKNOWN. */
 void json_number(struct json *json, const char *key, uint64_t value);
-void json_signed(struct json *json, const char *key, int value);
 /* A share from 0 to 1; null if it is negative. */
 void json_share(struct json *json, const char *key, double value);
 /* For these two, 0 means unknown and gives null. */

@@ -25,11 +25,6 @@ static place_id same_code(void *names, place_id site)
 	return names_same_code(names, site);
 }
 
-struct scope scope_of_run(struct names *names)
-{
-	return (struct scope){ .same_site = same_code, .context = names };
-}
-
 const char *ranking_noun(enum table_by by)
 {
 	static const char *const nouns[BY_COUNT] = {

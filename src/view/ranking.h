@@ -70,5 +70,3 @@ char *ranking_label(const struct ranking *ranking, const struct row *row);
 /* "lock", "process", ... */
 const char *ranking_noun(enum table_by by);
 
-/* The whole run, with the sites of all processes merged. */
-struct scope scope_of_run(struct names *names);

@@ -295,7 +295,6 @@ START_TEST(a_blocked_thread_begins_after_the_c_library)
 	ck_assert_uint_eq(spaces_caller(spaces, self, &at_entry), places[1]);
 	at_entry.size = 8;
 	ck_assert_uint_eq(spaces_caller(spaces, self, &at_entry), places[0]);
-	ck_assert_str_eq(chain_of(spaces_stack(spaces, self, &words[2], 1, true)), "waiter<...");
 }
 END_TEST
 
