@@ -53,8 +53,9 @@ $(O)/programs/cet_libpthread.so: PROGRAM_FLAGS += -fcf-protection=full -Wl,-sona
 
 # Guests have no compiler: they get every program, and each variant that a test asks for by name.
 PROGRAM_SOURCES := $(wildcard $(addprefix tests/system/programs/*.,c cc rs go))
-VARIANTS = $(shell grep -sohE 'program [a-z0-9_]+\.(so|static|cet|m32|musl)' tests/*/*.bats | cut -c9-)
-PLAIN_PROGRAMS = $(basename $(notdir $(shell grep -l 'main(' $(PROGRAM_SOURCES))))
+VARIANTS = $(shell grep -sohE '(program|check_paths) [a-z0-9_]+\.(so|static|cet|m32|musl)' tests/*/*.bats | \
+	cut -d' ' -f2)
+PLAIN_PROGRAMS = $(basename $(notdir $(shell grep -lw main $(PROGRAM_SOURCES))))
 programs: $(addprefix $(O)/programs/,$(sort $(PLAIN_PROGRAMS) $(VARIANTS)))
 
 sanitized:
