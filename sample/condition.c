@@ -18,11 +18,14 @@ static SITE void consume(struct thread *self)
 	must(pthread_mutex_unlock(&queue_lock));
 }
 
+static uint64_t signalled_ns;
+
 /* Returns when the consumer was woken, and had only the mutex left to wait for. */
 static SITE uint64_t produce(const struct thread *consumer, uint64_t keep_ns)
 {
 	must(pthread_mutex_lock(&queue_lock));
 	items++;
+	signalled_ns = now_ns();
 	must(pthread_cond_signal(&not_empty));
 	await(is_blocked(consumer));
 	uint64_t queued_ns = now_ns();
@@ -49,5 +52,6 @@ int main(int argc, char **argv)
 	report("queue_lock.contended", 1);
 	report("idle_ns", queued_ns - consumer.asked_ns);
 	report("wait_ns", consumer.answered_ns - queued_ns);
+	report("since_signal_ns", consumer.answered_ns - signalled_ns);
 	return 0;
 }

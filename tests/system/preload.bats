@@ -108,11 +108,13 @@ preload() {
 	done
 }
 
+# This engine cannot see when the waiter woke, so it counts from the signal.
 @test "queueing for the mutex after a signal is a wait, and the sleep is not" {
 	for sending in '' --cpus=0-1023; do
 		preload $sending -- "$SAMPLE/condition"
 		assert_json 'lock("queue_lock").contended | is(1)' \
-			'lock("queue_lock").wait.total_ns | near($sample.wait_ns; 10)'
+			'lock("queue_lock").wait.total_ns |
+				between($sample.wait_ns * 0.9; $sample.since_signal_ns * 1.02)'
 	done
 }
 
