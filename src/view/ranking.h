@@ -69,4 +69,3 @@ struct scope ranking_row_scope(const struct ranking *ranking, const struct row *
 char *ranking_label(const struct ranking *ranking, const struct row *row);
 /* "lock", "process", ... */
 const char *ranking_noun(enum table_by by);
-
