@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cli/printer.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
 
+#include "base/io.h"
 #include "base/mem.h"
 
 struct printer {
@@ -22,21 +21,6 @@ struct printer {
 	int error;
 };
 
-static int write_all(int fd, const char *text, size_t size)
-{
-	while (size) {
-		ssize_t done = write(fd, text, size);
-
-		if (done < 0 && errno == EAGAIN)
-			poll(&(struct pollfd){ fd, POLLOUT }, 1, -1);
-		else if (done < 0 && errno != EINTR)
-			return -errno;
-		text += MAX(done, 0);
-		size -= (size_t)MAX(done, 0);
-	}
-	return 0;
-}
-
 static void write_queued(struct printer *printer)
 {
 	AUTO_FREE char *text = printer->queued;
@@ -47,7 +31,7 @@ static void write_queued(struct printer *printer)
 	printer->writing = size;
 	pthread_mutex_unlock(&printer->mutex);
 
-	int error = write_all(printer->fd, text, size);
+	int error = io_write_all(printer->fd, text, size);
 
 	pthread_mutex_lock(&printer->mutex);
 	printer->writing = 0;

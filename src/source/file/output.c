@@ -2,10 +2,10 @@
 #include "source/file/output.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <string.h>
 #include <zstd.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "source/file/format.h"
@@ -64,24 +64,15 @@ static int report_failure(const struct output *output, int error)
 
 static void write_all(struct output *output, const char *bytes, size_t size)
 {
-	if (output->relay.send && !output->error) {
-		int error = output->relay.send(output->relay.context, bytes, size);
+	const struct relay *relay = &output->relay;
 
-		output->error = error ? report_failure(output, -error) : 0;
+	if (output->error)
 		return;
-	}
-	while (size && !output->error) {
-		ssize_t written = write(output->fd, bytes, size);
 
-		if (written >= 0) {
-			bytes += written;
-			size -= (size_t)written;
-		} else if (errno == EAGAIN) {
-			poll(&(struct pollfd){ .fd = output->fd, .events = POLLOUT }, 1, -1);
-		} else if (errno != EINTR) {
-			output->error = report_failure(output, errno);
-		}
-	}
+	int error = relay->send ? relay->send(relay->context, bytes, size)
+				: io_write_all(output->fd, bytes, size);
+
+	output->error = error ? report_failure(output, -error) : 0;
 }
 
 static void write_compressed(struct output *output, ZSTD_EndDirective directive)

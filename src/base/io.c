@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/io.h"
+
+#include <errno.h>
+#include <poll.h>
+
+int io_write_all(int fd, const char *bytes, size_t size)
+{
+	while (size) {
+		ssize_t done = write(fd, bytes, size);
+
+		if (done < 0 && errno == EAGAIN)
+			poll(&(struct pollfd){ fd, POLLOUT }, 1, -1);
+		else if (done < 0 && errno != EINTR)
+			return -errno;
+		bytes += MAX(done, 0);
+		size -= (size_t)MAX(done, 0);
+	}
+	return 0;
+}

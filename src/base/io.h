@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#pragma once
+
+#include "base/base.h"
+
+/* Waits until all is written, even if `fd` does not block. Returns 0 or a negative errno. */
+int io_write_all(int fd, const char *bytes, size_t size);
