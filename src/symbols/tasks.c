@@ -6,9 +6,11 @@
 #include <libproc2/pids.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/mem.h"
 
+#define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 /* A busy machine never stands still, so the scans are merged and their number is bounded. */
 #define MAX_SCANS 6
@@ -134,6 +136,49 @@ ssize_t tasks_list(uint32_t tid, struct task_entry **tasks)
 	}
 	*tasks = list.tasks;
 	return (ssize_t)list.count;
+}
+
+bool tasks_peek(uint32_t pid, uint32_t tid, struct task_entry *task)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/task/%u/stat", pid, tid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char stat[256] = "";
+
+	if (fd < 0 || read(fd, stat, sizeof(stat) - 1) <= 0)
+		return false;
+
+	const char *name = strchr(stat, '(');
+	const char *name_end = strrchr(stat, ')');
+	const char *field = name_end;
+
+	for (int skipped = 0; field && skipped < 7; skipped++)
+		field = strchr(field + 1, ' ');
+	if (!name || !field)
+		return false;
+
+	unsigned long flags = strtoul(field, NULL, 10);
+
+	*task = (struct task_entry){
+		.pid = pid, .tid = tid, .state = name_end[2], .is_kernel = flags & PF_KTHREAD
+	};
+	memcpy(task->comm, name + 1, MIN((size_t)(name_end - name - 1), sizeof(task->comm) - 1));
+	return !(flags & PF_EXITING);
+}
+
+/* A directory has two links, and one for each directory in it. */
+size_t tasks_count(uint32_t pid)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/task", pid);
+	struct stat status;
+
+	return stat(path, &status) ? 0 : sub_or_zero(status.st_nlink, 2);
+}
+
+bool tasks_exists(uint32_t pid, uint32_t tid)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/task/%u", pid, tid);
+
+	return !access(path, F_OK);
 }
 
 uint32_t tasks_inner_tid(uint32_t pid, uint32_t tid)

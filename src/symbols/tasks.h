@@ -20,6 +20,12 @@ struct task_entry {
  */
 ssize_t tasks_list(uint32_t tid, struct task_entry **tasks);
 
+/* These three are quick: one look at /proc. This one fails for a thread that is on its way out. */
+bool tasks_peek(uint32_t pid, uint32_t tid, struct task_entry *task);
+/* Both include the threads that have exited but are not released yet. */
+size_t tasks_count(uint32_t pid);
+bool tasks_exists(uint32_t pid, uint32_t tid);
+
 /* Whether /proc numbers tasks as this process's PID namespace does. */
 bool tasks_proc_is_own(void);
 

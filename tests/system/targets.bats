@@ -89,18 +89,38 @@ is_patched() {
 }
 
 # An emulated CPU cannot attach to a thread within its millisecond.
-# bats test_tags=host-only
-@test "threads that come and go during the attach are never counted twice, and seldom missed" {
-	# An attach can miss a thread that is being made just then: see LIMITS in splat-figures(7).
-	for _ in 1 2 3 4; do
-		start_sample "$(program churn)"
+# bats test_tags=host-only,asan
+@test "threads that come and go during the attach are neither missed nor counted twice" {
+	local churn kinds=(1000 100 '1000 spin') round
+	churn=$(program churn)
+	for ((round = 0; round < $(sized 3 150); round++)); do
+		# shellcheck disable=SC2086 # two arguments
+		start_sample "$churn" ${kinds[round % 3]}
 		attach_json -p "$SAMPLE_PID"
 		open_gate
 		finish_splat
-		assert_json 'lock("churn_lock").acquisitions <= $sample["churn_lock.acquisitions"]'
-		if assert_counts; then return 0; fi
+		assert_counts
 	done
-	fail "each of four attaches missed threads"
+}
+
+@test "a child that is being forked all through the attach is taken up late, with a notice" {
+	start_sample "$(program midfork)" stuck
+	(($(value ready))) || skip_because "this kernel has no userfaultfd to hold a fork up with"
+	attach_json -p "$SAMPLE_PID"
+	open_gate
+	eventually grep -q 'was being made while splat attached' splat.err
+	touch go
+	finish_splat
+	assert_counts
+}
+
+@test "the child of a thread that never pauses counts from its first lock, with no notice" {
+	start_sample "$(program midfork)" busy
+	attach_json -p "$SAMPLE_PID"
+	open_gate
+	finish_splat
+	assert_counts
+	run ! grep -v '^splat: tracing' splat.err
 }
 
 # bats test_tags=guest-short

@@ -12,8 +12,8 @@
 #include "base/mem.h"
 #include "probe/session.h"
 #include "source/live/habits.h"
+#include "source/live/lineage.h"
 #include "source/live/locks.h"
-#include "source/live/taps.h"
 #include "source/live/targets.h"
 #include "symbols/tasks.h"
 
@@ -381,7 +381,7 @@ static void probe_late(struct live *live)
 	int error = libraries_probe(live);
 
 	if (!error && first_spec < live->spec_count)
-		taps_open_specs(live, first_spec);
+		lineage_add_specs(live, first_spec);
 	/* The probes come to life one by one: until now a lock may show and its unlock not. */
 	formats_begin(live->formats, error ? UINT64_MAX : clock_now_ns());
 	if (error)

@@ -273,6 +273,7 @@ static struct perf_event_attr spec_attr(const struct perf_spec *spec, const stru
 	attr.disabled = attr.enable_on_exec = task->from_exec;
 	attr.task = spec->side_band || spec->rings == RINGS_BIRTHS;
 	attr.mmap = attr.mmap2 = attr.mmap_data = attr.comm = attr.comm_exec = spec->side_band;
+	attr.context_switch = spec->has_switches;
 	if (spec->stack_bytes) {
 		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr.sample_regs_user = SAMPLED_REGISTERS;
@@ -314,6 +315,15 @@ int perf_connect(struct perf_events *events)
 			return -errno;
 	}
 	return 0;
+}
+
+uint64_t perf_first_id(const struct perf_events *events)
+{
+	uint64_t id = 0;
+
+	if (events->count)
+		ioctl(events->fds[0].fd, PERF_EVENT_IOC_ID, &id);
+	return id;
 }
 
 void perf_disable(const struct perf_events *events)

@@ -29,6 +29,7 @@ struct perf_spec {
 	enum ring_purpose rings;
 	/* Mappings, names, forks and exits. */
 	bool side_band;
+	bool has_switches;
 	bool is_probe;
 };
 
@@ -86,6 +87,8 @@ int perf_report(const struct perf *perf, int error, const char *what);
 int perf_open(struct perf *perf, struct perf_events *events, const struct perf_spec *spec,
 	      const struct perf_task *task);
 int perf_connect(struct perf_events *events);
+/* The id that the first event's records carry, and those of its inherited copies; or 0. */
+uint64_t perf_first_id(const struct perf_events *events);
 void perf_disable(const struct perf_events *events);
 /* Whether the task that they were opened on is gone, and all that inherited them. */
 bool perf_is_orphaned(const struct perf_events *events);

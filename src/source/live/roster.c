@@ -1,20 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/live/roster.h"
 
-#include <fcntl.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "base/log.h"
 #include "base/mem.h"
 #include "source/live/libraries.h"
-#include "source/live/state.h"
+#include "source/live/lineage.h"
 #include "source/live/taps.h"
 #include "symbols/tasks.h"
 
 #define COMM_BYTES 16
-#define PF_EXITING 0x4
 
 struct comm_record {
 	struct perf_event_header header;
@@ -100,22 +97,11 @@ static void end_task(struct live *live, struct live_task *task, const struct rin
 /* Whether the thread runs on, neither gone nor on its way out. If so, gives its name. */
 static bool peek_task(struct live *live, const struct live_task *task, text_id *comm)
 {
-	AUTO_FREE char *path = mem_printf("/proc/%u/task/%u/stat", task->pid, task->tid);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char stat[256] = "";
+	struct task_entry entry;
 
-	if (fd < 0 || read(fd, stat, sizeof(stat) - 1) <= 0)
+	if (!tasks_peek(task->pid, task->tid, &entry))
 		return false;
-
-	const char *name = strchr(stat, '(');
-	const char *name_end = strrchr(stat, ')');
-	const char *flags = name_end;
-
-	for (int field = 0; flags && field < 7; field++)
-		flags = strchr(flags + 1, ' ');
-	if (!name || !flags || (strtoul(flags, NULL, 10) & PF_EXITING))
-		return false;
-	*comm = names_add_text(live->names, name + 1, (size_t)(name_end - name - 1));
+	*comm = names_add_text(live->names, entry.comm, COMM_BYTES);
 	return true;
 }
 
@@ -168,6 +154,9 @@ static struct live_task *get_or_add(struct live *live, const struct ring_entry *
 	task = add_task(&live->roster, pid, tid, entry->time_ns);
 	if (!peek_task(live, task, &task->comm))
 		roster_mark_gone(&live->roster, task);
+	/* It was born amid its parent's attach, with only the side band. */
+	if (!live_has_started(live) || live->uncounted.count)
+		lineage_take_child(live, NULL, task, entry->time_ns);
 	return task;
 }
 
@@ -248,7 +237,8 @@ static void take_fork(struct live *live, const struct ring_entry *entry)
 	if (!parent)
 		return;
 	spaces_fork(live->spaces, parent->pid, child->pid);
-	taps_adopt(live, parent, child, entry->time_ns);
+	taps_anchor_child(live, parent, child, entry->time_ns);
+	lineage_take_child(live, parent, child, entry->time_ns);
 	roster_announce(live, parent, entry);
 	child->comm = parent->comm;
 	child->is_announced = live->sink;
@@ -349,6 +339,9 @@ void roster_take_side_band(struct live *live, const struct ring_entry *entry)
 	case PERF_RECORD_MMAP2:
 		take_mmap(live, entry);
 		break;
+	case PERF_RECORD_SWITCH:
+		lineage_take_switch(live, entry);
+		break;
 	default:
 		break;
 	}
@@ -383,15 +376,15 @@ void roster_expire(struct live *live)
 	AUTO_FREE struct live_task **gone = NULL;
 	size_t count = 0;
 
-	if (!live->roster.expiry_ns || live->roster.expiry_ns > live_stream_ns(live))
+	if (!live->roster.expiry_ns || live->roster.expiry_ns > live->merge.now_ns)
 		return;
 	live->roster.expiry_ns = 0;
 	map_for_each(slot, &live->roster.tasks) {
 		struct live_task *task = slot->value;
 
-		if (task->gone_ns > live_stream_ns(live))
+		if (task->gone_ns > live->merge.now_ns)
 			roster_mark_gone(&live->roster, task);
-		if (!task->gone_ns || task->gone_ns > live_stream_ns(live))
+		if (!task->gone_ns || task->gone_ns > live->merge.now_ns)
 			continue;
 		gone = mem_grow(gone, count, sizeof(struct live_task *));
 		gone[count++] = task;

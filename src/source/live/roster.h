@@ -19,6 +19,19 @@ struct live_process {
 	enum nesting nesting;
 };
 
+/* What a task's children inherit; see lineage.h. Zeroed, it is that of a task born with all. */
+struct heredity {
+	/* Children recorded from these times on have the first events, and all of them. */
+	uint64_t first_ns;
+	uint64_t all_ns;
+	/* When events were last opened on the task itself; or 0. */
+	uint64_t opened_ns;
+	/* The id of its first seal of its own; or 0. */
+	uint64_t seal_id;
+	/* Its own birth has been dealt with. */
+	bool is_born;
+};
+
 struct live_task {
 	/* 0 for a thread of the instance that was gone before its process could be learnt. */
 	uint32_t pid;
@@ -38,8 +51,7 @@ struct live_task {
 	uint64_t known_ns;
 	/* Before this time only some of its events were recorded, so none is used. */
 	uint64_t since_ns;
-	/* When events were last opened on it; or 0. Children from before then lack them. */
-	uint64_t opened_ns;
+	struct heredity heirs;
 	/* When /proc was found to lack it; or 0. */
 	uint64_t gone_ns;
 

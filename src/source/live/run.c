@@ -3,7 +3,9 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "source/live/activity.h"
+#include "source/live/census.h"
 #include "source/live/libraries.h"
+#include "source/live/lineage.h"
 #include "source/live/load.h"
 #include "source/live/locks.h"
 #include "source/live/taps.h"
@@ -118,11 +120,11 @@ static void take_entry(void *context, const struct ring_entry *entry)
 		take_loss(live, entry);
 }
 
-void live_catch_up(struct live *live)
+bool live_catch_up(struct live *live)
 {
 	uint64_t now_ns = clock_now_ns();
 
-	merge_round(&live->merge, now_ns, now_ns + ROUND_NS, take_entry, live);
+	return merge_round(&live->merge, now_ns, now_ns + ROUND_NS, take_entry, live);
 }
 
 static void live_stop(struct source *source)
@@ -162,6 +164,8 @@ static void do_chores(struct live *live)
 {
 	roster_sweep(live);
 	targets_rescan(live);
+	lineage_check_doubts(live);
+	lineage_conclude(live);
 	taps_prune(live);
 	load_update(live);
 	check_cpus(live);
@@ -190,8 +194,10 @@ static void end_round(struct live *live)
 
 	if (live->governor.switch_ns && now_ns >= live->governor.switch_ns)
 		switch_engine(live);
-	if (live->has_ended)
+	if (live->has_ended) {
 		count_untold_losses(live);
+		lineage_conclude(live);
+	}
 	if (live->engine == ENGINE_FUTEX) {
 		uint64_t settled_ns =
 			futex_engine_flush(live->futex, now_ns, live->has_ended, live->sink);
@@ -215,6 +221,8 @@ static enum source_state read_round(struct live *live)
 
 	live->has_ended = is_done && watermark_ns == live->stop_ns;
 	live->source.idle_ns = is_hurried ? PRESSED_MARGIN_NS : live->idle_ns;
+	if (!live->stop_ns)
+		census_keep_up(live);
 	roster_expire(live);
 	if (targets_are_gone(live))
 		live_stop(&live->source);
@@ -257,6 +265,7 @@ static void live_detach(struct source *source)
 	source->fd = -1;
 	anchors_destroy(live->anchors);
 	live->anchors = NULL;
+	lineage_destroy(live);
 	taps_destroy(live);
 	merge_clear(&live->merge);
 	perf_clear(&live->perf);
@@ -277,6 +286,7 @@ static void live_destroy(struct source *source)
 	libraries_destroy(live->libraries);
 	targets_destroy(live->targets);
 	roster_clear(&live->roster);
+	map_clear(&live->uncounted, NULL);
 	futex_engine_destroy(live->futex);
 	spaces_destroy(live->spaces);
 	clear_outbox(&live->outbox);

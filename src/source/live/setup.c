@@ -9,6 +9,7 @@
 #include "source/live/activity.h"
 #include "source/live/calibration.h"
 #include "source/live/libraries.h"
+#include "source/live/lineage.h"
 #include "source/live/load.h"
 #include "source/live/locks.h"
 #include "source/live/taps.h"
@@ -250,6 +251,7 @@ static struct live *live_create(const struct live_config *config, struct names *
 		.idle_ns = IDLE_NS,
 		.formats = formats_create(live),
 		.taps = taps_create(),
+		.lineage = lineage_create(),
 	};
 	live->spaces = spaces_create(
 		names, &(struct spaces_config){

@@ -2,6 +2,8 @@
 /* The state that the parts of the live source share. */
 #pragma once
 
+#include <dirent.h>
+
 #include "source/futex.h"
 #include "source/live.h"
 #include "source/live/anchors.h"
@@ -68,6 +70,10 @@ struct live {
 	struct roster roster;
 	struct targets *targets;
 	struct taps *taps;
+	struct lineage *lineage;
+	/* The pids whose census is due, as keys; and whether one has ever failed. */
+	struct map uncounted;
+	bool has_lost_count;
 	struct anchors *anchors;
 	struct libraries *libraries;
 	struct activity *activity;
@@ -87,6 +93,14 @@ struct live {
 	uint64_t stop_ns;
 	bool has_ended;
 };
+
+static inline void cleanup_dir(DIR **dir)
+{
+	if (*dir)
+		closedir(*dir);
+}
+
+#define AUTO_CLOSEDIR CLEANUP(cleanup_dir)
 
 static inline bool live_probes_in_instance(const struct live *live)
 {
@@ -126,8 +140,8 @@ static inline uint64_t live_stream_ns(const struct live *live)
 
 extern const struct source_ops live_ops;
 
-/* Takes all that the rings hold, leaving no margin. Not from within a round. */
-void live_catch_up(struct live *live);
+/* Takes what the rings hold, leaving no margin. False if some is left. Not from within a round. */
+bool live_catch_up(struct live *live);
 /* A spaces_config.on_mapping whose context is the live source. */
 void live_take_mapping(void *context, uint32_t pid, const struct mapping *mapping);
 /* Records that `count` events are gone, outside any gap. */

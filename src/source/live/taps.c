@@ -6,9 +6,6 @@
 #include "base/log.h"
 #include "base/mem.h"
 
-/* A child inherits its events about this long before its fork is recorded, at most. */
-#define FORK_NS (200 * NS_PER_US)
-
 /* The events of one task. Those that its descendants inherit last only while these are open. */
 struct attachment {
 	struct perf_task task;
@@ -19,7 +16,6 @@ struct attachment {
 struct taps {
 	struct attachment *attachments;
 	size_t count;
-	uint64_t adoptions;
 	uint64_t closed_cpu_ns;
 	bool has_complained;
 	/* Until then, tasks that can trade events are not all anchored. */
@@ -91,14 +87,14 @@ static struct attachment attachment_for(const struct live *live, const struct li
 	return attachment;
 }
 
-static int attach(struct live *live, struct live_task *task, size_t first, bool with_clock)
+int taps_open(struct live *live, const struct live_task *task, size_t first)
 {
 	struct attachment attachment = attachment_for(live, task);
 	int error = 0;
 
 	if (task)
 		taps_anchor(live, task);
-	if (with_clock) {
+	if (task && !first) {
 		attachment.clock_fd = perf_open_clock(&live->perf, &attachment.task);
 		error = MIN(attachment.clock_fd, 0);
 	}
@@ -106,23 +102,10 @@ static int attach(struct live *live, struct live_task *task, size_t first, bool 
 		error = open_specs(live, &attachment, first);
 	if (!error && live_has_started(live))
 		error = perf_connect(&attachment.events);
-	if (task)
-		task->opened_ns = clock_now_ns();
 	if (error)
 		close_attachment(live, &attachment);
 	else
 		keep(live->taps, &attachment);
-	return error;
-}
-
-int taps_open(struct live *live, struct live_task *task)
-{
-	int error = attach(live, task, 0, task);
-
-	if (task)
-		task->since_ns = error ? UINT64_MAX : task->opened_ns;
-	if (task && error == -ESRCH)
-		roster_mark_gone(&live->roster, task);
 	return error;
 }
 
@@ -145,16 +128,6 @@ void taps_complain(struct live *live, uint32_t tid, int error)
 
 	live->taps->has_complained = true;
 	perf_report(&live->perf, error, what);
-}
-
-void taps_open_specs(struct live *live, size_t first)
-{
-	if (live->system_wide) {
-		taps_complain(live, 0, attach(live, NULL, first, false));
-		return;
-	}
-	map_for_each(slot, &live->roster.tasks)
-		taps_complain(live, (uint32_t)slot->a, attach(live, slot->value, first, false));
 }
 
 static void retire_id(struct live *live, int id)
@@ -193,38 +166,16 @@ void taps_drop_probes(struct live *live)
 }
 
 /* An anchor also keeps its task from trading events with the children that it gets afterwards. */
-static void anchor_child(struct live *live, const struct live_task *parent,
-			 const struct live_task *child, uint64_t time_ns)
+void taps_anchor_child(struct live *live, const struct live_task *parent,
+		       const struct live_task *child, uint64_t fork_ns)
 {
 	if (child->tid == child->pid)
 		taps_anchor(live, child);
 
 	uint64_t parent_ns = anchors_since_ns(live->anchors, parent->pid);
 
-	if (parent_ns > time_ns)
+	if (parent_ns > fork_ns)
 		live->taps->adrift_until_ns = MAX(live->taps->adrift_until_ns, parent_ns);
-}
-
-/* What the child did inherit then comes twice, and the rings drop the twins. */
-void taps_adopt(struct live *live, const struct live_task *parent, struct live_task *child,
-		uint64_t time_ns)
-{
-	uint64_t inherited_ns = time_ns - FORK_NS;
-
-	anchor_child(live, parent, child, time_ns);
-	if (inherited_ns >= parent->since_ns) {
-		child->since_ns = 0;
-		if (inherited_ns < parent->opened_ns && child->opened_ns < parent->opened_ns)
-			taps_complain(live, child->tid, attach(live, child, 0, false));
-	} else if (!child->opened_ns) {
-		live->taps->adoptions++;
-		taps_complain(live, child->tid, taps_open(live, child));
-	}
-}
-
-uint64_t taps_adoptions(const struct live *live)
-{
-	return live->taps->adoptions;
 }
 
 void taps_anchor(struct live *live, const struct live_task *task)

@@ -9,14 +9,12 @@ struct taps *taps_create(void);
 void taps_destroy(struct live *live);
 
 /*
- * Opens every spec on a task, or with NULL on all tasks. Before the start, only the side band is
- * recorded until taps_connect(). These two return 0 or a negative errno (-ESRCH: the task is gone)
- * and print nothing.
+ * Opens the specs from `first` on, on a task or with NULL on all tasks. Before the start, only the
+ * side band is recorded until taps_connect(). These two return 0 or a negative errno (-ESRCH: the
+ * task is gone) and print nothing.
  */
-int taps_open(struct live *live, struct live_task *task);
+int taps_open(struct live *live, const struct live_task *task, size_t first);
 int taps_connect(struct live *live);
-/* Opens the specs from `first` on, which are new, on all that is watched. */
-void taps_open_specs(struct live *live, size_t first);
 /* Opens one more event on all tasks, and stops the others that record that trace event. */
 int taps_replace(struct live *live, const struct perf_spec *spec);
 /* Stops the probes that are open on all tasks, and frees their processes of them. */
@@ -24,15 +22,12 @@ void taps_drop_probes(struct live *live);
 /* Says, once, that a newcomer cannot be traced. */
 void taps_complain(struct live *live, uint32_t tid, int error);
 
-/* Gives a child that was forked at time_ns the events that it could not inherit. */
-void taps_adopt(struct live *live, const struct live_task *parent, struct live_task *child,
-		uint64_t time_ns);
-/* How many children have needed that. */
-uint64_t taps_adoptions(const struct live *live);
 /* The task has just left the roster. */
 void taps_exit(struct live *live, const struct live_task *task);
 /* Keeps the breakpoints in the task's process, on kernels where that takes an anchor. */
 void taps_anchor(struct live *live, const struct live_task *task);
+void taps_anchor_child(struct live *live, const struct live_task *parent,
+		       const struct live_task *child, uint64_t fork_ns);
 
 void taps_stop(struct live *live);
 /* Closes the events of tasks that are gone with all their descendants. */

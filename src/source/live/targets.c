@@ -9,15 +9,14 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "source/live/census.h"
 #include "source/live/libraries.h"
+#include "source/live/lineage.h"
 #include "source/live/taps.h"
 #include "symbols/tasks.h"
 
 /* The kernel cuts a task's name to this length. */
 #define COMM_LENGTH 15
-/* A thread that exits during a listing cuts it short, so one is not enough. */
-#define CALM_LISTINGS 3
-#define MAX_LISTINGS 500
 /* Looking for newcomers may take this fraction of splat's time. */
 #define RESCAN_SHARE 200
 
@@ -30,12 +29,6 @@ static void choose(struct targets *targets, uint32_t pid, uint32_t tid)
 static bool is_traceable(const struct task_entry *task)
 {
 	return !task->is_kernel && task->state != 'Z' && task->state != 'X';
-}
-
-static void cleanup_dir(DIR **dir)
-{
-	if (*dir)
-		closedir(*dir);
 }
 
 static bool process_is_named(uint32_t pid, const char *name)
@@ -52,7 +45,7 @@ static bool process_is_named(uint32_t pid, const char *name)
 /* Every process, or those with a name. It runs every second, so it reads as little as it can. */
 static void choose_processes(struct targets *targets, const char *name)
 {
-	CLEANUP(cleanup_dir) DIR *proc = opendir("/proc");
+	AUTO_CLOSEDIR DIR *proc = opendir("/proc");
 
 	for (const struct dirent *entry; proc && (entry = readdir(proc));) {
 		uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
@@ -78,7 +71,7 @@ static void choose_members(struct targets *targets, const char *cgroup)
 {
 	AUTO_FREE char *path = mem_printf("%s/cgroup.procs", cgroup);
 	AUTO_FCLOSE FILE *members = fopen(path, "re");
-	CLEANUP(cleanup_dir) DIR *dir = opendir(cgroup);
+	AUTO_CLOSEDIR DIR *dir = opendir(cgroup);
 
 	for (char line[32]; members && fgets(line, sizeof(line), members);) {
 		uint32_t pid = (uint32_t)strtoul(line, NULL, 10);
@@ -232,10 +225,7 @@ static int attach_thread(struct live *live, struct choice choice, uint32_t tid, 
 	struct live_task *task = roster_add(live, choice.pid, tid, comm);
 
 	task->is_followed = !choice.tid;
-
-	int error = taps_open(live, task);
-
-	return error == -ESRCH ? 0 : error;
+	return lineage_attach(live, task);
 }
 
 static int attach_listed(struct live *live, struct choice choice)
@@ -252,37 +242,6 @@ static int attach_listed(struct live *live, struct choice choice)
 	return error;
 }
 
-/*
- * A thread that the side band has not told of was made by one that had no events yet. It may soon
- * make the next and exit, so this must be quicker than tasks_list(). Returns 1 if it found any, 0,
- * or a negative errno. The main thread is never new, but is listed even as a zombie.
- */
-static int attach_strays(struct live *live, struct choice choice)
-{
-	AUTO_FREE char *path = mem_printf("/proc/%u/task", choice.pid);
-	CLEANUP(cleanup_dir) DIR *threads = opendir(path);
-	uint64_t adoptions = taps_adoptions(live);
-	bool found = false;
-
-	live_catch_up(live);
-	for (const struct dirent *entry; threads && (entry = readdir(threads));) {
-		uint32_t tid = (uint32_t)strtoul(entry->d_name, NULL, 10);
-
-		if (!tid || tid == choice.pid || roster_get(&live->roster, tid))
-			continue;
-		live_catch_up(live);
-		if (roster_get(&live->roster, tid))
-			continue;
-
-		int error = attach_thread(live, choice, tid, NULL);
-
-		if (error)
-			return error;
-		found = true;
-	}
-	return found || taps_adoptions(live) != adoptions;
-}
-
 static int attach_choice(struct live *live, struct choice choice)
 {
 	int error = attach_listed(live, choice);
@@ -291,27 +250,16 @@ static int attach_choice(struct live *live, struct choice choice)
 		return error;
 	/* By the time of its first event, the process may be gone. */
 	spaces_read_proc(live->spaces, choice.pid);
-	for (int listings = 0, calm = 0; !choice.tid && calm < CALM_LISTINGS; listings++) {
-		int found = attach_strays(live, choice);
-
-		if (found < 0)
-			return found;
-		calm = found ? 0 : calm + 1;
-		if (listings == MAX_LISTINGS) {
-			log_notice(
-				"the threads of process %u come and go faster than splat can attach to them, so some may be missed; run it as splat's command instead",
-				choice.pid);
-			break;
-		}
-	}
-	return 0;
+	if (!choice.tid)
+		census_demand(live, choice.pid);
+	return census_take(live);
 }
 
 /* Forks and exits are recorded before the listing, so that no task falls between the two. */
 static int attach_everything(struct live *live)
 {
 	AUTO_FREE struct task_entry *tasks = NULL;
-	int error = taps_open(live, NULL);
+	int error = taps_open(live, NULL, 0);
 
 	if (error)
 		return perf_report(&live->perf, error, "the whole system");
@@ -344,7 +292,10 @@ int targets_attach(struct live *live)
 		error = attach_or_report(live, (struct choice){ .pid = command_pid });
 	for (size_t i = 0; !error && i < live->targets->count; i++)
 		error = attach_or_report(live, live->targets->choices[i]);
-	return error;
+	if (error)
+		return error;
+	error = census_take_last(live);
+	return error ? perf_report(&live->perf, error, "a new thread") : 0;
 }
 
 static void attach_newcomer(struct live *live, struct choice choice)

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Makes sure that no thread of a target is overlooked. A thread that had no events yet made its
+ * children unheard, and no listing of a process is whole while its threads come and go. So splat
+ * goes on until the threads that it knows are as many as the kernel counts at one instant.
+ */
+#pragma once
+
+#include "source/live/state.h"
+
+/* The process may have threads that splat has not heard of. */
+void census_demand(struct live *live, uint32_t pid);
+
+/*
+ * None of these may be called from within a round. An int is 0 or a negative errno, which is
+ * reported only after the start.
+ */
+
+/* Attaches to the rest of the processes that have just been attached to. */
+int census_take(struct live *live);
+/* As that, and gives forks that may be under way a moment to end. For just before the start. */
+int census_take_last(struct live *live);
+/* Takes up children that were found to lack events while the run goes on. */
+void census_keep_up(struct live *live);
