@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "model/event.h"
+#include "probe/group.h"
 #include "probe/kernel.h"
 #include "probe/leftover.h"
 #include "probe/plan.h"
@@ -60,9 +61,8 @@ static void check_kernel(FILE *out)
 	if (!uname(&system))
 		say(out, "kernel", "%s %s on %s", system.sysname, system.release, system.machine);
 	say(out, "return probes", "%s",
-	    kernel_return_probes_are_safe()
-		    ? "safe"
-		    : "may harm programs here, so splat probes functions' exits, which costs more");
+	    kernel_return_probes_are_safe() ? "safe"
+					    : "can kill programs here, so splat never uses one");
 	say(out, "PID namespace", "%s",
 	    kernel_in_first_pid_namespace()
 		    ? "the machine's own"
@@ -126,8 +126,8 @@ static bool check_libc(FILE *out)
 		return false;
 	}
 
-	bool works =
-		plan_make(&plan, library, LOCK_TYPES_DEFAULT, !kernel_return_probes_are_safe());
+	bool works = plan_make(&plan, library, LOCK_TYPES_DEFAULT,
+			       group_limit_returns(EXIT_PROBES_PREFERRED));
 
 	if (works)
 		say(out, "C library", "%s: glibc, %zu probes", library_path(library), plan.count);

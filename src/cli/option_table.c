@@ -90,6 +90,26 @@ static int store_engine(const struct given *given)
 	return MIN(choice, 0);
 }
 
+static int choose_exit_probes(struct options *options, enum exit_probes choice)
+{
+	if (options->exit_probes != EXIT_PROBES_PREFERRED && options->exit_probes != choice)
+		return log_error(
+			-EINVAL,
+			"--exit-probes forbids what --return-probes asks for; give only one");
+	options->exit_probes = choice;
+	return 0;
+}
+
+static int store_exit_probes(const struct given *given)
+{
+	return choose_exit_probes(given->options, EXIT_PROBES_ONLY);
+}
+
+static int store_return_probes(const struct given *given)
+{
+	return choose_exit_probes(given->options, EXIT_PROBES_FEWEST);
+}
+
 static int store_by(const struct given *given)
 {
 	static const char *const choices[BY_COUNT] = {
@@ -311,8 +331,12 @@ const struct option_spec option_table[] = {
 	  "auto (the default), uprobe, futex or preload", .live_only = true },
 	{ "lib", 0, "PATH", FOR_PROBING, store_word, AT(libs),
 	  "Probe this file instead of the libraries found (repeatable)", .live_only = true },
-	{ "exit-probes", 0, NULL, FOR_PROBING, store_true, AT(exit_probes),
-	  "Probe functions' exits and use no return probe: slower", .live_only = true },
+	{ "exit-probes", 0, NULL, FOR_PROBING, store_exit_probes, 0,
+	  "Never use a return probe: fail where a function's exits cannot be found",
+	  .live_only = true },
+	{ "return-probes", 0, NULL, FOR_PROBING, store_return_probes, 0,
+	  "Cheaper, but can kill a program whose signal handlers lock or unwind",
+	  .live_only = true },
 	{ "buffer-size", 0, "SIZE", FOR_LIVE, store_buffer_size, 0,
 	  "Of each per-CPU ring, such as 64k or 8m", .live_only = true },
 	{ "stack-size", 0, "SIZE", FOR_LIVE, store_stack_size, 0,

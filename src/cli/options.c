@@ -244,3 +244,8 @@ bool options_keep_history(const struct options *options)
 {
 	return options->trace_file || options_has_action(options, DO_TRACE);
 }
+
+bool options_place_uprobes(const struct options *options)
+{
+	return options->libs.count || options->exit_probes != EXIT_PROBES_PREFERRED;
+}

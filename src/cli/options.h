@@ -4,6 +4,7 @@
 
 #include <sched.h>
 
+#include "probe/exits.h"
 #include "view/view.h"
 
 enum exit_status {
@@ -82,7 +83,7 @@ struct options {
 	/* How. */
 	enum engine engine;
 	struct word_list libs;
-	bool exit_probes;
+	enum exit_probes exit_probes;
 	uint64_t buffer_bytes;
 	uint64_t stack_bytes;
 	uint64_t max_memory_bytes;
@@ -126,3 +127,5 @@ bool options_has_threshold(const struct options *options);
 bool options_has_action(const struct options *options, enum action_kind kind);
 /* Whether the latest events must be kept for a trace of the stop. */
 bool options_keep_history(const struct options *options);
+/* Whether they say where to put uprobes, and so ask for that engine. */
+bool options_place_uprobes(const struct options *options);

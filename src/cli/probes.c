@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "probe/group.h"
 #include "probe/kernel.h"
-#include "probe/record.h"
+#include "probe/plan.h"
 
 #define LASTING_GROUP "splat"
 
@@ -73,20 +73,49 @@ static int read_list(struct defined_probe **probes)
 	return log_error(-EIO, "cannot read the list of uprobes: %m; run 'splat doctor'");
 }
 
-/* Cancellation points and pthread_mutex_lock have exit probes in either mode. */
-static bool has_other_mode(const struct defined_probe *probes, bool exit_probes)
-{
-	for (; probes->place; probes++) {
-		enum op op = probe_op(probes->id);
-		enum probe_role role = probe_role(probes->id);
+/* Which operations have a call probe, and which a return probe. */
+struct usage {
+	bool has_call[OP_COUNT];
+	bool has_return[OP_COUNT];
+};
 
-		if (op == OP_NONE || op >= OP_COUNT || op == OP_MUTEX_LOCK ||
-		    op_is_cancellation_point(op))
-			continue;
-		if (exit_probes ? role == ROLE_RETURN : role == ROLE_EXIT)
-			return true;
+static void usage_add(struct usage *usage, enum op op, enum probe_role role)
+{
+	if (op >= OP_COUNT)
+		return;
+	usage->has_call[op] |= role == ROLE_CALL;
+	usage->has_return[op] |= role == ROLE_RETURN;
+}
+
+static void usage_add_library(struct usage *usage, const struct library *library,
+			      const struct probe_request *request)
+{
+	CLEANUP(plan_clear) struct plan plan = { 0 };
+
+	if (!plan_make(&plan, library, request->types, request->exit_probes))
+		return;
+	for (size_t i = 0; i < plan.count; i++)
+		usage_add(usage, plan.sites[i].op, plan.sites[i].role);
+}
+
+static int check_unmixed(const struct defined_probe *probes, const struct probe_request *request)
+{
+	struct usage defined = { 0 }, wanted = { 0 };
+
+	for (; probes->place; probes++)
+		usage_add(&defined, probe_op(probes->id), probe_role(probes->id));
+	for (size_t i = 0; i < request->library_count; i++)
+		usage_add_library(&wanted, request->libraries[i], request);
+	for (enum op op = OP_NONE; op < OP_COUNT; op++) {
+		if (defined.has_call[op] && wanted.has_call[op] &&
+		    defined.has_return[op] != wanted.has_return[op])
+			return log_error(
+				-EEXIST,
+				"the group '" LASTING_GROUP
+				"' has %s probes, and with both kinds each return would come twice; run 'splat probes remove' first",
+				defined.has_return[op] ? "return" : "exit");
 	}
-	return false;
+	return 0;
 }
 
 static void print_next_steps(void)
@@ -105,23 +134,18 @@ static int define(const struct probe_request *request)
 {
 	CLEANUP(cleanup_list) struct defined_probe *before = NULL;
 	struct probe_group group = { LASTING_GROUP };
-	int error = session_mount_tracefs() ?: read_list(&before);
+	int error = session_mount_tracefs() ?: read_list(&before) ?: check_unmixed(before, request);
 
 	if (error)
 		return error;
-	if (has_other_mode(before, request->exit_probes))
-		return log_error(
-			-EEXIST,
-			"the group '" LASTING_GROUP
-			"' has %s probes, and with both kinds each return would come twice; run 'splat probes remove' first",
-			request->exit_probes ? "return" : "exit");
 	error = group_define(&group, request);
 	if (error && !before->place)
 		group_remove(LASTING_GROUP);
 	return error;
 }
 
-int probes_add(const char *const *libs, size_t lib_count, unsigned int types, bool exit_probes)
+int probes_add(const char *const *libs, size_t lib_count, unsigned int types,
+	       enum exit_probes exit_probes)
 {
 	CLEANUP(libraries_clear) struct libraries libraries = { 0 };
 	int error = lib_count ? open_named(&libraries, libs, lib_count) : open_default(&libraries);
@@ -132,7 +156,7 @@ int probes_add(const char *const *libs, size_t lib_count, unsigned int types, bo
 		.libraries = libraries.items,
 		.library_count = libraries.count,
 		.types = types,
-		.exit_probes = exit_probes || !kernel_return_probes_are_safe(),
+		.exit_probes = group_limit_returns(exit_probes),
 		.is_lasting = true,
 	});
 	if (!error)

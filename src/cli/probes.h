@@ -6,8 +6,10 @@
 #pragma once
 
 #include "base/base.h"
+#include "probe/exits.h"
 
 /* With no libs, probes the default C library. Prints on stdout what to run next. */
-int probes_add(const char *const *libs, size_t lib_count, unsigned int types, bool exit_probes);
+int probes_add(const char *const *libs, size_t lib_count, unsigned int types,
+	       enum exit_probes exit_probes);
 int probes_list(FILE *out);
 int probes_remove(void);

@@ -179,7 +179,7 @@ static int open_source(struct run *run)
 {
 	const struct options *options = run->options;
 	bool may_preload = options->engine == ENGINE_AUTO && options->command &&
-			   !options->libs.count && !options->exit_probes;
+			   !options_place_uprobes(options);
 
 	run->names = names_create();
 	if (run->input)

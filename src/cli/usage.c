@@ -59,8 +59,8 @@ static const char *engine_clash(const struct options *options)
 {
 	bool probes = options->engine == ENGINE_AUTO || options->engine == ENGINE_UPROBE;
 
-	if (!probes && (options->libs.count || options->exit_probes))
-		return "--lib and --exit-probes say where to put uprobes; leave them out, or use --engine uprobe";
+	if (!probes && options_place_uprobes(options))
+		return "--lib, --exit-probes and --return-probes say where to put uprobes; leave them out, or use --engine uprobe";
 	if (options->engine == ENGINE_FUTEX && options->hold_threshold_ns != UNKNOWN)
 		return "the futex engine does not see holds; use --threshold, or --engine uprobe or preload";
 	return NULL;

@@ -74,7 +74,7 @@ static bool has_mark(int fd, uint64_t file_offset)
 	       !memcmp(mark, MARK, sizeof(mark));
 }
 
-int calibration_plan(struct plan *plan, bool exit_probes)
+int calibration_plan(struct plan *plan, enum exit_probes exit_probes)
 {
 	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	uintptr_t shift;
@@ -85,7 +85,7 @@ int calibration_plan(struct plan *plan, bool exit_probes)
 		return -1;
 	}
 	plan_add(plan, (uintptr_t)stand_in_lock - shift, OP_MUTEX_LOCK, ROLE_CALL);
-	if (exit_probes)
+	if (exit_probes != EXIT_PROBES_FEWEST)
 		plan_add(plan, (uintptr_t)stand_in_lock_exit - shift, OP_MUTEX_LOCK, ROLE_EXIT);
 	else
 		plan_add(plan, (uintptr_t)stand_in_lock - shift, OP_MUTEX_LOCK, ROLE_RETURN);
@@ -99,7 +99,7 @@ void probe_calibration_pair(void)
 {
 }
 
-int calibration_plan(struct plan *plan, bool exit_probes)
+int calibration_plan(struct plan *plan, enum exit_probes exit_probes)
 {
 	(void)plan;
 	(void)exit_probes;

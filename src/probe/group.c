@@ -13,6 +13,15 @@
 #include "probe/image.h"
 #include "probe/kernel.h"
 
+enum exit_probes group_limit_returns(enum exit_probes wish)
+{
+	if (wish == EXIT_PROBES_ONLY || kernel_return_probes_are_safe())
+		return wish;
+	if (wish == EXIT_PROBES_FEWEST)
+		log_notice("ignoring --return-probes, since this kernel's can kill programs");
+	return EXIT_PROBES_ONLY;
+}
+
 static bool is_same_file(const char *path, int fd)
 {
 	struct stat named, opened;
@@ -99,6 +108,11 @@ static int define_library(struct probe_group *group, const struct library *libra
 			-ENOEXEC,
 			"%s cannot be probed safely: %s %s; use --engine futex or --engine preload",
 			name, plan.function, plan.problem);
+	if (plan.fallbacks)
+		log_notice(
+			"%s: %s %s, so %zu function%s a return probe, which can break a signal handler that locks or unwinds; --exit-probes forbids that",
+			name, plan.function, plan.problem, plan.fallbacks,
+			plan.fallbacks == 1 ? " gets" : "s get");
 
 	AUTO_FREE char *path = path_for_kernel(library_image(library)->fd, request->is_lasting);
 	int error = define_plan(group, &plan, path, 0);
@@ -108,7 +122,7 @@ static int define_library(struct probe_group *group, const struct library *libra
 }
 
 /* Without it the probes' cost is unknown, which is no reason to give up. */
-static void define_calibration(struct probe_group *group, bool exit_probes)
+static void define_calibration(struct probe_group *group, enum exit_probes exit_probes)
 {
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 	AUTO_CLOSE int fd = calibration_plan(&plan, exit_probes);

@@ -4,6 +4,9 @@
 
 #include "probe/session.h"
 
+/* The wish, or EXIT_PROBES_ONLY on a kernel whose return probes are unsafe. */
+enum exit_probes group_limit_returns(enum exit_probes wish);
+
 /*
  * Adds the request's probes to the group of that name, and sets group->has_returns. A probe that is
  * there already stays single. Returns 0, or a negative errno after reporting it; then some of the

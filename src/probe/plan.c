@@ -12,7 +12,10 @@ struct planner {
 	const struct lock_function *functions;
 	size_t function_count;
 	unsigned int types;
-	bool exit_probes;
+	/* Of the round under way. */
+	bool may_use_returns;
+	/* For each function, whether a round has dealt with it. */
+	bool *is_done;
 };
 
 void plan_add(struct plan *plan, uint64_t file_offset, enum op op, enum probe_role role)
@@ -107,7 +110,7 @@ static const char *add_call_at(struct planner *planner, enum op op, uint64_t sit
 {
 	bool is_acquire = op_table[op].action == ACTION_ACQUIRE;
 	/* A return probe leaves a frame that cannot be unwound, and must not repeat an exit. */
-	bool by_exits = is_acquire && (planner->exit_probes || op_is_cancellation_point(op) ||
+	bool by_exits = is_acquire && (!planner->may_use_returns || op_is_cancellation_point(op) ||
 				       meets_exit_probe(planner, walk));
 
 	if (by_exits && walk->doubt)
@@ -187,23 +190,57 @@ static const char *add_function(struct planner *planner, const struct lock_funct
 	return problem;
 }
 
-static bool add_functions(struct planner *planner, bool cancellation_points)
+static void name_problem(struct plan *plan, const struct lock_function *function,
+			 const char *problem)
+{
+	plan->function = function->name;
+	plan->problem = problem;
+}
+
+/* Without an init or a destroy, two lives of a lock share a row; no count is off. */
+static bool is_dispensable(const struct lock_function *function)
+{
+	enum op_action action = op_table[function->named_op].action;
+
+	return action == ACTION_INIT || action == ACTION_DESTROY;
+}
+
+static bool add_by_exits(struct planner *planner, enum exit_probes exit_probes)
 {
 	for (size_t i = 0; i < planner->function_count; i++) {
 		const struct lock_function *function = &planner->functions[i];
 
-		if (op_is_cancellation_point(function->op) != cancellation_points ||
-		    !is_wanted(planner, function))
+		if (!is_wanted(planner, function) ||
+		    (exit_probes == EXIT_PROBES_FEWEST && !op_is_cancellation_point(function->op)))
 			continue;
 
 		const char *problem = add_function(planner, function);
-		enum op_action action = op_table[function->named_op].action;
 
-		/* Without an init or a destroy, two lives of a lock share a row; no count is off.
-		 */
-		if (problem && action != ACTION_INIT && action != ACTION_DESTROY) {
-			planner->plan->function = function->name;
-			planner->plan->problem = problem;
+		planner->is_done[i] = !problem || is_dispensable(function);
+		if (planner->is_done[i])
+			continue;
+		if (!planner->plan->fallbacks)
+			name_problem(planner->plan, function, problem);
+		if (exit_probes != EXIT_PROBES_PREFERRED)
+			return false;
+		planner->plan->fallbacks++;
+	}
+	return true;
+}
+
+static bool add_the_rest(struct planner *planner)
+{
+	planner->may_use_returns = true;
+	for (size_t i = 0; i < planner->function_count; i++) {
+		const struct lock_function *function = &planner->functions[i];
+
+		if (!is_wanted(planner, function) || planner->is_done[i])
+			continue;
+
+		const char *problem = add_function(planner, function);
+
+		if (problem && !is_dispensable(function)) {
+			name_problem(planner->plan, function, problem);
 			return false;
 		}
 	}
@@ -211,13 +248,12 @@ static bool add_functions(struct planner *planner, bool cancellation_points)
 }
 
 bool plan_make(struct plan *plan, const struct library *library, unsigned int types,
-	       bool exit_probes)
+	       enum exit_probes exit_probes)
 {
 	struct planner planner = {
 		.plan = plan,
 		.image = library_image(library),
 		.types = types,
-		.exit_probes = exit_probes,
 	};
 
 	*plan = (struct plan){ 0 };
@@ -228,10 +264,12 @@ bool plan_make(struct plan *plan, const struct library *library, unsigned int ty
 		plan->problem = "cannot be read";
 		return false;
 	}
+	planner.is_done = mem_alloc(planner.function_count, sizeof(bool));
 
-	/* Cancellation points first: the others have to know where exit probes are. */
-	bool is_whole = add_functions(&planner, true) && add_functions(&planner, false);
+	/* Exits first: a return probe has to know where they are. */
+	bool is_whole = add_by_exits(&planner, exit_probes) && add_the_rest(&planner);
 
+	free(planner.is_done);
 	code_destroy(planner.code);
 	return is_whole;
 }

@@ -2,6 +2,7 @@
 /* The list of probes that one file needs. */
 #pragma once
 
+#include "probe/exits.h"
 #include "probe/library.h"
 #include "probe/record.h"
 
@@ -16,7 +17,9 @@ struct probe_site {
 struct plan {
 	struct probe_site *sites;
 	size_t count;
-	/* After a failure: a function, and words to follow its name. */
+	/* How many functions have a return probe though exit probes are preferred. */
+	size_t fallbacks;
+	/* The function that failed, or else the first of those; and words to follow its name. */
 	const char *function;
 	const char *problem;
 };
@@ -26,6 +29,6 @@ struct plan {
  * counted exactly. Prints nothing. Call plan_clear() either way.
  */
 bool plan_make(struct plan *plan, const struct library *library, unsigned int types,
-	       bool exit_probes);
+	       enum exit_probes exit_probes);
 void plan_add(struct plan *plan, uint64_t file_offset, enum op op, enum probe_role role);
 void plan_clear(struct plan *plan);

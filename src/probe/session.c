@@ -36,8 +36,8 @@ struct session {
 	/* Shows other splats that this one lives; negative if it is not held. */
 	int lock;
 	unsigned int group_count;
-	bool knows_return_safety;
-	bool returns_are_safe;
+	/* What the kernel allows of the first request's wish. */
+	enum exit_probes exit_probes;
 };
 
 int session_mount_tracefs(void)
@@ -162,23 +162,14 @@ struct tracefs_instance *session_instance(const struct session *session)
 	return session->instance;
 }
 
-static bool returns_are_safe(struct session *session)
-{
-	if (!session->knows_return_safety) {
-		session->knows_return_safety = true;
-		session->returns_are_safe = kernel_return_probes_are_safe();
-		if (!session->returns_are_safe)
-			log_debug("this kernel's return probes can harm programs; probing exits");
-	}
-	return session->returns_are_safe;
-}
-
 int session_add_probes(struct session *session, const struct probe_request *request,
 		       struct probe_group *group)
 {
 	struct probe_request safe = *request;
 
-	safe.exit_probes = request->exit_probes || !returns_are_safe(session);
+	if (!session->group_count)
+		session->exit_probes = group_limit_returns(request->exit_probes);
+	safe.exit_probes = session->exit_probes;
 	snprintf(group->name, sizeof(group->name), "%s_%u", session->name, session->group_count++);
 
 	int error = group_define(group, &safe);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "probe/exits.h"
 #include "probe/library.h"
 
 struct tracefs_instance;
@@ -25,8 +26,8 @@ struct probe_request {
 	struct library *const *libraries;
 	size_t library_count;
 	unsigned int types;
-	/* No return probes at all. That is so anyway on kernels where they are unsafe. */
-	bool exit_probes;
+	/* The same in all of a session's requests. It gives way where return probes are unsafe. */
+	enum exit_probes exit_probes;
 	/* Also probe the functions that probe_calibration_pair() calls, in splat's own file. */
 	bool calibration;
 	/* The probes outlive splat, so they are defined by path where tracefs can spell it. */

@@ -2,6 +2,7 @@
 /* The engines that use the kernel: uprobe and futex. */
 #pragma once
 
+#include "probe/exits.h"
 #include "source/source.h"
 
 /* With nothing set, the whole system. */
@@ -29,8 +30,7 @@ struct live_config {
 	unsigned int types;
 	bool want_stacks;
 	bool want_sched;
-	/* Probe functions' exits even where return probes are safe. */
-	bool exit_probes;
+	enum exit_probes exit_probes;
 	/* Of each per-CPU ring, and of each copy of a stack; 0 for the defaults. */
 	size_t buffer_bytes;
 	size_t stack_bytes;

@@ -34,8 +34,8 @@ setup() {
 	assert_exact
 }
 
-@test "exit probes count exactly" {
-	splat_json --exit-probes --type all -- "$SAMPLE/counts" 10 4
+@test "return probes count exactly" {
+	splat_json --return-probes --type all -- "$SAMPLE/counts" 10 4
 	assert_counts
 }
 

@@ -38,31 +38,48 @@ setup() {
 		is([range(1; 5) | [$sample["worker-\(.).tid"], 50]] | sort)'
 }
 
-@test "exit probes count the same as return probes" {
-	splat_json --exit-probes --type all -- "$SAMPLE/counts" 50 3
+@test "return probes count the same as exit probes" {
+	splat_json --return-probes --type all -- "$SAMPLE/counts" 50 3
 	assert_counts
 	assert_exact
 }
 
-@test "a program that return probes cannot harm gets them, where the kernel's are safe" {
-	run -0 "$SPLAT" doctor
-	[[ $output =~ return\ probes\ +safe ]] || skip "this kernel gets no return probes"
-	start_sample "$SAMPLE/loop" -n 10
-	attach_json -p "$SAMPLE_PID"
-	leftovers "$SPLAT_PID" | grep -q '^r'
-	open_gate
-	finish_splat
-}
+has_safe_return_probes() { [[ $("$SPLAT" doctor) =~ return\ probes\ +safe ]]; }
 
-@test "--exit-probes defines no return probe" {
+# assert_probe_kinds LETTERS [OPTION...]: a run defines plain probes (p), or return probes (r) too.
+assert_probe_kinds() {
 	start_sample "$SAMPLE/contend"
-	attach_json --exit-probes -p "$SAMPLE_PID"
-	leftovers "$SPLAT_PID" >probes
-	grep -q '^p:' probes
-	run -1 grep '^r' probes
+	attach_json "${@:2}" -p "$SAMPLE_PID"
+	[[ $(leftovers "$SPLAT_PID" | grep -o '^[pr]' | sort -u | tr -d '\n') == "$1" ]]
 	open_gate
 	finish_splat
 	assert_counts
+}
+
+@test "only --return-probes defines return probes, and only where the kernel's are safe" {
+	assert_probe_kinds p
+	assert_probe_kinds p --exit-probes
+	if has_safe_return_probes; then
+		assert_probe_kinds pr --return-probes
+	else
+		assert_probe_kinds p --return-probes
+		grep -q 'ignoring --return-probes' splat.err
+	fi
+}
+
+@test "a function whose exits cannot be found gets a return probe and a notice, or is refused" {
+	local library command
+	library=$(program cet_libpthread.so)
+	command=(--type barrier --lib "$library" -- env LD_PRELOAD="$library" "$(program odd)" barrier)
+	splat_json -1 --exit-probes "${command[@]}"
+	grep -q 'cannot be probed safely: pthread_barrier_wait jumps' splat.err
+	if has_safe_return_probes; then
+		splat_json "${command[@]}"
+		grep -q 'pthread_barrier_wait jumps .* 1 function gets a return probe' splat.err
+		assert_counts
+	else
+		splat_json -1 "${command[@]}"
+	fi
 }
 
 @test "threads, forks and execs are followed" {
@@ -172,9 +189,12 @@ setup() {
 }
 
 @test "a cancelled C++ thread still runs its destructors" {
-	splat_json --type all -- "$SAMPLE/cancel"
-	[[ $(value cancelled) == 5 && $(value destructors) == 5 ]]
-	assert_json 'lock("guarded_lock") | [.tries, .failures, .contended] | is([5, 0, 0])'
+	local probes
+	for probes in --exit-probes --return-probes; do
+		splat_json $probes --type all -- "$SAMPLE/cancel"
+		[[ $(value cancelled) == 5 && $(value destructors) == 5 ]]
+		assert_json 'lock("guarded_lock") | [.tries, .failures, .contended] | is([5, 0, 0])'
+	done
 }
 
 @test "C++'s locks are counted, and charged to the user's functions" {

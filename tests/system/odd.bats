@@ -72,6 +72,15 @@ trace_odd() {
 	assert_counts
 }
 
+@test "so it does in a library that a command loads" {
+	local plugin
+	plugin=$(program odd.so)
+	PLUGIN=$plugin "$(program plugin_host)" other_stack >untraced.out
+	PLUGIN=$plugin splat_json -- "$(program plugin_host)" other_stack
+	diff untraced.out sample.out
+	assert_counts
+}
+
 @test "a thread other than the first calls exec" {
 	trace_odd thread_execs
 	run -1 grep setuid splat.err
@@ -81,10 +90,10 @@ trace_odd() {
 	trace_odd main_exits
 }
 
-@test "odd programs count the same with exit probes" {
+@test "odd programs count the same with return probes" {
 	local name
 	for name in foreign_unlock owner_dies fork_held jump_out coroutines; do
-		trace_odd $name --exit-probes
+		trace_odd $name --return-probes
 	done
 }
 

@@ -15,7 +15,7 @@ check_paths() {
 }
 
 @test "each path of each type of mutex counts exactly" { check_paths mutex_paths; }
-@test "so it does with no return probes" { check_paths mutex_paths --exit-probes; }
+@test "so it does with return probes" { check_paths mutex_paths --return-probes; }
 @test "so it does in a static program" { check_paths mutex_paths.static; }
 @test "so it does with -fcf-protection" { check_paths mutex_paths.cet; }
 

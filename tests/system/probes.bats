@@ -33,7 +33,7 @@ definitions() { grep -s ':splat/' "$TRACEFS/uprobe_events" || true; }
 	[[ $(definitions) == "$first" ]]
 
 	run -0 "$SPLAT" probes list
-	[[ ${#lines[@]} == $(wc -l <<<"$first") && $output =~ mutex_lock\ +return\ +"$LIBC":0x ]]
+	[[ ${#lines[@]} == $(wc -l <<<"$first") && $output =~ mutex_lock\ +exit\ +"$LIBC":0x ]]
 	[[ $output != *sem_post* ]]
 	"$SPLAT" probes add --lib "$LIBC" --type sem
 	"$SPLAT" probes list | grep -q sem_post
@@ -53,14 +53,21 @@ definitions() { grep -s ':splat/' "$TRACEFS/uprobe_events" || true; }
 
 @test "return probes and exit probes are never mixed" {
 	take_group
-	"$SPLAT" probes add --lib "$LIBC" --exit-probes
+	"$SPLAT" probes add --lib "$LIBC"
 	local first
 	first=$(definitions)
 	[[ $first == *p:splat/call* && $first != *splat/ret* ]]
 	run -0 "$SPLAT" doctor
 	[[ $output =~ return\ probes\ +safe ]] || skip_because "this kernel gets no return probes"
+	run -1 "$SPLAT" probes add --lib "$LIBC" --return-probes
+	[[ $output == *"has exit probes"*"probes remove"* && $(definitions) == "$first" ]]
+
+	"$SPLAT" probes remove
+	"$SPLAT" probes add --lib "$LIBC" --return-probes
+	"$SPLAT" probes add --lib "$LIBC" --return-probes
+	[[ $(definitions) == *splat/ret* ]]
 	run -1 "$SPLAT" probes add --lib "$LIBC"
-	[[ $output == *"probes remove"* && $(definitions) == "$first" ]]
+	[[ $output == *"has return probes"* ]]
 }
 
 @test "probes that are being recorded are not removed" {

@@ -151,6 +151,17 @@ assert_whole_and_as_live() {
 	assert_whole_and_as_live trace-cmd.txt "$SAMPLE/counts" 5
 }
 
+@test "a recording of return probes counts as a live run does" {
+	"$SPLAT" probes remove
+	"$SPLAT" probes add --lib "$LIBC_DIR/libc.so.6" --return-probes
+	instance_record 4096 "$SAMPLE/counts" 10
+	cp "$INSTANCE/trace" tracefs.txt
+	rmdir "$INSTANCE"
+	"$SPLAT" probes remove
+	"$SPLAT" probes add --lib "$LIBC_DIR/libc.so.6"
+	assert_whole_and_as_live tracefs.txt "$SAMPLE/counts" 10
+}
+
 @test "an overrun buffer is counted as lost" {
 	instance_record 16 "$SAMPLE/loop" -n 2000
 	cp "$INSTANCE/trace" tracefs.txt

@@ -56,6 +56,22 @@ START_TEST(a_bare_number_is_seconds_or_microseconds_by_the_option)
 }
 END_TEST
 
+START_TEST(return_probes_are_asked_for_or_forbidden_but_not_both)
+{
+	OPTIONS plain;
+	OPTIONS asked;
+	OPTIONS both;
+	OPTIONS futex;
+
+	ck_assert_int_eq(PARSE(&plain, "probes", "add"), 0);
+	ck_assert_int_eq(plain.exit_probes, EXIT_PROBES_PREFERRED);
+	ck_assert_int_eq(PARSE(&asked, "--return-probes", "--return-probes"), 0);
+	ck_assert_int_eq(asked.exit_probes, EXIT_PROBES_FEWEST);
+	ck_assert_int_eq(PARSE(&both, "--return-probes", "--exit-probes"), -EINVAL);
+	ck_assert_int_eq(PARSE(&futex, "--return-probes", "--engine", "futex"), -EINVAL);
+}
+END_TEST
+
 START_TEST(the_words_after_two_dashes_are_the_commands_own)
 {
 	OPTIONS options;
@@ -106,6 +122,7 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, times_take_units_and_decimals);
 	tcase_add_test(tests, a_bare_number_is_seconds_or_microseconds_by_the_option);
+	tcase_add_test(tests, return_probes_are_asked_for_or_forbidden_but_not_both);
 	tcase_add_test(tests, the_words_after_two_dashes_are_the_commands_own);
 	tcase_add_test(tests, an_optional_value_may_be_the_next_word_but_not_reports_file);
 	tcase_add_test(tests, actions_keep_their_order_and_a_command_its_commas);

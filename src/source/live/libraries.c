@@ -11,7 +11,6 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "probe/session.h"
-#include "source/live/habits.h"
 #include "source/live/lineage.h"
 #include "source/live/locks.h"
 #include "source/live/targets.h"
@@ -225,10 +224,7 @@ static unsigned int consider_process(struct live *live, uint32_t pid)
 	while (maps && getline(&line, &size, maps) > 0) {
 		struct mapping mapping;
 
-		if (!mapping_parse(line, &mapping))
-			continue;
-		habits_of_library(live, tid, &mapping);
-		if (may_define_locks(&mapping))
+		if (mapping_parse(line, &mapping) && may_define_locks(&mapping))
 			kinds |= KIND_BIT(consider_mapping(live, tid, &mapping));
 	}
 	return kinds;
@@ -264,6 +260,13 @@ static void consider_first_program(struct libraries *libraries, char *program)
 	command_files_clear(&files);
 }
 
+static void note_wrappers(struct live *live, const char *program)
+{
+	AUTO_CLOSE int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	live->has_wrappers = live->has_wrappers || (fd >= 0 && spaces_file_has_wrappers(fd));
+}
+
 static int find_for_command(struct live *live)
 {
 	const struct target *target = &live->config.target;
@@ -271,7 +274,7 @@ static int find_for_command(struct live *live)
 
 	command_files_find(&files, target->command_argv);
 	for (char **program = files.programs; *program; program++)
-		habits_of_program(live, *program);
+		note_wrappers(live, *program);
 	if (!live->config.lib_count) {
 		if (files.programs[0])
 			consider_first_program(
@@ -294,7 +297,7 @@ static int find_for_processes(struct live *live)
 		AUTO_FREE char *program = mem_printf("/proc/%u/exe", living_thread(pid));
 
 		if (!live->system_wide)
-			habits_of_program(live, program);
+			note_wrappers(live, program);
 		if (!live->config.lib_count || !live->system_wide)
 			kinds |= consider_process(live, pid);
 	}
@@ -342,11 +345,10 @@ int libraries_probe(struct live *live)
 		.libraries = libraries->files + libraries->probed,
 		.library_count = libraries->count - libraries->probed,
 		.types = live->config.types,
+		.exit_probes = live->config.exit_probes,
 		.calibration = !libraries->late_groups,
 	};
 
-	request.exit_probes =
-		habits_need_exit_probes(live, request.libraries, request.library_count);
 	libraries->probed = libraries->count;
 	return session_add_probes(live->session, &request, &group)
 		       ?: locks_add_probes(live, &group);

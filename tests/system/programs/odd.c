@@ -317,6 +317,16 @@ static void same_tid(void)
 	report("tid", chosen_tid);
 }
 
+static void lone_barrier(void)
+{
+	static pthread_barrier_t odd_barrier;
+
+	must(pthread_barrier_init(&odd_barrier, NULL, 1));
+	for (int i = 0; i < ROUNDS; i++)
+		pthread_barrier_wait(&odd_barrier);
+	expect("odd_barrier", ROUNDS, 0);
+}
+
 static void take_hostile_lock(struct thread *self)
 {
 	(void)self;
@@ -347,6 +357,7 @@ int main(int argc, char **argv)
 		{ "thread_execs", thread_execs },
 		{ "headless", headless },
 		{ "same_tid", same_tid },
+		{ "barrier", lone_barrier },
 		{ "names", names },
 	};
 
