@@ -15,8 +15,6 @@ _Static_assert(CHANNEL_SLOTS < 1 << WINDOWS, "every slot has a window");
 
 static char *windows[WINDOWS];
 
-extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier) */
-
 /* A program's preinit functions run before the C library sets `environ`. */
 static const char *find_variable(void)
 {
@@ -82,7 +80,7 @@ static void *map_segment(const char *digits)
 
 void attach_channel(void)
 {
-	const char *nonce = find_variable();
+	const char *nonce = real_is_glibc() ? find_variable() : NULL;
 
 	if (!nonce || strlen(nonce) <= CHANNEL_NONCE_LENGTH + 1)
 		return;

@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <linux/futex.h>
 
+#pragma weak dlvsym
+
 /* No thread has a larger id; robust mutexes mark their states with owners above it. */
 #define TID_MAX (1 << 22)
 
@@ -28,7 +30,7 @@ static void *find_newer(const char *name)
 	void *next = dlsym(RTLD_NEXT, name);
 
 #ifdef __x86_64__
-	if (next == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5"))
+	if (real_is_glibc() && next == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5"))
 		return dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
 #endif
 	return next;
@@ -43,6 +45,9 @@ void real_find(void)
 #define FIND_NEWER(name) real.name = find_newer(#name);
 	REAL_FUNCTIONS(FIND)
 	REAL_TWO_VERSION_FUNCTIONS(FIND_NEWER)
+	/* musl lacks some of them, which the program must not hear of. */
+	if (!real_is_glibc())
+		dlerror();
 	STORE(real.found, true);
 	errno = saved;
 }

@@ -42,6 +42,21 @@
 	X(pthread_cond_timedwait) X(pthread_cond_signal) X(pthread_cond_broadcast)
 /* clang-format on */
 
+/*
+ * A command's children inherit LD_PRELOAD, and one on musl would not start if the library needed
+ * anything that only glibc has. There it only passes calls on.
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+extern void *__libc_stack_end __attribute__((weak));
+int __register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
+		      void *library) __attribute__((weak));
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+HOT bool real_is_glibc(void)
+{
+	return &__libc_stack_end;
+}
+
 struct real_functions {
 #define REAL_MEMBER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
 	REAL_FUNCTIONS(REAL_MEMBER)

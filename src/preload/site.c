@@ -11,8 +11,6 @@
 #define OWN_STACK_MAX (16 << 20)
 #define MAPS_PIECE 4096
 
-extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier) */
-
 static uintptr_t page_of(uintptr_t address)
 {
 	return address & ~(uintptr_t)(CHANNEL_PAGE - 1);

@@ -159,7 +159,7 @@ static void start_program(void)
 	attach_channel();
 	if (process.header &&
 	    SYSCALL(SYS_madvise, &incarnation, sizeof(incarnation), MADV_WIPEONFORK) < 0)
-		pthread_atfork(NULL, NULL, forget_incarnation);
+		__register_atfork(NULL, NULL, forget_incarnation, NULL);
 }
 
 static void start_process(struct tracer *self)

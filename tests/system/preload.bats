@@ -155,6 +155,15 @@ preload() {
 	assert_counts
 }
 
+@test "a musl program that the command starts runs as it does untraced" {
+	local counts
+	counts=$(program counts.musl)
+	"$counts" 10 2 | grep -v '\.tid=' >untraced.out
+	preload --type all -c "true; '$counts' 10 2 2>&1"
+	grep -v '\.tid=' sample.out | diff untraced.out -
+	assert_json '.locks | is([])'
+}
+
 @test "a program out of reach is named, with the engine to use" {
 	preload -1 -c "$(program counts.static) 1"
 	grep 'counts.static is linked statically.*--engine uprobe' splat.err
