@@ -65,7 +65,7 @@ EXPORT int pthread_rwlock_init(pthread_rwlock_t *rwlock, const pthread_rwlockatt
 
 EXPORT int pthread_rwlock_destroy(pthread_rwlock_t *rwlock)
 {
-	bool shareable = real_is_shareable(OP_RWLOCK_DESTROY, rwlock);
+	bool shareable = real_may_be_shareable(OP_RWLOCK_DESTROY, rwlock);
 
 	return end_life(OP_RWLOCK_DESTROY, rwlock, shareable, REAL(pthread_rwlock_destroy)(rwlock),
 			THIS_FRAME);
@@ -195,7 +195,7 @@ EXPORT int sem_init(sem_t *sem, int shared, unsigned int value)
 
 EXPORT int sem_destroy(sem_t *sem)
 {
-	bool shareable = real_is_shareable(OP_SEM_DESTROY, sem);
+	bool shareable = real_may_be_shareable(OP_SEM_DESTROY, sem);
 
 	return end_life(OP_SEM_DESTROY, sem, shareable, REAL(sem_destroy)(sem), THIS_FRAME);
 }

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <linux/futex.h>
+#include <sys/syscall.h>
 
 #pragma weak dlvsym
 
@@ -61,6 +62,13 @@ long real_syscall(long number, long a, long b, long c, long d, long e, long f)
 		result = -errno;
 	errno = saved;
 	return result;
+}
+
+/* Requeueing nobody only compares the word, and no sandbox forbids futexes. */
+bool real_is_readable(uintptr_t address)
+{
+	address -= address % sizeof(uint32_t);
+	return SYSCALL(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) != -EFAULT;
 }
 
 bool real_deadline_is_valid(struct deadline deadline)
@@ -128,6 +136,14 @@ bool real_is_shareable(enum op op, const void *lock)
 		/* A spinlock does not say. */
 		return true;
 	}
+}
+
+bool real_may_be_shareable(enum op op, const void *lock)
+{
+	size_t flag_at = type_of(op) == LOCK_SEM ? offsetof(struct glibc_sem, shared)
+						 : offsetof(pthread_rwlock_t, __data.__shared);
+
+	return !real_is_readable((uintptr_t)lock + flag_at) || real_is_shareable(op, lock);
 }
 
 bool mutex_is_checked(const pthread_mutex_t *mutex)

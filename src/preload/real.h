@@ -77,6 +77,8 @@ long real_syscall(long number, long a, long b, long c, long d, long e, long f);
 	real_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
+bool real_is_readable(uintptr_t address);
+
 /* The time limit of a call. */
 struct deadline {
 	const struct timespec *time;
@@ -96,6 +98,11 @@ bool real_deadline_is_valid(struct deadline deadline);
 int real_acquire(enum op op, void *lock, struct deadline deadline);
 /* Whether other processes may use the lock. */
 bool real_is_shareable(enum op op, const void *lock);
+/*
+ * The same for a rwlock or a semaphore that may not be mapped. glibc destroys these without
+ * touching them, so programs get away with destroying one that is gone.
+ */
+bool real_may_be_shareable(enum op op, const void *lock);
 
 enum mutex_kind {
 	MUTEX_TYPE_MASK = 3,

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What splat needs to name a call: its callers, its stack and the process's mappings. */
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -14,12 +13,6 @@
 static uintptr_t page_of(uintptr_t address)
 {
 	return address & ~(uintptr_t)(CHANNEL_PAGE - 1);
-}
-
-/* Requeueing nobody only compares the word, and no sandbox forbids futexes. */
-static bool is_readable(uintptr_t address)
-{
-	return SYSCALL(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) != -EFAULT;
 }
 
 /* glibc puts a thread's descriptor at the top of its stack; the first thread's is elsewhere. */
@@ -40,7 +33,7 @@ static bool is_on_own_stack(struct tracer *self, uintptr_t sp)
 	if (self->stack_top - sp >= OWN_STACK_MAX)
 		return false;
 	while (sp < self->stack_low && !self->stack_low_is_final) {
-		if (is_readable(self->stack_low - CHANNEL_PAGE))
+		if (real_is_readable(self->stack_low - CHANNEL_PAGE))
 			self->stack_low -= CHANNEL_PAGE;
 		else
 			self->stack_low_is_final = true;

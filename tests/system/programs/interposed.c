@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -59,6 +60,16 @@ static void robust_results(void)
 	report("still_unrecoverable", pthread_mutex_lock(&robust_lock));
 }
 
+/* As in sem_close() and then sem_destroy(). */
+static void unmapped_results(void)
+{
+	void *gone = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	report("destroy_gone_sem", sem_destroy(gone));
+	report("destroy_gone_rwlock", pthread_rwlock_destroy(gone));
+	report("destroy_gone_spin", pthread_spin_destroy(gone));
+}
+
 static void results(void)
 {
 	static pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
@@ -86,6 +97,7 @@ static void results(void)
 	report("sem_free", sem_timedwait(&sem, &past) ? errno : 0);
 	report("sem_past", sem_timedwait(&sem, &past) ? errno : 0);
 	robust_results();
+	unmapped_results();
 }
 
 static void on_alarm(int signal)
