@@ -266,6 +266,10 @@ static bool follow(struct walker *walker, const struct extent *function, const s
 	case FLOW_CALL:
 		if (insn->target)
 			addresses_add(&walk->callees, insn->target);
+		/* Return thunks and retpolines leave that way, by a return that no jump leads to.
+		 */
+		if (extent_has(function, insn->target) && insn->target != function->start)
+			walk->doubt = "calls into its own middle";
 		/* A call that ends a function never returns: what follows is another function. */
 		return insn->address + insn->size < function->end;
 	case FLOW_RETURN:
