@@ -73,9 +73,9 @@ static int read_list(struct defined_probe **probes)
 	return log_error(-EIO, "cannot read the list of uprobes: %m; run 'splat doctor'");
 }
 
-/* Which operations have a call probe, and which a return probe. */
+/* Which operations are probed, and which of them with a return probe. */
 struct usage {
-	bool has_call[OP_COUNT];
+	bool is_probed[OP_COUNT];
 	bool has_return[OP_COUNT];
 };
 
@@ -83,7 +83,7 @@ static void usage_add(struct usage *usage, enum op op, enum probe_role role)
 {
 	if (op >= OP_COUNT)
 		return;
-	usage->has_call[op] |= role == ROLE_CALL;
+	usage->is_probed[op] |= role == ROLE_CALL || role == ROLE_RETURN;
 	usage->has_return[op] |= role == ROLE_RETURN;
 }
 
@@ -107,7 +107,7 @@ static int check_unmixed(const struct defined_probe *probes, const struct probe_
 	for (size_t i = 0; i < request->library_count; i++)
 		usage_add_library(&wanted, request->libraries[i], request);
 	for (enum op op = OP_NONE; op < OP_COUNT; op++) {
-		if (defined.has_call[op] && wanted.has_call[op] &&
+		if (defined.is_probed[op] && wanted.is_probed[op] &&
 		    defined.has_return[op] != wanted.has_return[op])
 			return log_error(
 				-EEXIST,
