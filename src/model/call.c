@@ -12,11 +12,24 @@ static const uint8_t futex_reach[LOCK_TYPE_COUNT] = {
 	[LOCK_COND] = 48, [LOCK_SEM] = 8,     [LOCK_BARRIER] = 8,
 };
 
+/*
+ * Whether a return is cheaper than the measured one. That is single-stepped, unless it is a return
+ * probe's and costs about as much as a call; pthread_mutex_lock's own exits are probed on jumps.
+ */
+static bool is_cheap_exit(const struct model *model, const struct event *event)
+{
+	const struct probe_cost *cost = &model->config.stream.cost;
+
+	return event->op == OP_MUTEX_LOCK && !(event->flags & EVENT_SHARED_EXIT) &&
+	       model->engine == ENGINE_UPROBE && cost->hold_ns / 3 > cost->event_ns / 2;
+}
+
 static void note_hit(struct model *model, struct thread *thread, const struct event *event)
 {
 	struct task_info *info = &thread->task->info;
-	uint32_t cost_ns = event->kind == EVENT_RETURN ? model->return_cost_ns
-						       : model->config.stream.cost.event_ns;
+	uint32_t cost_ns = event->kind == EVENT_RETURN && !is_cheap_exit(model, event)
+				   ? model->return_cost_ns
+				   : model->config.stream.cost.event_ns;
 
 	thread->hits++;
 	thread->probes_ns += cost_ns;
@@ -268,7 +281,7 @@ static void on_try(struct model *model, struct thread *thread, const struct even
 
 	call->flags |= EVENT_SPIN_TRY;
 	if (!(event->flags & EVENT_LOCK_TAKEN)) {
-		call->won_by_try = true;
+		call->ended_cheaply = true;
 		attempt_end(model, thread, 0);
 		return;
 	}
@@ -340,6 +353,7 @@ void call_on_return(struct model *model, const struct event *event)
 	}
 	while (thread->calls != call)
 		call_abandon(model, thread);
+	thread->calls->ended_cheaply = is_cheap_exit(model, event);
 	if (call->is_retake)
 		condition_end(model, thread, event);
 	else

@@ -96,7 +96,7 @@ void hold_on_acquired(struct model *model, const struct call *call)
 	}
 	hold->start_ns = model->now_ns;
 	hold->start_probes_ns =
-		thread->probes_ns - (call->won_by_try ? cost->event_ns : cost->hold_ns);
+		thread->probes_ns - (call->ended_cheaply ? cost->event_ns : cost->hold_ns);
 }
 
 void hold_report(struct model *model, const struct hold *hold, uint64_t end_ns,

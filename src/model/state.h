@@ -243,7 +243,7 @@ struct call {
 	bool unseen;	/* it began before tracing */
 	bool only_wait; /* it came as EVENT_WAIT */
 	bool owner_died;
-	bool won_by_try; /* no EVENT_RETURN followed */
+	bool ended_cheaply; /* by a try or on a jump: its last probe cost what a call's does */
 
 	/*
 	 * A condition wait is two calls: the wait, and inside it the retaking of the mutex, dormant

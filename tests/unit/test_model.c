@@ -278,6 +278,25 @@ START_TEST(durations_are_less_the_probes_but_never_below_zero)
 }
 END_TEST
 
+START_TEST(a_mutex_that_leaves_by_a_jump_is_not_charged_a_single_step)
+{
+	struct model_config config = script_config();
+	struct event exit = { .kind = EVENT_RETURN, .op = OP_MUTEX_LOCK, .lock.sp = SCRIPT_SP };
+
+	config.stream.cost = (struct probe_cost){ .call_ns = 20, .hold_ns = 60, .event_ns = 25 };
+
+	SCRIPT s = script_create(config, UNKNOWN, UNKNOWN);
+
+	script_call(s, 90, 1, OP_MUTEX_LOCK, LOCK_A, 1);
+	script_feed(s, 100, 1, exit);
+	script_call(s, 200, 1, OP_MUTEX_LOCK, LOCK_B, 1);
+	script_feed(s, 220, 1, exit);
+	script_unlock(s, 245, 1, LOCK_B);
+	script_unlock(s, 1100, 1, LOCK_A);
+	assert_times(script_total(s).hold, 2, 1000 - 4 * 25);
+}
+END_TEST
+
 START_TEST(cpus_and_warm_up_choose_by_where_and_when_a_call_began)
 {
 	struct model_config config = script_config();
@@ -425,6 +444,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, an_event_out_of_order_has_no_duration);
 	tcase_add_test(tests, a_holder_from_before_the_attach_is_named_by_its_lock);
 	tcase_add_test(tests, durations_are_less_the_probes_but_never_below_zero);
+	tcase_add_test(tests, a_mutex_that_leaves_by_a_jump_is_not_charged_a_single_step);
 	tcase_add_test(tests, cpus_and_warm_up_choose_by_where_and_when_a_call_began);
 	tcase_add_test(tests, the_last_interval_and_a_reset);
 	tcase_add_test(tests, one_locks_interval_has_all_its_tasks_and_no_others);
