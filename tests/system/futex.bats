@@ -19,11 +19,14 @@ futex_json() {
 LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0) > 40e6) |
 	"\($type) \(.function)"] | sort'
 
+# The programs keep their locks for 100 ms once the waiters sleep. Their own times are only the upper
+# bound: they include the spinning before the futex call, which can take an emulated CPU 100 ms.
+
 @test "futex: waits match the program's clock, and what is not seen is unknown" {
 	futex_json -- "$SAMPLE/contend"
 	assert_json '.engine | is("futex")' 'lock("the_lock").type | is("mutex")' \
 		'lock("the_lock").contended | is(3)' \
-		'lock("the_lock").wait.total_ns | near($sample.wait_ns; 5)' \
+		'lock("the_lock").wait.total_ns | between(3 * 100e6; $sample.wait_ns)' \
 		'lock("the_lock") | [.attempts, .acquisitions, .hold.total_ns] | is([null, null, null])' \
 		'lock("the_lock").callers[0].function | is("contend")' \
 		'lock("the_lock").blame[0].function | is("keep_lock")'
@@ -44,7 +47,7 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 			[.type, (.callers | max_by(.wait.total_ns).function)]] | is([
 			["mutex", "want_mutex"], ["rwlock", "want_to_read"], ["rwlock", "want_to_write"],
 			["cond", "want_work"], ["sem", "want_token"], ["barrier", "want_company"]])' \
-			'lock("written").wait.total_ns | near($sample["want-2.wait_ns"]; 5)'
+			'lock("written").wait.total_ns | between(100e6; $sample["want-2.wait_ns"])'
 	done
 }
 
@@ -58,14 +61,14 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 	need_command musl-gcc
 	futex_json -- "$(program futex_kinds.musl)"
 	assert_json '[lock("mutex", "written", "being_read").type] | is(["mutex", "rwlock", "rwlock"])' \
-		'lock("mutex").wait.total_ns | near($sample["want-1.wait_ns"]; 5)' \
+		'lock("mutex").wait.total_ns | between(100e6; $sample["want-1.wait_ns"])' \
 		"$LONG_WAITS"' | length | is(4)'
 }
 
 @test "futex: after a signal, queueing for the mutex is wait and the sleep is not" {
 	futex_json -- "$SAMPLE/condition" 200 100
 	assert_json '[.locks[].name] | is(["queue_lock"])' 'lock("queue_lock").wait.count | is(1)' \
-		'lock("queue_lock").wait.total_ns | near($sample.wait_ns; 15)'
+		'lock("queue_lock").wait.total_ns | between(100e6; $sample.since_signal_ns)'
 }
 
 @test "futex: a wait inside malloc says so" {
@@ -80,7 +83,8 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 	assert_json "$LONG_WAITS"' | is(["futex futex_rust::deposit", "futex futex_rust::quote",
 		"futex futex_rust::reprice"])' \
 		'[.locks[] | select(.name | test("PRICES"))] | map(.wait.count >= 2) | is([true])' \
-		'.locks[] | select(.name | test("LEDGER")) | .wait.total_ns | near($sample.wait_ns; 5)'
+		'.locks[] | select(.name | test("LEDGER")) | .wait.total_ns |
+			between(100e6; $sample.wait_ns)'
 }
 
 @test "futex: Go's parked threads are idle" {
