@@ -10,6 +10,7 @@
 #define STACKS_MAX 256
 /* A histogram's word, with its part of the array's spare room. */
 #define WORD_BYTES 12
+#define TWIN_MASK 0x3fffffff
 
 static uint64_t cell_key(const struct task *task, place_id site, bool is_read)
 {
@@ -67,7 +68,7 @@ struct cell *cell_twin(struct model *model, struct lock *lock, struct cell *cell
 		return NULL;
 	if (cell->twin >= interval->count || interval->twins[cell->twin].original != cell) {
 		interval->twins = mem_grow(interval->twins, interval->count, sizeof(struct twin));
-		cell->twin = interval->count & 0x3fffffff;
+		cell->twin = interval->count & TWIN_MASK;
 		interval->twins[interval->count++] = (struct twin){
 			.lock = lock,
 			.original = cell,
@@ -288,6 +289,35 @@ void interval_link(struct interval *interval)
 		twin->next = first && first > twin ? first : NULL;
 		twin->lock->first_twin = (uint32_t)i;
 	}
+}
+
+void interval_compact(struct model *model, struct interval *interval, bool is_open)
+{
+	struct map folded = { 0 };
+	size_t kept = 0;
+
+	for (size_t i = 0; i < interval->count; i++) {
+		struct twin twin = interval->twins[i];
+		uint64_t key = cell_key(twin.cell.task, twin.cell.site, twin.cell.is_read);
+		struct cell *same =
+			twin.original ? NULL : map_get(&folded, twin.lock->info.id, key);
+
+		if (same) {
+			cell_merge(model, same, &twin.cell);
+			cell_clear(model, &twin.cell);
+			continue;
+		}
+		if (!twin.original)
+			map_put(&folded, twin.lock->info.id, key, &interval->twins[kept].cell);
+		else if (is_open)
+			twin.original->twin = kept & TWIN_MASK;
+		interval->twins[kept++] = twin;
+	}
+	map_clear(&folded, NULL);
+	/* With the room that mem_grow() takes for granted. */
+	if (kept < interval->count)
+		interval->twins = mem_resize(interval->twins, 2 * kept, sizeof(struct twin));
+	interval->count = kept;
 }
 
 void interval_clear(struct model *model, struct interval *interval)

@@ -14,8 +14,10 @@ size_t model_bytes(const struct model *model)
 {
 	size_t slots = model->threads.capacity + model->pids.capacity + model->addresses.capacity +
 		       model->cells.capacity;
+	size_t twins = model->this_interval.count + model->last_interval.count;
 
-	return model->bytes + model->timeline_bytes + slots * sizeof(struct map_slot);
+	return model->bytes + model->timeline_bytes + slots * sizeof(struct map_slot) +
+	       twins * sizeof(struct twin) + model->lock_count * ROW_BYTES;
 }
 
 static void weight_add(struct weight *weight, const struct cell *cell)
@@ -69,12 +71,12 @@ static void pin_tasks(struct model *model)
 
 static size_t lock_size(const struct lock *lock)
 {
-	return LOCK_BYTES + lock->cell_count * CELL_BYTES;
+	return LOCK_BYTES + ROW_BYTES + lock->cell_count * CELL_BYTES;
 }
 
 static size_t task_size(const struct task *task)
 {
-	return sizeof(*task) + task->cell_count * CELL_BYTES;
+	return TASK_BYTES + task->cell_count * CELL_BYTES;
 }
 
 static bool lock_can_fold(const struct lock *lock)
@@ -188,6 +190,12 @@ static struct lock *lock_heir(struct model *model, struct lock *lock)
 	return model->other_lock;
 }
 
+/* Each process has sites of its own, so keeping them would let the last row grow without end. */
+static place_id site_kept(const struct lock *lock, const struct task *task, place_id site)
+{
+	return lock->info.folded && task->process->info.folded ? 0 : site;
+}
+
 static void fold_cells(struct model *model, struct lock *lock)
 {
 	struct cell *victims = NULL;
@@ -205,16 +213,11 @@ static void fold_cells(struct model *model, struct lock *lock)
 	}
 	for (struct cell *cell = victims, *next; cell; cell = next) {
 		struct task *task = heir_of(model, cell->task);
-		/* Each process has sites of its own, so keeping them would let this row grow
-		 * without end. */
-		place_id site = task->process->info.folded && lock_heir(model, lock)->info.folded
-					? 0
-					: cell->site;
+		struct lock *heir = lock_heir(model, lock);
+		place_id site = site_kept(heir, task, cell->site);
 
 		next = cell->next;
-		cell_merge(model,
-			   cell_use(model, lock_heir(model, lock), task, site, cell->is_read),
-			   cell);
+		cell_merge(model, cell_use(model, heir, task, site, cell->is_read), cell);
 		cell_destroy(model, lock, cell);
 	}
 }
@@ -228,7 +231,9 @@ static void fold_interval(struct model *model, struct interval *interval)
 			twin->original = NULL;
 		twin->lock = lock_heir(model, twin->lock);
 		twin->cell.task = heir_of(model, twin->cell.task);
+		twin->cell.site = site_kept(twin->lock, twin->cell.task, twin->cell.site);
 	}
+	interval_compact(model, interval, interval == &model->this_interval);
 }
 
 static void destroy_victims(struct model *model)

@@ -71,7 +71,7 @@ struct model_config {
 	struct linear_scale linear;
 	/* Operations that begin earlier only set up state. */
 	uint64_t count_from_ns;
-	/* Rows fold when the model outgrows this; 0 for no cap. */
+	/* Rows fold when the model and one table of it would outgrow this; 0 for no cap. */
 	size_t max_bytes;
 	/* Also keep the figures of the last interval, see model_end_interval(). */
 	bool keep_recent;

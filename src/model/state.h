@@ -11,6 +11,7 @@
 
 #include "base/map.h"
 #include "model/record.h"
+#include "model/table.h"
 
 LIST_HEAD(hold_list, hold);
 
@@ -159,7 +160,8 @@ struct cell {
 struct interval {
 	struct twin {
 		struct lock *lock;
-		const struct cell *original;
+		/* NULL once that has been folded. */
+		struct cell *original;
 		/* The lock's next twin, once interval_link() has run. */
 		const struct twin *next;
 		struct cell cell;
@@ -369,6 +371,9 @@ struct model {
 #define BLOCK_OVERHEAD 16
 #define LOCK_BYTES (sizeof(struct lock) + sizeof(void *) + BLOCK_OVERHEAD)
 #define CELL_BYTES (sizeof(struct cell) + BLOCK_OVERHEAD)
+/* Kept free for each lock and task, so that the cap also covers a table and its sort keys. */
+#define ROW_BYTES (sizeof(struct row) + 3 * sizeof(uint64_t))
+#define TASK_BYTES (sizeof(struct task) + BLOCK_OVERHEAD + ROW_BYTES)
 
 /* task.c: the lives of processes, tasks and threads. */
 
@@ -476,6 +481,8 @@ struct stats cell_stats(const struct cell *cell);
 void interval_link(struct interval *interval);
 /* The start of that chain, or NULL. `lock` may be NULL. */
 const struct twin *interval_first(const struct interval *interval, const struct lock *lock);
+/* Merges the twins that folding has made equal. Only an open interval's cells know their twins. */
+void interval_compact(struct model *model, struct interval *interval, bool is_open);
 void interval_clear(struct model *model, struct interval *interval);
 
 /* hold.c: who holds what. */

@@ -46,7 +46,7 @@ struct task *task_create(struct model *model, struct process *process, uint32_t 
 	task->prio = PRIO_UNKNOWN;
 	process->task_count++;
 	LIST_INSERT_HEAD(&model->tasks, task, link);
-	model->bytes += sizeof(*task) + BLOCK_OVERHEAD;
+	model->bytes += TASK_BYTES;
 	return task;
 }
 
@@ -58,7 +58,7 @@ void task_destroy(struct model *model, struct task *task)
 		process->other_task = NULL;
 	record_keep(model, &task->nested, NULL);
 	LIST_REMOVE(task, link);
-	model->bytes -= sizeof(*task) + BLOCK_OVERHEAD;
+	model->bytes -= TASK_BYTES;
 	free(task);
 	process->task_count--;
 	process_release(model, process);

@@ -326,9 +326,37 @@ START_TEST(nonsense_keeps_the_levels_adding_up)
 }
 END_TEST
 
+START_TEST(the_cap_covers_a_table_of_locks_and_a_long_interval)
+{
+	struct model_config config = script_config();
+
+	config.max_bytes = 4 << 20;
+	config.keep_recent = true;
+
+	SCRIPT s = script_create(config, UNKNOWN, UNKNOWN);
+	const struct model *model = s->model;
+
+	for (uint64_t i = 1; i <= 100000; i++) {
+		script_take(s, 10 * i, 1, i % 10 ? LOCK_C * i : LOCK_A, 1);
+		script_unlock(s, 10 * i + 1, 1, i % 10 ? LOCK_C * i : LOCK_A);
+		if (i == 40000)
+			model_end_interval(s->model);
+		ck_assert_uint_lt(model->lock_count *
+						  (LOCK_BYTES + CELL_BYTES + sizeof(struct row)) +
+					  model->this_interval.count * sizeof(struct twin),
+				  config.max_bytes * 11 / 10);
+	}
+	model_end_interval(s->model);
+	table_build(&s->table, model, BY_SYSTEM, &(struct scope){ .recent = true }, true);
+	ck_assert_uint_eq(s->table.rows[0].stats.acquisitions, 60000);
+	ck_assert_uint_eq(s->table.rows[0].stats.hold.total_ns, 60000);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, random_histories_match_the_reference, 0, 20);
 	tcase_add_loop_test(tests, folding_keeps_the_totals_the_cap_and_the_worst_lock, 0, 2);
 	tcase_add_loop_test(tests, nonsense_keeps_the_levels_adding_up, 0, 16);
+	tcase_add_test(tests, the_cap_covers_a_table_of_locks_and_a_long_interval);
 }
