@@ -87,7 +87,7 @@ static void assume_holder(struct model *model, const struct call *call)
 
 	bool readers = lock->info.type == LOCK_RWLOCK && !call->owner;
 
-	hold_add(model, lock, task_of_owner(model, call->thread, call->owner), readers);
+	hold_add(model, lock, task_of_owner(model, lock, call->owner), readers);
 }
 
 static void call_wait(struct model *model, struct call *call)

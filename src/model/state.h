@@ -76,6 +76,8 @@ struct thread {
 	uint64_t hits;
 	uint64_t probes_ns;
 	uint16_t cpu;
+	/* A lock has named it as its holder, and it has had no event: its process is a guess. */
+	bool is_hearsay;
 
 	/* Its last release, which a stack taken at the wake-up belongs to. */
 	struct cell *released_cell;
@@ -394,7 +396,7 @@ void task_on_exec(struct model *model, const struct event *event);
 void task_on_comm(struct model *model, const struct event *event);
 void task_on_exit(struct model *model, const struct event *event);
 /* The holder that a lock names, or NULL for 0. It need not be a task that splat traces. */
-struct task *task_of_owner(struct model *model, const struct thread *witness, uint32_t tid);
+struct task *task_of_owner(struct model *model, const struct lock *lock, uint32_t tid);
 struct task *task_create(struct model *model, struct process *process, uint32_t tid);
 void task_destroy(struct model *model, struct task *task);
 struct process *process_create(struct model *model, uint32_t pid);

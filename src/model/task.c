@@ -152,10 +152,28 @@ void threads_destroy(struct model *model)
 	holds_abandon(model, &model->orphans);
 }
 
+static void thread_move(struct model *model, struct thread *thread, struct process *process)
+{
+	struct task *task = thread->task;
+	struct process *old = task->process;
+
+	LIST_REMOVE(thread, link);
+	LIST_INSERT_HEAD(&process->threads, thread, link);
+	task->process = process;
+	task->info.pid = process->info.pid;
+	process->task_count++;
+	old->task_count--;
+	process_release(model, old);
+}
+
 struct thread *thread_look_up(struct model *model, uint32_t pid, uint32_t tid)
 {
 	struct thread *thread = map_get(&model->threads, tid, 0);
 
+	if (thread && pid && thread->is_hearsay) {
+		thread->is_hearsay = false;
+		thread_move(model, thread, process_of(model, pid));
+	}
 	/* The tid has been reused, and the end of its last owner was lost. */
 	if (thread && pid && thread->task->info.pid != pid) {
 		text_id comm = thread->task->info.pid ? 0 : thread->task->info.comm;
@@ -168,15 +186,17 @@ struct thread *thread_look_up(struct model *model, uint32_t pid, uint32_t tid)
 	return model->last_thread;
 }
 
-struct task *task_of_owner(struct model *model, const struct thread *witness, uint32_t tid)
+struct task *task_of_owner(struct model *model, const struct lock *lock, uint32_t tid)
 {
 	if (!tid)
 		return NULL;
 
 	struct thread *thread = map_get(&model->threads, tid, 0);
 
-	if (!thread)
-		thread = thread_create(model, witness->task->info.pid, tid);
+	if (!thread) {
+		thread = thread_create(model, lock->info.shared ? 0 : lock->info.pid, tid);
+		thread->is_hearsay = true;
+	}
 	return thread->task;
 }
 
@@ -239,6 +259,9 @@ void task_on_exit(struct model *model, const struct event *event)
 {
 	struct thread *thread = map_get(&model->threads, event->tid, 0);
 
+	/* A main thread's end bears on its process's holds, even if it never took a lock. */
+	if (!thread && event->tid == event->pid && map_get(&model->pids, event->pid, 0))
+		thread = thread_of(model, event);
 	if (thread)
 		thread_end(model, thread);
 }
