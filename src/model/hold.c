@@ -29,6 +29,14 @@ struct hold *hold_add(struct model *model, struct lock *lock, struct task *task,
 	return hold;
 }
 
+void hold_add_unknown(struct model *model, struct lock *lock, bool is_read)
+{
+	if (TAILQ_EMPTY(&lock->queue) || !LIST_EMPTY(&lock->holds))
+		return;
+	queue_charge(model, lock);
+	hold_add(model, lock, NULL, is_read);
+}
+
 void hold_remove(struct model *model, struct hold *hold)
 {
 	hold->lock->users--;
@@ -83,8 +91,11 @@ void hold_on_acquired(struct model *model, const struct call *call)
 	holds_displace(model, lock, is_read);
 	lock->taken++;
 	lock->written += !is_read;
-	if (call->doubtful)
+	if (call->doubtful) {
+		/* After a gap the return may be another call's, so it names no holder. */
+		hold_add_unknown(model, lock, is_read);
 		return;
+	}
 	hold = hold_add(model, lock, thread->task, is_read);
 	hold->site = call->site;
 	hold->cell = call->cell;
@@ -147,13 +158,27 @@ uint64_t hold_duration_ns(const struct model *model, const struct hold *hold, bo
 }
 
 /* The hold that an unlock by this thread ends. A plain mutex may be unlocked by any thread. */
-static struct hold *hold_to_release(const struct lock *lock, const struct thread *thread)
+static struct hold *hold_to_release(const struct lock *lock, const struct thread *thread,
+				    const struct event *event)
 {
-	struct hold *hold = hold_of(lock, thread->task);
+	struct hold *own = hold_of(lock, thread->task);
+	struct hold *first = LIST_FIRST(&lock->holds);
 
-	if (hold || LIST_EMPTY(&lock->holds))
-		return hold;
-	return LIST_FIRST(&lock->holds)->is_read ? hold_of(lock, NULL) : LIST_FIRST(&lock->holds);
+	if (own || !first)
+		return own;
+	if (first->is_read)
+		return hold_of(lock, NULL);
+	/* An unlock that comes late is older than the next holder's acquisition. */
+	return first->start_ns > event->time_ns ? NULL : first;
+}
+
+/* A release has shown that the lock was held since it was last charged, and was not free. */
+static void charge_unseen_hold(struct model *model, struct lock *lock)
+{
+	if (!LIST_EMPTY(&lock->holds))
+		return;
+	queue_charge_hold(model, &(struct hold){ .lock = lock }, 0, 1);
+	lock->charged_ns = model->now_ns;
 }
 
 /* Whether the unlock fails with EPERM. */
@@ -182,6 +207,7 @@ static void release_take(struct model *model, struct lock *lock, struct thread *
 
 		release->hold =
 			(struct hold){ .lock = lock, .task = thread->task, .is_read = is_read };
+		charge_unseen_hold(model, lock);
 		lock_note_release(model, lock, thread);
 		return;
 	}
@@ -264,7 +290,7 @@ void hold_on_release(struct model *model, struct thread *thread, const struct ev
 		return;
 	}
 
-	struct hold *hold = hold_to_release(lock, thread);
+	struct hold *hold = hold_to_release(lock, thread, event);
 
 	if (is_refused(hold, thread, event))
 		return;
@@ -277,7 +303,7 @@ void hold_on_release(struct model *model, struct thread *thread, const struct ev
 
 void hold_release_for_wait(struct model *model, struct call *retake, const struct event *event)
 {
-	struct hold *hold = hold_to_release(retake->lock, retake->thread);
+	struct hold *hold = hold_to_release(retake->lock, retake->thread, event);
 
 	if (is_refused(hold, retake->thread, event))
 		return;

@@ -161,10 +161,10 @@ uint64_t queue_gather(struct model *model, const struct call *call, uint64_t dur
 	shares->count = 0;
 	if (!call->queued)
 		unknown.ns = duration_ns;
-	else if (!lock->sparse || !LIST_EMPTY(&lock->holds))
+	else if (!LIST_EMPTY(&lock->holds))
 		queue_charge(model, lock);
-	else if (!lock->handed_over)
-		/* Left uncharged: a later hand-over may still claim it for those who wait on. */
+	/* Time with no known holder stays uncharged: a release may yet claim it for the others. */
+	else if (lock->sparse && !lock->handed_over)
 		unknown.ns = sub_or_zero(model->now_ns, MAX(call->start_ns, lock->charged_ns));
 	for (const struct call *later = call; call->queued && later;
 	     later = TAILQ_NEXT(later, queue_link))

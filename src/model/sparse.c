@@ -91,6 +91,8 @@ void sparse_on_wait_end(struct model *model, const struct event *event)
 	bool is_read = op_table[call->op].is_read;
 
 	call_pop(model, thread);
+	if (lock && !lock->sparse && acquired)
+		hold_add_unknown(model, lock, is_read);
 	if (!lock || !lock->sparse)
 		return;
 	if (acquired) {
@@ -131,8 +133,13 @@ void sparse_on_handover(struct model *model, const struct event *event)
 	struct lock *lock = sparse_lock(model, thread, event);
 
 	note_event(model, thread, event);
-	if (!lock || model->doubtful)
+	if (!lock)
 		return;
+	if (model->doubtful) {
+		if (hold_of(lock, thread->task))
+			hold_abandon(model, hold_of(lock, thread->task));
+		return;
+	}
 	lock_note_release(model, lock, thread);
 	if (!lock_type_has_holder(lock->info.type))
 		return;

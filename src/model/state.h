@@ -491,6 +491,8 @@ void interval_clear(struct model *model, struct interval *interval);
 
 /* `task` may be NULL. The hold has no start and is not counted, until the caller says otherwise. */
 struct hold *hold_add(struct model *model, struct lock *lock, struct task *task, bool is_read);
+/* Someone has probably taken the lock. Keeps those who wait on from counting it as free. */
+void hold_add_unknown(struct model *model, struct lock *lock, bool is_read);
 void hold_remove(struct model *model, struct hold *hold);
 /* Removes a hold whose release will not be seen. */
 void hold_abandon(struct model *model, struct hold *hold);

@@ -307,6 +307,88 @@ START_TEST(a_convoy_needs_its_holders_to_fill_the_wait)
 }
 END_TEST
 
+/* The third task's return is lost; or its call spans a gap; or it began before the probes. */
+START_TEST(a_hold_that_was_not_seen_to_begin_is_no_hand_off)
+{
+	SCRIPT s = script_create(script_config(), 1, UNKNOWN);
+	struct event under_way = { .kind = EVENT_WAIT,
+				   .op = OP_MUTEX_LOCK,
+				   .flags = EVENT_UNDER_WAY,
+				   .lock.address = LOCK_A };
+	uint64_t end = _i ? 3 * NS_PER_S : 1000;
+
+	if (_i == 2) {
+		script_feed(s, 10, THIRD, under_way);
+	} else {
+		script_queue(s, 10, THIRD, LOCK_A, 3);
+		script_lose(s, 20, 30, 1);
+	}
+	script_take(s, 100, HOLDER, LOCK_A, 1);
+	script_queue(s, 100, WAITER, LOCK_A, 2);
+	script_unlock(s, 200, HOLDER, LOCK_A);
+	if (_i)
+		script_feed(s, 200, THIRD,
+			    (struct event){ .kind = _i == 1 ? EVENT_RETURN : EVENT_UNBLOCK,
+					    .lock.sp = SCRIPT_SP });
+	hand_over(s, end, THIRD, WAITER, LOCK_A);
+	ck_assert_uint_le(s->hit->breakdown_ns[CAUSE_HANDOFF], 10);
+	ck_assert_int_eq(s->hit->verdict, VERDICT_NONE);
+	ck_assert_uint_eq(script_blame(s, BLAME_SITE, 0), end - 200);
+	ck_assert_uint_eq(script_blame(s, BLAME_HANDOFF, 0), 10);
+}
+END_TEST
+
+START_TEST(the_owner_of_a_shared_lock_may_be_in_another_process)
+{
+	SCRIPT s = script_create(script_config(), 1, UNKNOWN);
+	struct event call = { .kind = EVENT_CALL, .op = OP_MUTEX_LOCK };
+
+	call.flags = EVENT_LOCK_TAKEN | EVENT_MUTEX_CHECKED;
+	call.lock = (struct lock_event){ LOCK_A, .shared = 1, .sp = SCRIPT_SP, .owner = STRANGER };
+	script_feed(s, 100, WAITER, call);
+	script_block(s, 100, WAITER, LOCK_A);
+	call.op = OP_MUTEX_UNLOCK;
+	s->pid = STRANGER;
+	if (_i)
+		script_feed(s, 600, STRANGER, call);
+	s->pid = SCRIPT_PID;
+	script_return(s, 610, WAITER, 0);
+	ck_assert_int_ne(s->hit->verdict, VERDICT_HOLDER_EXITED);
+	ck_assert_uint_eq(s->hit->record->holdings[0].task.tid, STRANGER);
+	ck_assert_uint_eq(s->hit->record->holdings[0].task.pid, _i ? STRANGER : 0);
+	ck_assert_uint_eq(script_total(s).releases, _i);
+}
+END_TEST
+
+START_TEST(holds_end_with_a_process_whose_main_thread_never_locked)
+{
+	SCRIPT s = script_create(script_config(), UNKNOWN, 1000);
+
+	script_take(s, 100, HOLDER, LOCK_A, 1);
+	script_feed(s, 200, _i ? HOLDER : SCRIPT_PID, (struct event){ .kind = EVENT_EXIT });
+	script_feed(s, 200, _i ? SCRIPT_PID : HOLDER, (struct event){ .kind = EVENT_EXIT });
+	script_advance(s, 60 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 0);
+}
+END_TEST
+
+START_TEST(a_late_hand_over_still_ends_its_hold)
+{
+	SCRIPT s = script_create(script_config(), UNKNOWN, 1000);
+	struct event event = { .kind = EVENT_OWNER,
+			       .op = OP_MUTEX_LOCK,
+			       .lock = { .address = LOCK_A, .since_ns = 100 } };
+
+	script_feed(s, 100, THIRD, (struct event){ .kind = EVENT_ENGINE, .engine = ENGINE_FUTEX });
+	script_feed(s, 100, HOLDER, event);
+	script_feed(s, 300, THIRD, (struct event){ .kind = EVENT_COMM });
+	event.kind = EVENT_HANDOVER;
+	script_feed(s, 200, HOLDER, event);
+	script_advance(s, 60 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 0);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_convoy_needs_its_holders_to_fill_the_wait, 0, 2);
@@ -323,4 +405,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_long_hold_is_explained_without_a_waiter);
 	tcase_add_loop_test(tests, a_cycle_is_one_deadlock, 1, 4);
 	tcase_add_loop_test(tests, a_timed_wait_or_a_loss_makes_no_deadlock, 0, 2);
+	tcase_add_loop_test(tests, a_hold_that_was_not_seen_to_begin_is_no_hand_off, 0, 3);
+	tcase_add_loop_test(tests, the_owner_of_a_shared_lock_may_be_in_another_process, 0, 2);
+	tcase_add_loop_test(tests, holds_end_with_a_process_whose_main_thread_never_locked, 0, 2);
+	tcase_add_test(tests, a_late_hand_over_still_ends_its_hold);
 }

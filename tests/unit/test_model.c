@@ -427,6 +427,20 @@ START_TEST(lost_stacks_and_kernel_events_cost_no_figure)
 }
 END_TEST
 
+START_TEST(a_late_unlock_leaves_the_next_hold_alone)
+{
+	SCRIPT s = script_plain();
+
+	s->flags = _i ? EVENT_MUTEX_CHECKED | EVENT_LOCK_TAKEN : 0;
+	script_take(s, 100, 1, LOCK_A, 1);
+	script_take(s, 300, 2, LOCK_A, 2);
+	script_unlock(s, 200, 1, LOCK_A);
+	script_unlock(s, 350, 2, LOCK_A);
+	assert_counts(script_total(s), 2, 2, 0, 2, 0);
+	assert_times(script_total(s).hold, 1, 50);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, lost_stacks_and_kernel_events_cost_no_figure);
@@ -449,4 +463,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, the_last_interval_and_a_reset);
 	tcase_add_test(tests, one_locks_interval_has_all_its_tasks_and_no_others);
 	tcase_add_test(tests, a_hand_over_claims_the_wait_before_it);
+	tcase_add_loop_test(tests, a_late_unlock_leaves_the_next_hold_alone, 0, 2);
 }
