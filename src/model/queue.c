@@ -152,7 +152,7 @@ static void shares_cut(struct shares *shares, uint64_t excess_ns)
 }
 
 uint64_t queue_gather(struct model *model, const struct call *call, uint64_t duration_ns,
-		      struct shares *shares)
+		      bool acquired, struct shares *shares)
 {
 	struct share unknown = { .activity.cause = CAUSE_UNKNOWN };
 	struct lock *lock = call->lock;
@@ -164,7 +164,7 @@ uint64_t queue_gather(struct model *model, const struct call *call, uint64_t dur
 	else if (!LIST_EMPTY(&lock->holds))
 		queue_charge(model, lock);
 	/* Time with no known holder stays uncharged: a release may yet claim it for the others. */
-	else if (lock->sparse && !lock->handed_over)
+	else if (lock->sparse && !(lock->handed_over && acquired))
 		unknown.ns = sub_or_zero(model->now_ns, MAX(call->start_ns, lock->charged_ns));
 	for (const struct call *later = call; call->queued && later;
 	     later = TAILQ_NEXT(later, queue_link))

@@ -232,7 +232,8 @@ static struct record *record_of_open_wait(struct model *model, const struct call
 					  const struct path *outer)
 {
 	struct shares shares = { 0 };
-	uint64_t handoff_ns = queue_gather(model, call, wait_duration_ns(model, call), &shares);
+	uint64_t handoff_ns =
+		queue_gather(model, call, wait_duration_ns(model, call), false, &shares);
 	struct record *record = wait_record(model, call, &shares, outer);
 
 	record->handoff_ns = handoff_ns;

@@ -560,9 +560,12 @@ static inline void queue_charge(struct model *model, struct lock *lock)
 
 /* Charges the time since lock->charged_ns to a hold that is number `place` of `sharers`. */
 void queue_charge_hold(struct model *model, struct hold *hold, uint32_t place, uint32_t sharers);
-/* Fills `shares` with a call's, cut to duration_ns, and returns the rest: the hand-off. */
+/*
+ * Fills `shares` with a call's, cut to duration_ns, and returns the rest: the hand-off. Where
+ * acquisitions are not seen, only `acquired` shows that nobody else took the lock first.
+ */
 uint64_t queue_gather(struct model *model, const struct call *call, uint64_t duration_ns,
-		      struct shares *shares);
+		      bool acquired, struct shares *shares);
 /* Adds what a holder did in a stretch of time, scaled to add up to total_ns. */
 void shares_add_stretch(struct shares *shares, const struct hold *hold, uint64_t from_ns,
 			uint64_t to_ns, uint64_t total_ns);

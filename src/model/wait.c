@@ -129,7 +129,8 @@ void wait_end(struct model *model, struct call *call, bool acquired)
 {
 	uint64_t duration_ns = wait_duration_ns(model, call);
 
-	model->gathered_handoff_ns = queue_gather(model, call, duration_ns, &model->gathered);
+	model->gathered_handoff_ns =
+		queue_gather(model, call, duration_ns, acquired, &model->gathered);
 	if (is_worth_nesting(model, call, duration_ns))
 		record_keep(model, &call->thread->task->nested,
 			    record_of_wait(model, call, acquired));

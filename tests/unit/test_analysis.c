@@ -389,8 +389,30 @@ START_TEST(a_late_hand_over_still_ends_its_hold)
 }
 END_TEST
 
+/* A task that makes no futex call takes the lock before the woken one, which sleeps again. */
+START_TEST(a_hand_over_that_never_arrives_is_no_hand_off)
+{
+	struct model_config config = script_config();
+
+	config.stream.engine = ENGINE_FUTEX;
+
+	SCRIPT s = script_create(config, 1, UNKNOWN);
+	struct event event = { .kind = EVENT_WAIT, .op = OP_FUTEX_WAIT, .lock.address = LOCK_A };
+
+	script_feed(s, 100, WAITER, event);
+	event.kind = EVENT_HANDOVER;
+	script_feed(s, 200, HOLDER, event);
+	if (_i)
+		script_feed(s, 900, WAITER,
+			    (struct event){ .kind = EVENT_WAIT_END, .lock.result = ETIMEDOUT });
+	script_advance(s, 2 * NS_PER_S);
+	ck_assert_uint_eq(s->hit->breakdown_ns[CAUSE_HANDOFF], 0);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, a_hand_over_that_never_arrives_is_no_hand_off, 0, 2);
 	tcase_add_loop_test(tests, a_convoy_needs_its_holders_to_fill_the_wait, 0, 2);
 	tcase_add_test(tests, a_mutex_that_others_unlock_makes_no_deadlock);
 	tcase_add_test(tests, five_staggered_holders_are_blamed_by_the_arithmetic);
