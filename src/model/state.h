@@ -400,8 +400,6 @@ struct task *task_of_owner(struct model *model, const struct lock *lock, uint32_
 struct task *task_create(struct model *model, struct process *process, uint32_t tid);
 void task_destroy(struct model *model, struct task *task);
 struct process *process_create(struct model *model, uint32_t pid);
-/* Frees it if it has no task left. */
-void process_release(struct model *model, struct process *process);
 void threads_destroy(struct model *model);
 /* `task` may be NULL. */
 struct actor task_actor(const struct task *task);

@@ -13,7 +13,8 @@ struct process *process_create(struct model *model, uint32_t pid)
 	return process;
 }
 
-void process_release(struct model *model, struct process *process)
+/* Frees it if it has no task left. */
+static void process_release(struct model *model, struct process *process)
 {
 	if (process->task_count)
 		return;

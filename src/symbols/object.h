@@ -86,7 +86,6 @@ size_t object_read(struct object *object, uint64_t address, void *bytes, size_t 
 /* Makes `source` name places. */
 void object_init_source(struct object *object);
 void object_drop_tables(struct object *object);
-void object_drop_lines(struct object *object);
 /* The least recently used object for which `may_go` holds, or NULL. Those without places go first.
  */
 struct object *objects_oldest(struct objects *objects, bool (*may_go)(const struct object *object));

@@ -101,6 +101,14 @@ static bool has_lines(const struct object *object)
 	return object->lines;
 }
 
+static void drop_lines(struct object *object)
+{
+	object->objects->lines_count -= has_lines(object);
+	lines_destroy(object->lines);
+	object->lines = NULL;
+	object->tried_lines = false;
+}
+
 static struct lines *lines_of(struct object *object)
 {
 	struct objects *objects = object->objects;
@@ -117,7 +125,7 @@ static struct lines *lines_of(struct object *object)
 			continue;
 		log_debug("read the debug information of %s", object->mapping.path);
 		if (objects->lines_count >= OBJECTS_MAX_WITH_LINES)
-			object_drop_lines(objects_oldest(objects, has_lines));
+			drop_lines(objects_oldest(objects, has_lines));
 		objects->lines_count++;
 		object->lines = lines;
 	}
@@ -185,17 +193,9 @@ void object_init_source(struct object *object)
 	object->source.describe = describe;
 }
 
-void object_drop_lines(struct object *object)
-{
-	object->objects->lines_count -= has_lines(object);
-	lines_destroy(object->lines);
-	object->lines = NULL;
-	object->tried_lines = false;
-}
-
 void object_drop_tables(struct object *object)
 {
-	object_drop_lines(object);
+	drop_lines(object);
 	cfi_destroy(object->eh_frame);
 	object->eh_frame = NULL;
 	for (enum table_source source = 0; source < TABLE_SOURCES; source++) {
