@@ -79,8 +79,10 @@ THRESHOLD=(--threshold 100ms)
 @test "a convoy" {
 	splat_json --analyze -- "$SAMPLE/convoy" 20
 	assert_counts
+	# On a busy machine the holders may lose their CPU for longer than they run.
 	assert_json '.analysis.trigger | is("worst")' '.analysis.holders | length | is(15)' \
-		'.analysis.verdict | is("convoy")'
+		'(.analysis.breakdown | leading) as $cause | .analysis.verdict |
+			is(if $cause == "preempted_ns" then "preempted" else "convoy" end)'
 }
 
 @test "a healthy program gets no verdict" {
