@@ -86,7 +86,7 @@ enum event_kind {
 	/*
 	 * From time_ns to lost.until_ns, events of lost.stream may be missing. lost.count is how
 	 * many more are known to be gone; with until_ns 0 it only adds the count for an earlier
-	 * gap.
+	 * gap. With both 0, some tasks' operations were or will be missed, uncounted.
 	 */
 	EVENT_LOST,
 	/* From here on the events come from `engine`. */
@@ -212,6 +212,12 @@ struct event {
 		enum engine engine;
 	};
 };
+
+static inline bool event_marks_incomplete(const struct event *event)
+{
+	return event->kind == EVENT_LOST && event->lost.stream == LOST_LOCKS &&
+	       !event->lost.count && !event->lost.until_ns;
+}
 
 /* What observing costs, as measured. All zero where it was not measured. */
 struct probe_cost {

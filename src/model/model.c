@@ -109,6 +109,7 @@ static void on_lost(struct model *model, const struct event *event)
 		model->quality.lost_kernel_events += event->lost.count;
 	else
 		model->quality.lost += event->lost.count;
+	model->quality.is_incomplete |= event_marks_incomplete(event);
 	if (!until_ns || event->lost.stream == LOST_STACKS)
 		return;
 	cpus_doubt(model);
@@ -251,7 +252,7 @@ void model_reset(struct model *model)
 	interval_clear(model, &model->this_interval);
 	interval_clear(model, &model->last_interval);
 	model->config.count_from_ns = model->now_ns;
-	model->quality = (struct quality){ 0 };
+	model->quality = (struct quality){ .is_incomplete = model->quality.is_incomplete };
 	model->probes_ns = 0;
 }
 

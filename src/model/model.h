@@ -96,6 +96,8 @@ struct quality {
 	uint64_t unordered;
 	uint64_t unpaired;
 	uint64_t evicted;
+	/* Operations may be missing that `lost` does not count. */
+	bool is_incomplete;
 	/* What the probes slowed their tasks by, in total: an estimate. UNKNOWN if not measured. */
 	uint64_t probes_ns;
 };

@@ -118,8 +118,9 @@ assert_probe_kinds() {
 @test "a musl program goes to the futex engine, with a notice" {
 	splat_json -- "$(program contend.musl)"
 	grep -q 'musl' splat.err
+	# The sample's own time includes musl's spinning before it sleeps.
 	assert_json '.engine | is("futex")' '.system.acquisitions | is(null)' \
-		'lock("the_lock").wait.total_ns | near($sample.wait_ns; 10)'
+		'lock("the_lock").wait.total_ns | between(3 * 100e6; $sample.wait_ns)'
 }
 
 @test "cond, sem and barrier are left out unless --type names them" {

@@ -85,7 +85,8 @@ static void give_up(struct live *live)
 	if (!pid || live->has_lost_count)
 		return;
 	live->has_lost_count = true;
-	log_notice(
+	live_notice_missed(
+		live,
 		"the threads of process %u come and go faster than splat can attach to them, so some may be missed; run it as splat's command instead",
 		pid);
 }

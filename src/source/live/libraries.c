@@ -104,15 +104,16 @@ static void note_unfit(struct libraries *libraries, enum library_kind kind, cons
 }
 
 /* For a file among others that can be traced. */
-static void notice_unfit(struct libraries *libraries)
+static void notice_unfit(struct live *live)
 {
+	struct libraries *libraries = live->libraries;
 	enum library_kind kind = libraries->unfit_kind;
 
 	if (libraries->unfit_path && !(libraries->noticed & KIND_BIT(kind))) {
 		libraries->noticed |= KIND_BIT(kind);
-		log_notice("%s %s; its locks are left out%s", libraries->unfit_path,
-			   library_kind_reason(kind),
-			   kind == LIBRARY_FOREIGN ? "" : ", but --engine futex sees them");
+		live_notice_missed(live, "%s %s; its locks are left out%s", libraries->unfit_path,
+				   library_kind_reason(kind),
+				   kind == LIBRARY_FOREIGN ? "" : ", but --engine futex sees them");
 	}
 	free(libraries->unfit_path);
 	libraries->unfit_path = NULL;
@@ -157,7 +158,8 @@ static void notice_vanished(struct live *live, uint32_t pid, const char *path)
 	    !is_named_like_libc(path))
 		return;
 	live->libraries->noticed_vanished = true;
-	log_notice(
+	live_notice_missed(
+		live,
 		"cannot open the %s of process %u, which may have ended, so its locks may be left out; name the file with --lib",
 		path, pid);
 }
@@ -196,13 +198,10 @@ static enum library_kind consider_mapping(struct live *live, uint32_t pid,
 static uint32_t living_thread(uint32_t pid)
 {
 	AUTO_FREE char *program = mem_printf("/proc/%u/exe", pid);
-	AUTO_FREE char *threads = mem_printf("/proc/%u/task", pid);
 	AUTO_FREE struct task_entry *tasks = NULL;
-	struct stat status;
 	char byte;
 
-	/* A directory has two links, and one for each directory in it. */
-	if (readlink(program, &byte, 1) > 0 || stat(threads, &status) || status.st_nlink <= 3)
+	if (readlink(program, &byte, 1) > 0 || tasks_count(pid) <= 1)
 		return pid;
 	for (ssize_t left = tasks_list(pid, &tasks); left > 0; left--) {
 		if (tasks[left - 1].state != 'Z')
@@ -303,7 +302,7 @@ static int find_for_processes(struct live *live)
 	}
 	if ((kinds & UNFIT_KINDS) && !live->libraries->count && !live->system_wide)
 		return give_way(live);
-	notice_unfit(live->libraries);
+	notice_unfit(live);
 	return 0;
 }
 
@@ -359,7 +358,7 @@ static void probe_late(struct live *live)
 	struct libraries *libraries = live->libraries;
 	size_t first_spec = live->spec_count;
 
-	notice_unfit(libraries);
+	notice_unfit(live);
 	if (libraries->probed == libraries->count)
 		return;
 
@@ -367,13 +366,15 @@ static void probe_late(struct live *live)
 
 	if (live->stop_ns) {
 		libraries->probed = libraries->count;
-		log_notice(
+		live_notice_missed(
+			live,
 			"%s turned up too late to be probed, so its locks are left out; name it with --lib",
 			path);
 		return;
 	}
 	if (++libraries->late_groups > MAX_LATE_GROUPS) {
-		log_notice(
+		live_notice_missed(
+			live,
 			"%s and later C libraries are left out, as %d have turned up since the start; name the one you want with --lib",
 			path, MAX_LATE_GROUPS);
 		return;
@@ -386,6 +387,7 @@ static void probe_late(struct live *live)
 		lineage_add_specs(live, first_spec);
 	/* The probes come to life one by one: until now a lock may show and its unlock not. */
 	formats_begin(live->formats, error ? UINT64_MAX : clock_now_ns());
+	live->is_incomplete = true;
 	if (error)
 		return;
 	log_notice("now probing %s too; its first operations may be missed, which --lib avoids",

@@ -304,7 +304,8 @@ static void judge_suspects(struct live *live)
 			continue;
 		if (suspect->is_blind && !lineage->has_noticed) {
 			lineage->has_noticed = true;
-			log_notice(
+			live_notice_missed(
+				live,
 				"thread %u was being made while splat attached, so its first operations may be missed; attach again, or run the program as splat's command",
 				*tid);
 		}

@@ -80,7 +80,8 @@ static void end_task(struct live *live, struct live_task *task, const struct rin
 	struct live_process *process = task->process;
 	struct event event = task_event(EVENT_EXIT, task, entry);
 
-	if (task->is_announced)
+	/* The main thread's exit ends the process's holds, even if it never locked. */
+	if (task->is_announced || task->tid == task->pid)
 		live_emit(live, &event);
 	*(task->prev ? &task->prev->next : &process->tasks) = task->next;
 	if (task->next)
@@ -253,7 +254,8 @@ static void notice_if_alive(struct live *live, const struct live_task *task)
 	text_id comm;
 
 	if (peek_task(live, task, &comm))
-		log_notice(
+		live_notice_missed(
+			live,
 			"%s (%u) is a setuid or otherwise privileged program, which the kernel stops following; attach to it with -p",
 			names_text(live->names, comm) ?: "?", task->pid);
 }

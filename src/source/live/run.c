@@ -156,7 +156,8 @@ static void check_cpus(struct live *live)
 	if (live->has_new_cpus || sysconf(_SC_NPROCESSORS_ONLN) <= (long)live->perf.cpus.count)
 		return;
 	live->has_new_cpus = true;
-	log_notice("a CPU has come online, and what runs on it is missed; start splat again");
+	live_notice_missed(
+		live, "a CPU has come online, and what runs on it is missed; start splat again");
 	emit_loss(live, LOST_LOCKS, 0, UINT64_MAX);
 }
 
@@ -197,6 +198,10 @@ static void end_round(struct live *live)
 	if (live->has_ended) {
 		count_untold_losses(live);
 		lineage_conclude(live);
+	}
+	if (live->is_incomplete && !live->has_told_incomplete) {
+		live->has_told_incomplete = true;
+		emit_loss(live, LOST_LOCKS, 0, 0);
 	}
 	if (live->engine == ENGINE_FUTEX) {
 		uint64_t settled_ns =

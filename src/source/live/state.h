@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 
+#include "base/log.h"
 #include "source/futex.h"
 #include "source/live.h"
 #include "source/live/anchors.h"
@@ -50,8 +51,6 @@ struct live {
 	bool shares_tids;
 	/* The targets' lock calls go through wrappers that only a stack copy sees past. */
 	bool has_wrappers;
-	/* They have code that a return probe can break. */
-	bool has_hazard;
 
 	struct session *session;
 	struct formats *formats;
@@ -89,6 +88,9 @@ struct live {
 	uint64_t idle_ns;
 	uint64_t chores_ns;
 	bool has_new_cpus;
+	/* Operations went unrecorded, in a number that nobody counted; and the sink knows. */
+	bool is_incomplete;
+	bool has_told_incomplete;
 	/* 0 until recording ends. */
 	uint64_t stop_ns;
 	bool has_ended;
@@ -144,5 +146,7 @@ extern const struct source_ops live_ops;
 bool live_catch_up(struct live *live);
 /* A spaces_config.on_mapping whose context is the live source. */
 void live_take_mapping(void *context, uint32_t pid, const struct mapping *mapping);
+/* As log_notice(), for operations that may go unrecorded. The report says so too. */
+#define live_notice_missed(live, ...) ((live)->is_incomplete = true, log_notice(__VA_ARGS__))
 /* Records that `count` events are gone, outside any gap. */
 void live_count_lost(struct live *live, enum lost_stream stream, uint64_t count);

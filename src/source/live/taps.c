@@ -126,7 +126,7 @@ void taps_complain(struct live *live, uint32_t tid, int error)
 	AUTO_FREE char *what = tid ? mem_printf("thread %u, and perhaps later ones,", tid)
 				   : mem_strdup("a new library");
 
-	live->taps->has_complained = true;
+	live->is_incomplete = live->taps->has_complained = true;
 	perf_report(&live->perf, error, what);
 }
 
@@ -189,7 +189,8 @@ void taps_exit(struct live *live, const struct live_task *task)
 
 	if (live_stream_ns(live) < live->taps->adrift_until_ns && !live->taps->has_drifted) {
 		live->taps->has_drifted = true;
-		log_notice(
+		live_notice_missed(
+			live,
 			"tasks came and went before splat could secure their parent's probes, so a few operations may be missed; Linux 6.12 or --engine preload avoids that");
 	}
 	taps_complain(live, heir, anchors_pass_on(live->anchors, task->pid, task->tid, heir));
