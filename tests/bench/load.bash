@@ -120,6 +120,24 @@ section_screen() {
 	verdict "top: of a core, $locks locks, target idle" "$(median idle)" % '<' 1
 }
 
+# time_interrupt SERIES SPLAT_ARG...: Ctrl-C reaches a splat whose rings are full and still flooded.
+time_interrupt() {
+	local flood start
+	background "$SAMPLE/loop" -t 3 -p -s 600 >/dev/null
+	flood=$PID
+	: >err
+	background "$SPLAT" "${JSON[@]}" -p "$flood" "${@:2}" 2>>err
+	eventually grep -q '^splat: tracing' err
+	kill -STOP "$PID"
+	sleep 1
+	start=$EPOCHREALTIME
+	kill -INT "$PID"
+	kill -CONT "$PID"
+	wait "$PID" || die "splat failed after Ctrl-C" "$(<err)"
+	keep "$1" "$(calc "$EPOCHREALTIME - $start")"
+	end_job "$flood"
+}
+
 section_latency() {
 	local status
 	for _ in $(rounds 7); do
@@ -130,7 +148,11 @@ section_latency() {
 			status=$?
 		((status == 2)) || die "the threshold was not hit" "$(<err)"
 		keep stop "$(calc "$(value unprobed_after_ns) / 1e6")"
+		time_interrupt plain
+		time_interrupt watching --threshold 10s -g
 	done
 	verdict "tracing 'true', from start to exit" "$(median true)" s '<' 1
 	verdict "from a hit until the probes are gone" "$(median stop)" ms '<=' 100
+	verdict "flooded: from Ctrl-C to exit" "$(median plain)" s '<=' 1
+	verdict "the same with --threshold and -g" "$(median watching)" s '<=' 1
 }

@@ -7,14 +7,15 @@ load helpers
 setup() {
 	common_setup
 	need_root
-	# Stopping is promised within a second. Removing the probes and reporting come after that.
+	# These bounds catch a splat that does not obey. How soon it exits is for make bench to say.
 	STOP_MS=1000 EXIT_MS=3000
 	! in_guest || STOP_MS=5000 EXIT_MS=20000
 }
 
-# Threads that lock flat out, each its own lock, so that any wait is an invented one.
+# Threads that lock flat out, each its own lock, so that any wait is an invented one. A guest's CPUs
+# take turns on one host thread: three such threads would make each grace period last seconds.
 start_flood() {
-	start_sample "$SAMPLE/loop" -t 3 -p -s 600
+	start_sample "$SAMPLE/loop" -t "$(in_guest && echo 1 || echo 3)" -p -s 600
 	open_gate
 }
 
