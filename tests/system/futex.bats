@@ -58,7 +58,6 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 }
 
 @test "futex: musl's locks are told from its idle waits" {
-	need_command musl-gcc
 	futex_json -- "$(program futex_kinds.musl)"
 	assert_json '[lock("mutex", "written", "being_read").type] | is(["mutex", "rwlock", "rwlock"])' \
 		'lock("mutex").wait.total_ns | between(100e6; $sample["want-1.wait_ns"])' \

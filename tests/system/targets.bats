@@ -176,6 +176,20 @@ is_patched() {
 	assert_counts
 }
 
+# bats test_tags=host-only
+@test "its probes reach threads that come and go" {
+	private_libc
+	script later "LD_LIBRARY_PATH=\$HIDDEN exec $(program churn) 1000 spin"
+	HIDDEN=$LIBC_DIR background "$SPLAT" --format json -o report.json -- ./later \
+		>sample.out 2>splat.err
+	SPLAT_PID=$PID
+	eventually grep -qs "now probing $LIBC" splat.err
+	sleep 0.5 # the notice comes before splat has caught up with the newest threads
+	open_gate
+	finish_splat
+	assert_counts
+}
+
 @test "a library that turns up in full swing gives no call without its return" {
 	private_libc
 	script later "echo pid=\$\$; LD_LIBRARY_PATH=\$HIDDEN exec $SAMPLE/loop -t 2 -s 600"
