@@ -118,6 +118,18 @@ trace_odd() {
 	run -1 grep -E '(^|,)"?=' {task,lock}.csv
 }
 
+@test "a hold ends with its process, even one whose main thread never locked" {
+	background sleep 600
+	local other=$PID
+	start_sample "$(program odd)" killed_holding
+	attach_json -p "$SAMPLE_PID,$other" --hold-threshold 2s
+	open_gate
+	finish "$SAMPLE_PID" 137
+	sleep 2.5
+	stop_splat
+	assert_json '.analysis | is(null)' 'lock("odd_lock").acquisitions | is(1)'
+}
+
 @test "a 32-bit program is counted exactly or named as unsupported" {
 	run "$SPLAT" --engine uprobe --format json -o report.json -- "$(program counts.m32)" 10
 	if ((status == 0)); then

@@ -36,6 +36,15 @@ START_TEST(any_thread_lists_its_process)
 	ck_assert_str_eq(second->comm, ODD_NAME);
 	ck_assert(!second->is_kernel);
 	ck_assert_uint_eq(tasks_inner_tid(second->pid, second_tid), second_tid);
+	ck_assert_uint_eq(tasks_count(second->pid), 2);
+	ck_assert(tasks_exists(second->pid, second_tid));
+
+	struct task_entry peeked;
+
+	ck_assert(tasks_peek(second->pid, second_tid, &peeked));
+	ck_assert_str_eq(peeked.comm, ODD_NAME);
+	ck_assert(tasks_peek(second->pid, (uint32_t)gettid(), &peeked));
+	ck_assert_int_eq(peeked.state, 'R');
 	pthread_barrier_wait(&barrier);
 	pthread_join(thread, NULL);
 }
@@ -60,6 +69,8 @@ START_TEST(a_missing_process_has_nothing)
 
 	ck_assert_int_eq(tasks_list(beyond_pid_max, &tasks), 0);
 	ck_assert_uint_eq(tasks_inner_tid(beyond_pid_max, beyond_pid_max), 0);
+	ck_assert_uint_eq(tasks_count(beyond_pid_max), 0);
+	ck_assert(!tasks_exists(beyond_pid_max, beyond_pid_max));
 	ck_assert_uint_eq(tasks_cpu_time_ns(beyond_pid_max), UNKNOWN);
 }
 END_TEST

@@ -290,6 +290,19 @@ static void headless(void)
 	pthread_exit(NULL);
 }
 
+static void hold_for_good(struct thread *self)
+{
+	(void)self;
+	pass_gate();
+	must(pthread_mutex_lock(&odd_lock));
+	raise(SIGKILL);
+}
+
+static void killed_holding(void)
+{
+	in_thread("holder", hold_for_good);
+}
+
 static pid_t chosen_tid;
 static int chosen_runs;
 
@@ -356,6 +369,7 @@ int main(int argc, char **argv)
 		{ "other_stack", other_stack },
 		{ "thread_execs", thread_execs },
 		{ "headless", headless },
+		{ "killed_holding", killed_holding },
 		{ "same_tid", same_tid },
 		{ "barrier", lone_barrier },
 		{ "names", names },
