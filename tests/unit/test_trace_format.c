@@ -118,6 +118,7 @@ static const char *odd_name(int which)
 		"a \"b\" \\x41\\",
 		"\xe9\x94\x81 \xd0\xb6",
 		" a ",
+		"1[000]1.000000:",
 	};
 	static char every_byte[256];
 
@@ -300,7 +301,7 @@ START_TEST(a_silent_pipe_gives_what_it_has_and_idles)
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, every_kind_comes_back_exactly, 0, 2);
-	tcase_add_loop_test(tests, any_name_survives_and_stays_text, 0, 6);
+	tcase_add_loop_test(tests, any_name_survives_and_stays_text, 0, 7);
 	tcase_add_test(tests, lines_can_be_grepped);
 	tcase_add_test(tests, the_longest_names_fit_a_line);
 	tcase_add_test(tests, mappings_keep_their_build_ids);

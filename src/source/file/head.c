@@ -62,15 +62,15 @@ static char *scan_stamp(char *at, struct head *head)
 }
 
 /*
- * With three digits for the CPU and six decimals, these columns are longer than any task's name,
- * which therefore cannot pass for them.
+ * With three digits for the CPU, a blank and six decimals, these columns are longer than any task's
+ * name, which therefore cannot pass for them.
  */
 static char *parse_cpu_and_time(char *bracket, struct head *head)
 {
 	uint64_t cpu = 0;
 	char *at = scan_char(scan_decimal(bracket + 1, &cpu), ']');
 
-	if (!at || at - bracket < 5 || cpu > UINT16_MAX)
+	if (!at || !is_blank(*at) || at - bracket < 5 || cpu > UINT16_MAX)
 		return NULL;
 	head->cpu = (uint16_t)cpu;
 
