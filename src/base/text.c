@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/mem.h"
+
 size_t text_decode(const char *text, uint32_t *code_point)
 {
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
@@ -28,8 +30,7 @@ size_t text_decode(const char *text, uint32_t *code_point)
 	return length;
 }
 
-/* C0 and C1 controls, line separators, and the marks that reorder the rest of a line. */
-static bool is_control(uint32_t code_point)
+bool text_is_control(uint32_t code_point)
 {
 	return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0) ||
 	       (code_point >= 0x2028 && code_point <= 0x202e) ||
@@ -43,7 +44,7 @@ const char *text_printable(char *out, size_t size, const char *text)
 	while (*text) {
 		uint32_t code_point;
 		size_t length = text_decode(text, &code_point);
-		bool escape = !length || is_control(code_point);
+		bool escape = !length || text_is_control(code_point);
 
 		if (used + (escape ? 4 : length) >= size)
 			break;
@@ -57,4 +58,13 @@ const char *text_printable(char *out, size_t size, const char *text)
 	}
 	out[used] = '\0';
 	return out;
+}
+
+char *text_printable_copy(const char *text)
+{
+	size_t size = 4 * strlen(text) + 1;
+	char *copy = mem_alloc(size, 1);
+
+	text_printable(copy, size, text);
+	return copy;
 }

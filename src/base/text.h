@@ -9,9 +9,13 @@
  * the bytes there are no valid character. `text` ends with a NUL.
  */
 size_t text_decode(const char *text, uint32_t *code_point);
+/* C0 and C1 controls, line separators, and the marks that reorder the rest of a line. */
+bool text_is_control(uint32_t code_point);
 
 /*
  * Copies `text` to `out`, with \xNN for each byte that is invalid UTF-8 or that a terminal would
  * act on. What does not fit is cut between characters. Returns `out`.
  */
 const char *text_printable(char *out, size_t size, const char *text);
+/* The same at any length. The caller frees it. */
+char *text_printable_copy(const char *text);

@@ -11,7 +11,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "cli/outfile.h"
-#include "view/label.h"
+#include "view/verdict.h"
 
 int actions_check(const struct options *options, const char *input)
 {
@@ -91,16 +91,12 @@ static void add_id(struct environment *environment, const char *variable, uint32
 static void describe_hit(struct environment *environment, struct names *names,
 			 const struct explanation *hit)
 {
-	static const char *const triggers[] = { [TRIGGER_WAIT] = "wait",
-						[TRIGGER_HOLD] = "hold",
-						[TRIGGER_DEADLOCK] = "deadlock",
-						[TRIGGER_WORST] = "worst" };
 	const struct record *record = hit->record;
 	struct actor holder =
 		record->holding_count ? record->holdings[0].task : (struct actor){ 0 };
 	AUTO_FREE char *lock = label_lock(names, &record->lock);
 
-	add_name(environment, "SPLAT_TRIGGER", triggers[hit->trigger]);
+	add_name(environment, "SPLAT_TRIGGER", verdict_trigger_name(hit->trigger));
 	add_name(environment, "SPLAT_LOCK", lock);
 	add_entry(environment, mem_printf("SPLAT_LOCK_ADDRESS=0x%" PRIx64, record->lock.address));
 	add_entry(environment, mem_printf("SPLAT_WAIT_NS=%" PRIu64, record->duration_ns));

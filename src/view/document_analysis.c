@@ -182,10 +182,6 @@ static void put_verdict(struct json *json, struct names *names,
 
 void document_analysis(struct json *json, const struct snapshot *snapshot)
 {
-	static const char *const triggers[] = { [TRIGGER_WAIT] = "wait",
-						[TRIGGER_HOLD] = "hold",
-						[TRIGGER_DEADLOCK] = "deadlock",
-						[TRIGGER_WORST] = "worst" };
 	const struct explanation *explanation = snapshot->explanation;
 
 	if (!explanation) {
@@ -196,7 +192,7 @@ void document_analysis(struct json *json, const struct snapshot *snapshot)
 	bool is_worst = explanation->trigger == TRIGGER_WORST;
 
 	json_open(json, "analysis", '{');
-	json_string(json, "trigger", triggers[explanation->trigger]);
+	json_string(json, "trigger", verdict_trigger_name(explanation->trigger));
 	json_nonzero(json, "threshold_ns", explanation->threshold_ns);
 	put_record_keys(json, snapshot->names, explanation->record);
 	json_break(json);

@@ -2,16 +2,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/mem.h"
 #include "base/text.h"
 #include "view/document.h"
 #include "view/histogram.h"
 
 static void put_text(FILE *out, const char *text)
 {
-	size_t size = 4 * strlen(text) + 1;
-	AUTO_FREE char *safe = mem_alloc(size, 1);
-	bool is_quoted = strpbrk(text_printable(safe, size, text), ",\";") != NULL;
+	AUTO_FREE char *safe = text_printable_copy(text);
+	bool is_quoted = strpbrk(safe, ",\";") != NULL;
 	const char *first = safe + strspn(safe, " ");
 
 	if (is_quoted)

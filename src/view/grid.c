@@ -6,6 +6,7 @@
 
 #include "base/map.h"
 #include "base/mem.h"
+#include "symbols/hash.h"
 
 /* Below this width the columns move together, to leave room for names. */
 #define ROOMY_WIDTH 100
@@ -165,13 +166,6 @@ void grid_add_title(struct grid *grid, const char *title, unsigned int indent)
 	add_line(grid, mem_strdup(title), indent, NULL, NULL);
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-	for (; *text; text++)
-		hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-	return hash;
-}
-
 /* Sets needs_address on the sites, and the locks of one process, that read the same, and only on
  * those. */
 static void mark_twins(struct grid *grid)
@@ -184,7 +178,8 @@ static void mark_twins(struct grid *grid)
 		if (!line->lock && !line->site)
 			continue;
 
-		uint64_t hash = hash_text(line->origin ? line->origin->line : 0, line->label);
+		uint64_t hash = hash_of(line->label, strlen(line->label)) +
+				(line->origin ? line->origin->line : 0);
 		uint32_t pid = line->lock ? line->lock->pid : 0;
 		struct grid_line *first = map_get(&firsts, hash, pid);
 

@@ -5,13 +5,6 @@
 
 #include "base/text.h"
 
-static bool needs_escape(uint32_t code_point)
-{
-	/* JSON allows the later ones, but the document may be read on a terminal. */
-	return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0) ||
-	       (code_point >= 0x2028 && code_point <= 0x202e);
-}
-
 void json_write_string(FILE *out, const char *text)
 {
 	if (!text) {
@@ -25,7 +18,8 @@ void json_write_string(FILE *out, const char *text)
 
 		if (!length) {
 			fprintf(out, "\\\\x%02x", (unsigned char)*text);
-		} else if (needs_escape(code_point)) {
+		} else if (text_is_control(code_point)) {
+			/* JSON allows some, but the document may be read on a terminal. */
 			fprintf(out, "\\u%04x", code_point);
 		} else {
 			if (*text == '"' || *text == '\\')

@@ -35,6 +35,16 @@ const char *verdict_name(enum verdict verdict)
 	return verdicts[verdict].name;
 }
 
+const char *verdict_trigger_name(enum trigger trigger)
+{
+	static const char *const triggers[] = { [TRIGGER_WAIT] = "wait",
+						[TRIGGER_HOLD] = "hold",
+						[TRIGGER_DEADLOCK] = "deadlock",
+						[TRIGGER_WORST] = "worst" };
+
+	return triggers[trigger];
+}
+
 /* The kernel's events do not tell FIFO from round-robin; both show as FIFO. */
 struct figure verdict_priority(int32_t prio)
 {

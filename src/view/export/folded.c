@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "view/export.h"
 #include "view/export/bytes.h"
 #include "view/export/profile.h"
@@ -20,7 +21,7 @@ struct folded {
 
 static void add_frame(struct bytes *line, const char *raw)
 {
-	AUTO_FREE char *text = profile_text(raw);
+	AUTO_FREE char *text = text_printable_copy(raw);
 
 	if (line->size)
 		bytes_add(line, ";", 1);

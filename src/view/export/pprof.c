@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "view/export.h"
 #include "view/export/bytes.h"
 #include "view/export/profile.h"
@@ -92,7 +93,7 @@ static uint64_t string_id(struct pprof *pprof, const char *raw)
 	if (!raw || !*raw)
 		return 0;
 
-	AUTO_FREE char *text = profile_text(raw);
+	AUTO_FREE char *text = text_printable_copy(raw);
 	text_id id = names_add_text(pprof->strings, text, strlen(text));
 
 	if (id > pprof->string_count) {

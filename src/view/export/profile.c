@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "view/export/profile.h"
 
-#include <string.h>
-
-#include "base/mem.h"
-#include "base/text.h"
-
 static const char *process_name(const struct names *names, const struct process_info *process)
 {
 	const char *comm = process ? names_text(names, process->comm) : NULL;
@@ -41,13 +36,4 @@ void profile_for_each(const struct snapshot *snapshot, const struct view_options
 		visit(context, &sample);
 		backtrace_clear(&sample.backtrace);
 	}
-}
-
-char *profile_text(const char *raw)
-{
-	size_t size = strlen(raw) * 4 + 1;
-	char *text = mem_alloc(size, 1);
-
-	text_printable(text, size, raw);
-	return text;
 }

@@ -22,6 +22,3 @@ struct profile_sample {
 void profile_for_each(const struct snapshot *snapshot, const struct view_options *options,
 		      void (*visit)(void *context, const struct profile_sample *sample),
 		      void *context);
-
-/* text_printable() at any length. The caller frees it. */
-char *profile_text(const char *raw);
