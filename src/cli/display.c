@@ -60,7 +60,7 @@ static enum refresh choose_refresh(const struct display *display, bool live)
 {
 	const struct options *options = display->options;
 
-	if (options->view.format == FORMAT_PROMETHEUS && display->output.is_regular)
+	if (options->view.format == FORMAT_PROMETHEUS && display->output.real_path)
 		return REFRESH_METRICS;
 	if (!live || !display->output.file || options->subcommand != RUN_TOP || options->quiet ||
 	    options->view.format != FORMAT_TEXT || options->view.analysis_only)

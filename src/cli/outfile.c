@@ -30,13 +30,14 @@ static int open_keeping(struct outfile *output)
 	return fd < 0 && errno == EEXIST ? open(output->path, flags | O_CREAT, 0666) : fd;
 }
 
-static bool is_file(const struct stat *file, const char *path)
+bool outfile_is(const struct outfile *output, const char *path)
 {
-	struct stat other;
+	struct stat own, other;
 
-	if (!path || (strcmp(path, "-") != 0 ? stat(path, &other) : fstat(STDIN_FILENO, &other)))
+	if (!output->is_regular || !path || fstat(fileno(output->file), &own) ||
+	    (strcmp(path, "-") != 0 ? stat(path, &other) : fstat(STDIN_FILENO, &other)))
 		return false;
-	return other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+	return other.st_dev == own.st_dev && other.st_ino == own.st_ino;
 }
 
 int outfile_open(struct outfile *output, const char *path, const char *input)
@@ -57,7 +58,9 @@ int outfile_open(struct outfile *output, const char *path, const char *input)
 		return error;
 	}
 	output->is_regular = !is_stdout && S_ISREG(file.st_mode);
-	if (output->is_regular && is_file(&file, input))
+	/* Only now: a link such as /dev/stdout leads nowhere once the file has been replaced. */
+	output->real_path = output->is_regular ? realpath(path, NULL) : NULL;
+	if (outfile_is(output, input))
 		return log_error(-EEXIST,
 				 "%s is the trace that is being read; choose another file to write",
 				 path);
@@ -90,6 +93,7 @@ int outfile_close(struct outfile *output)
 
 	if (output->provisional)
 		unlink(output->path);
+	free(output->real_path);
 	*output = (struct outfile){ 0 };
 	return error;
 }
@@ -109,20 +113,28 @@ int outfile_check(const char *path, const char *input)
 	return error;
 }
 
+static int copy_rights(int from, int to)
+{
+	struct stat old;
+
+	if (fstat(from, &old))
+		return -1;
+	/* Only root may give a file away. */
+	(void)!fchown(to, old.st_uid, old.st_gid);
+	return fchmod(to, old.st_mode & 0777);
+}
+
 int outfile_replace(struct outfile *output, const char *text, size_t size)
 {
-	AUTO_FREE char *real = realpath(output->path, NULL);
-	const char *path = real ? real : output->path;
 	/* Not *.prom, so a collector passes it over. */
-	AUTO_FREE char *draft = mem_printf("%s.XXXXXX", path);
+	AUTO_FREE char *draft = mem_printf("%s.XXXXXX", output->real_path);
 	AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
-	struct stat old;
 
 	if (fd < 0)
 		return outfile_failed(output, -errno);
 	errno = ENOSPC;
-	if (write(fd, text, size) != (ssize_t)size || fstat(fileno(output->file), &old) ||
-	    fchmod(fd, old.st_mode & 0777) || rename(draft, path)) {
+	if (write(fd, text, size) != (ssize_t)size || copy_rights(fileno(output->file), fd) ||
+	    rename(draft, output->real_path)) {
 		int error = outfile_failed(output, -errno);
 
 		unlink(draft);

@@ -88,3 +88,11 @@ add_up() { awk '{ sum += $NF } END { printf "%.0f\n", sum }' "$@"; }
 	"$SPLAT" --format folded -o folded -- "$SAMPLE/contend" 1000 >sample.out
 	grep -q '^contend;thread_main;contend;\[the_lock\] [0-9]*$' folded
 }
+
+@test "exports: metrics replace the file that a link leads to, and keep its owner and mode" {
+	ln -s /proc/self/fd/1 stdout
+	install -o 1234 -m 640 /dev/null splat.prom
+	"$SPLAT" --engine preload --format prometheus --interval 10ms -o stdout -- sleep 0.2 >splat.prom
+	[[ -L stdout && $(stat -c '%u %a' splat.prom) == '1234 640' ]]
+	grep -q '^splat_info' splat.prom
+}
