@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 
 int io_write_all(int fd, const char *bytes, size_t size)
 {
@@ -17,4 +18,13 @@ int io_write_all(int fd, const char *bytes, size_t size)
 		size -= (size_t)MAX(done, 0);
 	}
 	return 0;
+}
+
+bool io_is_told_to_stop(void)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+	       sigismember(&pending, SIGHUP) || sigismember(&pending, SIGQUIT);
 }

@@ -5,3 +5,5 @@
 
 /* Waits until all is written, even if `fd` does not block. Returns 0 or a negative errno. */
 int io_write_all(int fd, const char *bytes, size_t size);
+/* The run loop blocks the signals that stop splat. For waits outside it: whether one is pending. */
+bool io_is_told_to_stop(void);

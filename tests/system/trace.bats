@@ -133,6 +133,17 @@ has_ledger() { read_json trace.zst && grep -q ledger_lock report.json; }
 	grep -q 'stopped while waiting' splat.err
 }
 
+@test "Ctrl-C ends the search of a long file for splat's events" {
+	need_command zstd
+	yes ' a-1 [000] 1.000000: other: x=1' | head -n 1000000 | zstd -q >part.zst
+	for _ in {1..1000}; do echo part.zst; done | xargs cat >long.zst
+	background "$SPLAT" report long.zst 2>splat.err
+	eventually has_open "$PID" "$PWD/long.zst"
+	kill -INT "$PID"
+	finish "$PID" 1
+	grep -q 'stopped while waiting' splat.err
+}
+
 has_open() { readlink "/proc/$1"/fd/* | grep -qxF "$2"; }
 
 @test "a full disk is an error" {

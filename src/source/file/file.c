@@ -168,6 +168,7 @@ int file_source_create(const struct file_config *config, struct names *names,
 	};
 	if (!reader->is_native)
 		file->resolver = resolver_create(&file->source, names, config->symfs);
+	reader->input.is_in_run_loop = true;
 	*source = &file->source;
 	return 0;
 }

@@ -5,11 +5,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "source/file/format.h"
@@ -58,23 +58,21 @@ static bool is_ready(const struct input *input, int timeout_ms)
 	return poll(&(struct pollfd){ .fd = input->fd, .events = POLLIN }, 1, timeout_ms) > 0;
 }
 
-/* The run loop blocks these signals, and cannot look at them before the source exists. */
-static bool is_told_to_stop(void)
+static int check_signals(const struct input *input)
 {
-	sigset_t pending;
-
-	sigpending(&pending);
-	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-	       sigismember(&pending, SIGHUP) || sigismember(&pending, SIGQUIT);
+	if (input->is_in_run_loop || !io_is_told_to_stop())
+		return 0;
+	return log_error(-EINTR, "stopped while waiting for the start of %s", input->name);
 }
 
 int input_wait(const struct input *input, int timeout_ms)
 {
 	for (int64_t waited_ms = 0; timeout_ms < 0 || waited_ms < timeout_ms;
 	     waited_ms += WAIT_SLICE_MS) {
-		if (is_told_to_stop())
-			return log_error(-EINTR, "stopped while waiting for the start of %s",
-					 input->name);
+		int error = check_signals(input);
+
+		if (error)
+			return error;
 		if (is_ready(input, WAIT_SLICE_MS))
 			return 1;
 	}
@@ -135,6 +133,10 @@ static void make_room(struct input *input)
 /* Adds at most CHUNK_BYTES to the buffer. */
 static int fill(struct input *input)
 {
+	int error = check_signals(input);
+
+	if (error)
+		return error;
 	input->end -= input->start;
 	if (input->start)
 		memmove(input->buffer, input->buffer + input->start, input->end);

@@ -17,6 +17,8 @@ struct input {
 	/* Of the line last returned, and whether it lacked its end. */
 	uint64_t line_number;
 	bool line_is_cut;
+	/* Until then nobody else looks at signals, so a pending one to stop is an error here. */
+	bool is_in_run_loop;
 
 	/* What is read and not yet returned lies from `start` to `end`. */
 	char *buffer;
@@ -41,8 +43,7 @@ bool input_is_cut(const struct input *input);
  * 0 at the end. The line is valid until the next call.
  */
 int input_line(struct input *input, char **line, size_t *length);
-/* Returns 1 once there is more to read, or 0 after timeout_ms, which may be -1. A pending signal to
- * stop is an error. */
+/* Returns 1 once there is more to read, or 0 after timeout_ms, which may be -1. */
 int input_wait(const struct input *input, int timeout_ms);
 /* Buffers `size` bytes, or what there is before the end or before a silence of timeout_ms. */
 int input_peek(struct input *input, size_t size, int timeout_ms);
