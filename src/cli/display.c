@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio_ext.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -40,11 +41,15 @@ struct display {
 	struct screen *screen;
 	struct spool *spool;
 	struct perfetto *perfetto;
+	/* What it writes to: a stream into the printer. */
+	FILE *timeline;
 	struct prometheus *prometheus;
 	/* /dev/null, for a command that must leave the keys to the screen. */
 	int no_input;
-	/* Each analysis of the run is in the output already. */
+	bool is_live;
+	/* Each analysis of the run is in the output already, or else counted here. */
 	bool printed_hits;
+	size_t missed_hits;
 	uint64_t next_progress_ns;
 	bool shows_progress;
 };
@@ -56,14 +61,14 @@ static bool is_capable_terminal(int fd)
 	return isatty(fd) && term && *term && strcmp(term, "dumb") != 0;
 }
 
-static enum refresh choose_refresh(const struct display *display, bool live)
+static enum refresh choose_refresh(const struct display *display)
 {
 	const struct options *options = display->options;
 
 	if (options->view.format == FORMAT_PROMETHEUS && display->output.real_path)
 		return REFRESH_METRICS;
-	if (!live || !display->output.file || options->subcommand != RUN_TOP || options->quiet ||
-	    options->view.format != FORMAT_TEXT || options->view.analysis_only)
+	if (!display->is_live || !display->output.file || options->subcommand != RUN_TOP ||
+	    options->quiet || options->view.format != FORMAT_TEXT || options->view.analysis_only)
 		return REFRESH_NOTHING;
 	if (options->batch || !display->output.is_stdout || !is_capable_terminal(STDOUT_FILENO))
 		return REFRESH_BLOCK;
@@ -98,7 +103,8 @@ int display_create(const struct options *options, const char *input, struct disp
 
 	if (error)
 		return error;
-	made->refresh = choose_refresh(made, !input);
+	made->is_live = !input;
+	made->refresh = choose_refresh(made);
 	if (made->refresh == REFRESH_SCREEN) {
 		made->spool = spool_create();
 		made->no_input = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -114,6 +120,10 @@ void display_destroy(struct display *display)
 {
 	if (!display)
 		return;
+	if (display->timeline) {
+		__fpurge(display->timeline);
+		fclose(display->timeline);
+	}
 	display_end(display);
 	perfetto_destroy(display->perfetto);
 	prometheus_destroy(display->prometheus);
@@ -145,21 +155,42 @@ void display_command_streams(const struct display *display, int streams[3])
 	}
 }
 
+static int queue_output(struct display *display, const char *text, size_t size)
+{
+	if (!display->printer)
+		display->printer = printer_create(fileno(display->output.file));
+	/* display_end() reports it. */
+	return printer_add(display->printer, text, size) ? -EPIPE : 0;
+}
+
+static ssize_t queue_timeline(void *display, const char *text, size_t size)
+{
+	return queue_output(display, text, size) ? 0 : (ssize_t)size;
+}
+
+static void begin_timeline(struct display *display, struct names *names,
+			   const struct stream_info *stream)
+{
+	display->timeline = mem_or_exit(
+		fopencookie(display, "w", (cookie_io_functions_t){ .write = queue_timeline }));
+	display->perfetto = perfetto_create(display->timeline, names, stream);
+}
+
 int display_begin(struct display *display, struct names *names, const struct stream_info *stream)
 {
 	enum format format = display->options->view.format;
 
 	if (!display->output.file)
 		return 0;
-	if (format == FORMAT_PROMETHEUS)
+	if (display->refresh == REFRESH_METRICS) {
 		display->prometheus = prometheus_create();
-	if (display->refresh == REFRESH_METRICS)
 		return 0;
+	}
 
 	int error = outfile_begin(&display->output);
 
 	if (format == FORMAT_PERFETTO && !error)
-		display->perfetto = perfetto_create(display->output.file, names, stream);
+		begin_timeline(display, names, stream);
 	if (display->refresh == REFRESH_SCREEN) {
 		display->screen = screen_create(&display->options->view);
 		if (display->screen)
@@ -181,6 +212,13 @@ int display_pipe_fd(const struct display *display)
 	int fd = display->output.file ? fileno(display->output.file) : STDOUT_FILENO;
 
 	return !fstat(fd, &file) && S_ISFIFO(file.st_mode) ? fd : -1;
+}
+
+size_t display_backlog(const struct display *display)
+{
+	bool keeps_all = display->timeline || !display->is_live;
+
+	return keeps_all && display->printer ? printer_backlog(display->printer) : 0;
 }
 
 void display_span(struct display *display, const struct span *span)
@@ -210,13 +248,7 @@ static int page_send(struct display *display, struct page *page)
 
 	if (display->refresh == REFRESH_METRICS)
 		return outfile_replace(&display->output, text, page->size);
-	if (!display->printer)
-		display->printer = printer_create(fileno(display->output.file));
-
-	int error = printer_add(display->printer, text, page->size);
-
-	/* display_end() reports it. */
-	return error ? -EPIPE : 0;
+	return queue_output(display, text, page->size);
 }
 
 static int refresh_text(struct display *display, const struct snapshot *snapshot)
@@ -259,8 +291,8 @@ int display_refresh(struct display *display, const struct snapshot *snapshot, st
 	}
 	if (display->refresh == REFRESH_METRICS)
 		return refresh_metrics(display, snapshot);
-	if (display->perfetto && ferror(display->output.file))
-		return outfile_flush(&display->output);
+	if (display->timeline && ferror(display->timeline))
+		return -EPIPE;
 	return display->refresh == REFRESH_NOTHING ? 0 : refresh_text(display, snapshot);
 }
 
@@ -272,8 +304,10 @@ int display_hit(struct display *display, const struct snapshot *snapshot)
 	    display->refresh == REFRESH_IN_PLACE)
 		return 0;
 	display->printed_hits = true;
-	if (display->printer && printer_backlog(display->printer) > HITS_BACKLOG_MAX)
+	if (display->printer && printer_backlog(display->printer) > HITS_BACKLOG_MAX) {
+		display->missed_hits++;
 		return 0;
+	}
 	view_print_analysis(page_open(&page), snapshot);
 	fputc('\n', page.file);
 	if (!display->screen)
@@ -297,17 +331,22 @@ void display_progress(struct display *display, uint64_t read_bytes, uint64_t tot
 		fprintf(stderr, CLEAR_LINE "splat: reading, %zu MB\r", (size_t)(read_bytes >> 20));
 }
 
+void display_close_screen(struct display *display)
+{
+	screen_destroy(display->screen);
+	display->screen = NULL;
+}
+
 int display_end(struct display *display)
 {
 	int error = printer_destroy(display->printer);
 
 	if (display->shows_progress)
 		fputs(CLEAR_LINE, stderr);
-	screen_destroy(display->screen);
+	display_close_screen(display);
 	spool_destroy(display->spool);
 	display->shows_progress = false;
 	display->printer = NULL;
-	display->screen = NULL;
 	display->spool = NULL;
 	return error ? outfile_failed(&display->output, error) : 0;
 }
@@ -319,12 +358,26 @@ static bool has_room_for_analysis(const struct display *display)
 	return display->output.file && (format == FORMAT_TEXT || format == FORMAT_JSON);
 }
 
+static int finish_timeline(struct display *display, const struct model *model)
+{
+	perfetto_name_tasks(display->perfetto, model);
+	perfetto_finish(display->perfetto);
+	fflush(display->timeline);
+
+	int error = display_end(display);
+
+	return error ? error : outfile_close(&display->output);
+}
+
 int display_final(struct display *display, const struct snapshot *snapshot)
 {
 	const struct view_options *view = &display->options->view;
 	FILE *out = display->output.file;
 	struct snapshot last = *snapshot;
 
+	if (display->missed_hits)
+		log_notice("left out %zu analyses, since the output was not being read",
+			   display->missed_hits);
 	if (display->printed_hits && last.explanation && last.explanation->trigger != TRIGGER_WORST)
 		last.explanation = NULL;
 	if (last.explanation && !has_room_for_analysis(display))
@@ -335,12 +388,9 @@ int display_final(struct display *display, const struct snapshot *snapshot)
 		return refresh_metrics(display, &last);
 	if (display->refresh == REFRESH_IN_PLACE)
 		fputs(CLEAR_SCREEN, out);
-	if (display->perfetto) {
-		perfetto_name_tasks(display->perfetto, last.model);
-		perfetto_finish(display->perfetto);
-	} else {
-		view_print_final(out, &last, view);
-	}
+	if (display->perfetto)
+		return finish_timeline(display, last.model);
+	view_print_final(out, &last, view);
 
 	int error = outfile_flush(&display->output);
 

@@ -26,6 +26,9 @@ struct screen *display_screen(const struct display *display);
 /* For poll(), to notice a pipe whose reader has gone; -1 if it is not one. */
 int display_pipe_fd(const struct display *display);
 
+/* How much of a timeline, or of the analyses of a file, its reader has yet to take. */
+size_t display_backlog(const struct display *display);
+
 void display_span(struct display *display, const struct span *span);
 int display_refresh(struct display *display, const struct snapshot *snapshot, struct model *model);
 /* An analysis after which the run goes on. */
@@ -33,6 +36,8 @@ int display_hit(struct display *display, const struct snapshot *snapshot);
 /* Reading a file: how far it has got. */
 void display_progress(struct display *display, uint64_t read_bytes, uint64_t total_bytes);
 
-/* Gives the terminal back, and prints what was held back from it. */
+/* Gives the terminal back, without waiting for it. */
+void display_close_screen(struct display *display);
+/* The same, and then waits until all that was held back or queued is written. */
 int display_end(struct display *display);
 int display_final(struct display *display, const struct snapshot *snapshot);

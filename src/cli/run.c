@@ -11,7 +11,7 @@
 
 /* Past this share of the target's time, and of the run's, the probes change what they measure. */
 #define DISTORTING_SHARE 0.1
-#define TRACE_BACKLOG_MAX (8U << 20)
+#define OUTPUT_BACKLOG_MAX (8U << 20)
 #define PAUSE_NS (5 * NS_PER_MS)
 
 enum pace {
@@ -128,6 +128,13 @@ static void keep_time(struct run *run)
 		refresh(run, now_ns);
 }
 
+/* Of an output that may leave nothing out. */
+static bool reader_is_behind(const struct run *run)
+{
+	return (run->trace_printer && printer_backlog(run->trace_printer) > OUTPUT_BACKLOG_MAX) ||
+	       display_backlog(run->display) > OUTPUT_BACKLOG_MAX;
+}
+
 static enum pace read_source(struct run *run)
 {
 	struct event_sink sink = feed_sink(run);
@@ -135,9 +142,8 @@ static enum pace read_source(struct run *run)
 
 	if (run->drained)
 		return PACE_PAUSED;
-	/* The rings overflow meanwhile, and the trace says so; signals and -d still work. */
-	if (run->trace_printer && !run->stopping &&
-	    printer_backlog(run->trace_printer) > TRACE_BACKLOG_MAX)
+	/* The rings overflow meanwhile, and splat says so; signals and -d still work. */
+	if (!run->stopping && reader_is_behind(run))
 		return PACE_PAUSED;
 
 	int state = source->ops->read(source, &sink);
@@ -168,6 +174,7 @@ static void loop(struct run *run)
 		if (is_over(run))
 			break;
 		keep_time(run);
+		log_catch_up();
 		wait_for_work(run, pace);
 	}
 	if (run->input)
@@ -230,6 +237,12 @@ static void advise_on_reading(const struct run *run)
 	hints_clear(&hints);
 }
 
+static bool shows_losses(const struct view_options *view)
+{
+	return view->format == FORMAT_JSON || view->format == FORMAT_PROMETHEUS ||
+	       (view->format == FORMAT_TEXT && !view->no_header && !view->analysis_only);
+}
+
 static void advise(const struct run *run)
 {
 	const struct options *options = run->options;
@@ -240,6 +253,9 @@ static void advise(const struct run *run)
 			"%" PRIu64
 			" events were lost, so counts are too low; try a larger --buffer-size, or a cheaper --engine",
 			quality.lost);
+	else if (quality.lost && !shows_losses(&options->view))
+		log_notice("%s has lost %" PRIu64 " of its events, so counts are too low",
+			   run->input, quality.lost);
 	if (run->skip_backlog)
 		log_notice("skipped the backlog: the figures end where it began");
 	if (options->locks.count && !run->any_lock_wanted)
@@ -286,15 +302,14 @@ static void finish(struct run *run)
 static void publish(struct run *run)
 {
 	/* The terminal must be given back before a signal can end splat. */
-	if (!display_screen(run->display))
-		signals_release(&run->signals);
+	display_close_screen(run->display);
+	signals_release(&run->signals);
 
 	int error = display_end(run->display);
 	int trace_error = printer_destroy(run->trace_printer);
 	struct snapshot snapshot = feed_snapshot(run);
 
 	run->trace_printer = NULL;
-	signals_release(&run->signals);
 	if (error && error != -EPIPE)
 		run->error = error;
 	if (trace_error && !run->error)
@@ -321,7 +336,7 @@ static void run_destroy(struct run *run)
 		run->source->ops->destroy(run->source);
 	names_destroy(run->names);
 	identity_clear(&run->identity);
-	cleanup_fd(&run->signals.fd);
+	signals_release(&run->signals);
 }
 
 static enum exit_status exit_status(const struct run *run)

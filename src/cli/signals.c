@@ -45,6 +45,8 @@ int signals_block(struct signals *signals)
 		return log_error(
 			-errno,
 			"cannot watch for signals: %m; check the limit on open files (ulimit -n)");
+	/* No signal would end a wait for stderr now. */
+	log_allow_backlog(true);
 	return 0;
 }
 
@@ -89,6 +91,7 @@ void signals_release(struct signals *signals)
 	signals->fd = -1;
 	sigaddset(&set, SIGTSTP);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	log_allow_backlog(false);
 }
 
 void signals_restore(const struct signals *signals)

@@ -97,3 +97,37 @@ refused() {
 	eventually sh -c "kill -TERM $PID; sleep 0.1; ! grep -qs '^State:.[RS]' /proc/$PID/status"
 	exec {reader}>&-
 }
+
+# stall_pipe: makes the file "pipe", which is full and has a reader that does not read.
+stall_pipe() {
+	mkfifo pipe
+	exec {READER}<>pipe
+	dd if=/dev/zero of=pipe oflag=nonblock bs=4096 2>/dev/null || true
+}
+
+# bats test_tags=asan
+@test "a timeline's reader that has stopped reading does not hold up -d, and then gets it whole" {
+	stall_pipe
+	background "$SPLAT" --engine preload --format perfetto -d 0.5 -o pipe \
+		-c "echo pid=\$\$; exec $SAMPLE/contend 100 2 1000000" >sample.out 2>splat.err
+	eventually grep -q '^pid=' sample.out
+	eventually has_ended "$(value pid)"
+	exec {rest}<pipe {READER}>&-
+	tr -d '\0' <&"$rest" >report.json
+	finish "$PID"
+	assert_json '.traceEvents | length > 0'
+}
+
+@test "a stderr that is not being read does not hold up -d, and loses no notice" {
+	need_root
+	stall_pipe
+	background sleep 600
+	background "$SPLAT" -q -d 0.2 -p "$PID" -t history.txt >splat.out 2>pipe
+	eventually grep -qs '^# end' history.txt
+	assert_clean "$PID"
+	exec {rest}<pipe {READER}>&-
+	tr -d '\0' <&"$rest" >splat.err
+	finish "$PID"
+	is_tracing
+	grep -q 'saved the events' splat.err
+}

@@ -65,6 +65,8 @@ figures() { json '{duration_ns, quality, system, processes, tasks, locks}'; }
 	grep -q "damaged.txt: line $line is damaged" splat.err
 	assert_json '.quality.lost | is(1)' 'lock("the_lock") | [.acquisitions, .releases] | is([8, 7])' \
 		'lock("the_lock").hold.count < 8'
+	# This format has no place for the loss.
+	"$SPLAT" report --format csv damaged.txt 2>&1 >/dev/null | grep -q 'has lost 1 of'
 }
 
 @test "files that are no trace are refused by name" {
