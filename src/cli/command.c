@@ -206,9 +206,7 @@ void command_destroy(struct command *command)
 	/* A child that was never started ends on seeing this. */
 	shutdown(command->line, SHUT_RDWR);
 	close(command->line);
-	if (command_poll(command) < 0) {
+	if (command_poll(command) < 0)
 		family_end(command->pid);
-		waitpid(command->pid, NULL, 0);
-	}
 	free(command);
 }

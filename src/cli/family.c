@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cli/family.h"
 
+#include <errno.h>
 #include <libproc2/pids.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 
+#include "base/log.h"
 #include "base/map.h"
 #include "base/mem.h"
 #include "symbols/tasks.h"
@@ -63,26 +66,24 @@ static bool has_ended(pid_t child)
 	return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
 }
 
-/* Returns whether any member still ran. */
+/* Returns whether any member still ran and could be signalled. */
 static bool family_signal(struct family *family, int signal)
 {
 	const struct pids_fetch *all =
 		family->info ? procps_pids_reap(family->info, PIDS_FETCH_TASKS_ONLY) : NULL;
 	struct map alive = { 0 };
+	bool any = false;
 
 	if (all)
 		find_alive(family, all, &alive);
 	else if (!has_ended(family->child))
 		map_put(&alive, (uint64_t)family->child, 0, family);
 	map_for_each(slot, &alive) {
-		kill((pid_t)slot->a, signal);
+		any |= !kill((pid_t)slot->a, signal);
 		/* A stopped process takes no TERM until it runs. */
 		if (signal == SIGTERM)
 			kill((pid_t)slot->a, SIGCONT);
 	}
-
-	bool any = alive.count;
-
 	map_clear(&alive, NULL);
 	return any;
 }
@@ -99,6 +100,22 @@ static bool family_outlasts(struct family *family, int signal, uint64_t ns)
 	return false;
 }
 
+static void reap(pid_t child)
+{
+	/* /proc may have hidden it. */
+	int error = kill(child, SIGKILL) ? errno : 0;
+	uint64_t end_ns = clock_now_ns() + (error ? 0 : KILLED_WAIT_NS);
+
+	while (!waitpid(child, NULL, WNOHANG)) {
+		if (clock_now_ns() >= end_ns) {
+			log_notice("process %d still runs: %s; end it yourself", child,
+				   error ? strerror(error) : "it is stuck in the kernel");
+			return;
+		}
+		usleep(LOOK_EVERY_US);
+	}
+}
+
 void family_end(pid_t child)
 {
 	enum pids_item items[] = {
@@ -113,8 +130,7 @@ void family_end(pid_t child)
 		family.info = NULL;
 	if (family_signal(&family, SIGTERM) && family_outlasts(&family, 0, GRACE_NS))
 		family_outlasts(&family, SIGKILL, KILLED_WAIT_NS);
-	/* /proc may have hidden it. */
-	kill(child, SIGKILL);
+	reap(child);
 	if (family.info)
 		procps_pids_unref(&family.info);
 	map_clear(&family.members, NULL);

@@ -4,7 +4,8 @@
 #include <sys/types.h>
 
 /*
- * Ends a child of splat that is not reaped yet, and its descendants: TERM, then KILL for those that
- * stay. They share splat's process group, to keep the terminal, so the group cannot be signalled.
+ * Ends and reaps a child of splat, with its descendants: TERM, then KILL for those that stay. They
+ * share splat's process group, to keep the terminal, so the group cannot be signalled. A child that
+ * cannot be ended, such as a setuid one, is named and left.
  */
 void family_end(pid_t child);

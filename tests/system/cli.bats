@@ -131,3 +131,15 @@ stall_pipe() {
 	is_tracing
 	grep -q 'saved the events' splat.err
 }
+
+@test "a command that splat may not signal is named and not waited for" {
+	need_root
+	need_command setpriv
+	background setpriv --bounding-set -kill "$SPLAT" --engine preload --user nobody -q -d 0.2 \
+		-c 'echo pid=$$; exec sleep 600' >sample.out 2>splat.err
+	eventually grep -q '^pid=' sample.out
+	eventually has_ended "$PID" || true
+	kill "$(value pid)"
+	finish "$PID"
+	grep -q "process $(value pid) still runs" splat.err
+}
