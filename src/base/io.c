@@ -5,6 +5,8 @@
 #include <poll.h>
 #include <signal.h>
 
+#define WAIT_SLICE_MS 20
+
 int io_write_all(int fd, const char *bytes, size_t size)
 {
 	while (size) {
@@ -27,4 +29,13 @@ bool io_is_told_to_stop(void)
 	sigpending(&pending);
 	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
 	       sigismember(&pending, SIGHUP) || sigismember(&pending, SIGQUIT);
+}
+
+int io_wait(int fd, short events, uint64_t deadline_ns)
+{
+	if (poll(&(struct pollfd){ fd, events }, 1, WAIT_SLICE_MS) > 0)
+		return 1;
+	if (io_is_told_to_stop())
+		return -EINTR;
+	return clock_now_ns() >= deadline_ns ? -ETIME : 0;
 }

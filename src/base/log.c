@@ -10,7 +10,7 @@
 
 static enum log_level log_level = LOG_NORMAL;
 
-/* The lines that stderr could not take at once. */
+/* The lines that stderr could not take at once. stderr's own lock guards them. */
 static struct {
 	bool is_allowed;
 	char text[16384];
@@ -30,6 +30,7 @@ static bool may_write(void)
 /* A line at a time, which is no more than a pipe that has any room takes whole. */
 void log_catch_up(void)
 {
+	flockfile(stderr);
 	while (backlog.text[0] && may_write()) {
 		const char *rest = strchr(backlog.text, '\n') + 1;
 
@@ -41,12 +42,15 @@ void log_catch_up(void)
 			backlog.dropped);
 		backlog.dropped = 0;
 	}
+	funlockfile(stderr);
 }
 
 void log_allow_backlog(bool is_allowed)
 {
+	flockfile(stderr);
 	backlog.is_allowed = is_allowed;
 	log_catch_up();
+	funlockfile(stderr);
 }
 
 static void add_line(const char *line)
@@ -71,7 +75,9 @@ static PRINTF_LIKE(2, 0) void log_line(enum log_level level, const char *format,
 	if (level > log_level)
 		return;
 	vsnprintf(raw, sizeof(raw), format, args);
+	flockfile(stderr);
 	add_line(text_printable(safe, sizeof(safe), raw));
+	funlockfile(stderr);
 	errno = saved_errno;
 }
 

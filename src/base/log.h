@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * One line on stderr, starting with "splat: ". Control characters in it are escaped, so names from
- * traced programs may be passed as they are. errno is kept, and %m works. For the main thread only.
+ * traced programs may be passed as they are. errno is kept, and %m works.
  */
 #pragma once
 

@@ -2,202 +2,233 @@
 #include "cli/actions.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <spawn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "base/text.h"
-#include "cli/outfile.h"
-#include "view/verdict.h"
+#include "cli/shell.h"
+
+/* Whom a signal action means, fixed at the start: by the hit, the number may be a stranger's. */
+struct recipient {
+	pid_t pid;
+	/* -1 where the kernel gives none: then only the number is left to go by. */
+	int pidfd;
+	bool is_gone;
+};
+
+struct actions {
+	const struct options *options;
+	/* One for each action. */
+	struct recipient *recipients;
+	struct shell shell;
+	/* While the shell runs: the action that follows it. */
+	size_t next;
+};
+
+static int check_file(const struct options *options, const char *path, const char *input)
+{
+	if (options->subcommand != RUN_TRACE && options->output && !strcmp(options->output, path))
+		return log_error(-EEXIST,
+				 "%s cannot take both the output and the trace; give -o another file",
+				 path);
+	return outfile_check(path, input);
+}
 
 int actions_check(const struct options *options, const char *input)
 {
-	int error = options->trace_file ? outfile_check(options->trace_file, input) : 0;
+	int error = options->trace_file ? check_file(options, options->trace_file, input) : 0;
 
 	for (size_t i = 0; !error && i < options->action_count; i++) {
 		if (options->actions[i].kind == DO_TRACE)
-			error = outfile_check(options->actions[i].text, input);
+			error = check_file(options, options->actions[i].text, input);
 	}
 	return error;
 }
 
-static int save_trace(const struct action_context *context, const char *path)
+static struct recipient recipient_of(const struct action *action)
 {
-	struct outfile output;
-	int error = outfile_open(&output, path, NULL);
+	struct recipient recipient = { .pidfd = -1 };
 
-	if (!error)
-		error = outfile_begin(&output);
-	if (!error) {
-		struct writer_config config = { fileno(output.file), output.path, context->stream,
-						context->options->argv,
-						.from_file = context->options->input ||
-							     context->options->subcommand ==
-								     RUN_REPORT };
-
-		error = history_save(context->history, &config, context->names, context->now_ns);
-	}
-
-	int closed = outfile_close(&output);
-
-	if (!error && !closed)
-		log_notice("saved the events before the stop; read them with 'splat report %s'",
-			   path);
-	return error ? error : closed;
+	if (action->kind != DO_SIGNAL)
+		return recipient;
+	recipient.pid = action->pid ? (pid_t)action->pid : getppid();
+	recipient.pidfd = (int)syscall(SYS_pidfd_open, recipient.pid, 0);
+	/* 0 would be the whole process group: the parent is outside this PID namespace. */
+	recipient.is_gone = !recipient.pid || (recipient.pidfd < 0 && errno == ESRCH);
+	return recipient;
 }
 
-static int send_signal(const struct action *action)
+struct actions *actions_create(const struct options *options)
 {
-	pid_t pid = action->pid ? (pid_t)action->pid : getppid();
+	struct actions *actions = mem_alloc(1, sizeof(*actions));
 
-	/* 0 would be the whole process group: the parent is outside this PID namespace. */
-	if (pid > 0 && !kill(pid, action->signal))
+	actions->options = options;
+	actions->recipients = mem_alloc(options->action_count, sizeof(*actions->recipients));
+	for (size_t i = 0; i < options->action_count; i++)
+		actions->recipients[i] = recipient_of(&options->actions[i]);
+	return actions;
+}
+
+void actions_destroy(struct actions *actions)
+{
+	if (!actions)
+		return;
+	shell_clear(&actions->shell);
+	for (size_t i = 0; i < actions->options->action_count; i++)
+		cleanup_fd(&actions->recipients[i].pidfd);
+	free(actions->recipients);
+	free(actions);
+}
+
+static int send_signal(const struct recipient *recipient, int signal)
+{
+	errno = ESRCH;
+	if (recipient->pidfd >= 0
+		    ? !syscall(SYS_pidfd_send_signal, recipient->pidfd, signal, NULL, 0)
+		    : !recipient->is_gone && !kill(recipient->pid, signal))
 		return 0;
 	return log_error(-ESRCH,
-			 "--on-threshold: cannot send signal %d to process %d: %s; check the pid",
-			 action->signal, pid, strerror(pid > 0 ? errno : ESRCH));
+			 "--on-threshold: cannot send signal %d to process %d: %m; check the pid",
+			 signal, recipient->pid);
 }
 
-struct environment {
-	char **entries;
-	size_t count;
+/* A pipe or a terminal, whose reader is given up on at a signal or at the deadline. */
+struct slow_file {
+	int fd;
+	uint64_t deadline_ns;
 };
 
-static void add_entry(struct environment *environment, char *entry)
+static int send_to_slow_file(void *context, const char *bytes, size_t size)
 {
-	environment->entries = mem_grow(environment->entries, environment->count, sizeof(char *));
-	environment->entries[environment->count++] = entry;
-}
+	const struct slow_file *file = context;
 
-static void add_name(struct environment *environment, const char *variable, const char *name)
-{
-	char safe[1024];
+	while (size) {
+		int ready = io_wait(file->fd, POLLOUT, file->deadline_ns);
+		size_t part = ready > 0 ? MIN(size, PIPE_BUF) : 0;
+		int error = ready < 0 ? -EPIPE : io_write_all(file->fd, bytes, part);
 
-	add_entry(environment, mem_printf("%s=%s", variable,
-					  text_printable(safe, sizeof(safe), name ? name : "")));
-}
-
-/* An id that is not known is an empty string, so that `kill $SPLAT_HOLDER_PID` never means "kill
- * 0". */
-static void add_id(struct environment *environment, const char *variable, uint32_t id)
-{
-	add_entry(environment,
-		  id ? mem_printf("%s=%" PRIu32, variable, id) : mem_printf("%s=", variable));
-}
-
-static void describe_hit(struct environment *environment, struct names *names,
-			 const struct explanation *hit)
-{
-	const struct record *record = hit->record;
-	struct actor holder =
-		record->holding_count ? record->holdings[0].task : (struct actor){ 0 };
-	AUTO_FREE char *lock = label_lock(names, &record->lock);
-
-	add_name(environment, "SPLAT_TRIGGER", verdict_trigger_name(hit->trigger));
-	add_name(environment, "SPLAT_LOCK", lock);
-	add_entry(environment, mem_printf("SPLAT_LOCK_ADDRESS=0x%" PRIx64, record->lock.address));
-	add_entry(environment, mem_printf("SPLAT_WAIT_NS=%" PRIu64, record->duration_ns));
-	add_id(environment, "SPLAT_PID", record->task.pid);
-	add_id(environment, "SPLAT_TID", record->task.tid);
-	add_name(environment, "SPLAT_COMM", names_text(names, record->task.comm));
-	add_id(environment, "SPLAT_HOLDER_PID", holder.pid);
-	add_id(environment, "SPLAT_HOLDER_TID", holder.tid);
-	add_name(environment, "SPLAT_HOLDER_COMM", names_text(names, holder.comm));
-}
-
-static bool is_set(const struct environment *environment, size_t count, const char *entry)
-{
-	for (size_t i = 0; i < count; i++) {
-		if (!strncmp(environment->entries[i], entry,
-			     strcspn(environment->entries[i], "=") + 1))
-			return true;
+		if (error)
+			return error;
+		bytes += part;
+		size -= part;
 	}
-	return false;
-}
-
-static int spawn_shell(const struct action_context *context, const char *command,
-		       char *const *entries, pid_t *pid)
-{
-	const char *words[] = { "sh", "-c", command, NULL };
-	posix_spawn_file_actions_t files;
-	posix_spawnattr_t attributes;
-
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &context->signals->old_mask);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	posix_spawn_file_actions_init(&files);
-	if (context->stdout_fd >= 0)
-		posix_spawn_file_actions_adddup2(&files, context->stdout_fd, STDOUT_FILENO);
-
-	int error = posix_spawn(pid, "/bin/sh", &files, &attributes, (char *const *)words, entries);
-
-	posix_spawn_file_actions_destroy(&files);
-	posix_spawnattr_destroy(&attributes);
-	return error;
-}
-
-static int run_shell(const struct action_context *context, const char *command,
-		     const struct explanation *hit)
-{
-	struct environment environment = { 0 };
-	int status = 0;
-	pid_t pid;
-
-	describe_hit(&environment, context->names, hit);
-
-	size_t own = environment.count;
-
-	for (char **entry = environ; *entry; entry++) {
-		if (!is_set(&environment, own, *entry))
-			add_entry(&environment, *entry);
-	}
-	add_entry(&environment, NULL);
-
-	int error = spawn_shell(context, command, environment.entries, &pid);
-
-	while (own)
-		free(environment.entries[--own]);
-	free(environment.entries);
-	if (error)
-		return log_error(
-			-error,
-			"--on-threshold: cannot run /bin/sh: %s; check the limit on processes",
-			strerror(error));
-	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-	if (status)
-		log_notice("--on-threshold: '%s' ended with status %d", command,
-			   WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 	return 0;
 }
 
-static int run_action(const struct action_context *context, const struct action *action,
-		      const struct explanation *hit)
+/* Opening a named pipe waits for a reader. Returns -EPIPE if none comes. */
+static int open_trace(struct outfile *output, const char *path, uint64_t deadline_ns)
 {
+	AUTO_CLOSE int pipe_fd = -1;
+	struct stat file;
+
+	while (!stat(path, &file) && S_ISFIFO(file.st_mode) &&
+	       (pipe_fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0 && errno == ENXIO) {
+		if (io_wait(-1, 0, deadline_ns))
+			return -EPIPE;
+	}
+
+	int error = outfile_open(output, path, NULL);
+
+	return error ? error : outfile_begin(output);
+}
+
+static int write_history(const struct options *options, const struct action_context *context,
+			 const struct outfile *output)
+{
+	struct slow_file slow = { fileno(output->file), context->deadline_ns };
+	struct writer_config config = {
+		slow.fd, output->path, context->stream, options->argv,
+		.from_file = options->input || options->subcommand == RUN_REPORT,
+	};
+
+	if (!output->is_regular)
+		config.relay = (struct relay){ send_to_slow_file, &slow };
+	return history_save(context->history, &config, context->names, context->now_ns);
+}
+
+static int save_trace(const struct options *options, const struct action_context *context,
+		      const char *path)
+{
+	struct outfile output = { 0 };
+
+	/* That file has these events already, and all before them. */
+	if (outfile_is(context->whole_trace, path))
+		return 0;
+
+	int error = open_trace(&output, path, context->deadline_ns);
+
+	if (!error)
+		error = write_history(options, context, &output);
+
+	int closed = outfile_close(&output);
+
+	if (error == -EPIPE)
+		log_notice("the reader of %s did not take all the events before the stop", path);
+	else if (!error && !closed)
+		log_notice("saved the events before the stop; read them with 'splat report %s'",
+			   path);
+	return error && error != -EPIPE ? error : closed;
+}
+
+static int start_action(struct actions *actions, const struct action_context *context, size_t index)
+{
+	const struct action *action = &actions->options->actions[index];
+
 	switch (action->kind) {
 	case DO_TRACE:
-		return save_trace(context, action->text);
+		return save_trace(actions->options, context, action->text);
 	case DO_SIGNAL:
-		return send_signal(action);
+		return send_signal(&actions->recipients[index], action->signal);
 	case DO_SHELL:
-		return run_shell(context, action->text, hit);
+		return shell_start(&actions->shell, action->text, context->signals,
+				   context->stdout_fd);
 	default:
 		return 0;
 	}
 }
 
-int actions_run(const struct action_context *context, const struct explanation *hit)
+static int run_from_next(struct actions *actions, const struct action_context *context)
 {
-	const struct options *options = context->options;
-	bool saves = options->trace_file && (hit || !options_has_threshold(options));
-	int error = saves ? save_trace(context, options->trace_file) : 0;
+	int error = 0;
 
-	for (size_t i = 0; hit && i < options->action_count; i++) {
-		int failed = run_action(context, &options->actions[i], hit);
+	for (;;) {
+		int waited =
+			actions->shell.pid ? shell_wait(&actions->shell, context->deadline_ns) : 0;
+
+		if (waited == -EINTR)
+			shell_clear(&actions->shell);
+		if (waited || actions->next == actions->options->action_count)
+			return error;
+
+		int failed = start_action(actions, context, actions->next++);
 
 		error = error ? error : failed;
 	}
-	return error;
+}
+
+int actions_run(struct actions *actions, const struct action_context *context,
+		const struct explanation *hit)
+{
+	const struct options *options = actions->options;
+	int error = options->trace_file ? save_trace(options, context, options->trace_file) : 0;
+
+	if (!hit)
+		return error;
+	shell_set_hit(&actions->shell, context->names, hit);
+	actions->next = 0;
+
+	int failed = run_from_next(actions, context);
+
+	return error ? error : failed;
+}
+
+int actions_resume(struct actions *actions, const struct action_context *context)
+{
+	return actions->shell.pid ? run_from_next(actions, context) : 0;
 }

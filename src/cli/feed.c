@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "base/io.h"
 #include "base/log.h"
-#include "cli/actions.h"
 #include "cli/lock_filter.h"
 #include "cli/run.h"
+
+/* How long after -d the hits from before it still get their actions. */
+#define LATE_ACTIONS_NS (400 * NS_PER_MS)
 
 static bool wants_lock(void *context, const struct lock_info *lock)
 {
@@ -84,20 +87,47 @@ struct snapshot feed_snapshot(struct run *run)
 				  run->options->no_analysis ? NULL : run->explanation };
 }
 
-void feed_act(struct run *run, const struct explanation *hit)
+static struct action_context action_context_of(const struct run *run, uint64_t deadline_ns)
 {
 	int streams[3];
 
 	display_command_streams(run->display, streams);
-
-	struct action_context context = {
-		run->options,		&run->signals, run->names,
-		&run->source->info,	run->history,  model_now_ns(run->model),
-		streams[STDOUT_FILENO],
+	return (struct action_context){
+		.signals = &run->signals,
+		.names = run->names,
+		.stream = &run->source->info,
+		.history = run->history,
+		.now_ns = model_now_ns(run->model),
+		.stdout_fd = streams[STDOUT_FILENO],
+		.whole_trace = &run->trace,
+		.deadline_ns = deadline_ns,
 	};
+}
 
-	/* The run goes on, and its report is still written. */
-	run->action_failed |= actions_run(&context, hit) != 0;
+/* The probes are still in place, and any number of hits may be waiting in the rings. */
+static void act_and_go_on(struct run *run, const struct explanation *hit)
+{
+	uint64_t deadline_ns =
+		run->input || run->end_ns == UNKNOWN ? UNKNOWN : run->end_ns + LATE_ACTIONS_NS;
+	struct action_context context = action_context_of(run, deadline_ns);
+
+	/* With nothing but "continue" there is nothing to miss. */
+	if (run->options->action_count == 1 && !run->options->trace_file)
+		return;
+	if (run->interrupted || io_is_told_to_stop() || clock_now_ns() >= deadline_ns)
+		run->hits_without_actions++;
+	else
+		run->action_failed |= actions_run(run->actions, &context, hit) != 0;
+}
+
+void feed_act(struct run *run)
+{
+	struct action_context context = action_context_of(run, UNKNOWN);
+	int error = actions_resume(run->actions, &context);
+
+	if (run->halted || !options_has_threshold(run->options))
+		error = actions_run(run->actions, &context, run->halted ? run->explanation : NULL);
+	run->action_failed |= error != 0;
 }
 
 static void fill_stack(struct source *source, const struct actor *task, stack_id *stack)
@@ -137,7 +167,7 @@ static void go_on_after(struct run *run, const struct explanation *hit)
 	snapshot.explanation = hit;
 	if (!run->options->no_analysis)
 		run_keep_error(run, display_hit(run->display, &snapshot));
-	feed_act(run, hit);
+	act_and_go_on(run, hit);
 }
 
 static void take_hit(struct run *run, struct explanation *hit)

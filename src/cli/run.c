@@ -258,6 +258,8 @@ static void advise(const struct run *run)
 			   run->input, quality.lost);
 	if (run->skip_backlog)
 		log_notice("skipped the backlog: the figures end where it began");
+	if (run->hits_without_actions)
+		log_notice("the stop came before the actions for %zu of the hits", run->hits_without_actions);
 	if (options->locks.count && !run->any_lock_wanted)
 		log_notice("no lock matched --lock; run without it to see the locks' names");
 	if (run->halted && options->no_analysis)
@@ -293,8 +295,7 @@ static void finish(struct run *run)
 	}
 	/* The actions may want the command alive, but not probed. */
 	run->source->ops->detach(run->source);
-	if (run->halted || !options_has_threshold(run->options))
-		feed_act(run, run->halted ? run->explanation : NULL);
+	feed_act(run);
 	withdraw(run);
 }
 
@@ -324,6 +325,7 @@ static void publish(struct run *run)
 static void run_destroy(struct run *run)
 {
 	withdraw(run);
+	actions_destroy(run->actions);
 	display_destroy(run->display);
 	writer_destroy(run->writer);
 	printer_destroy(run->trace_printer);
@@ -353,6 +355,7 @@ int run_main(const struct options *options)
 {
 	struct run run = { .options = options,
 			   .signals.fd = -1,
+			   .actions = actions_create(options),
 			   .status.command_status = COMMAND_STATUS_UNKNOWN };
 
 	run.error = run_start(&run);

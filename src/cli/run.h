@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/watch.h"
+#include "cli/actions.h"
 #include "cli/command.h"
 #include "cli/display.h"
 #include "cli/outfile.h"
@@ -28,6 +29,7 @@ struct run {
 	struct command *command;
 	struct model *model;
 	struct watch *watch;
+	struct actions *actions;
 
 	/* For trace and -D. */
 	struct outfile trace;
@@ -56,7 +58,9 @@ struct run {
 	/* A hit has ended the run: later events are not looked at. */
 	bool halted;
 	bool any_hit;
+	/* The run goes on after that, and its report is still written. */
 	bool action_failed;
+	size_t hits_without_actions;
 	bool any_lock_wanted;
 	struct explanation *explanation;
 	/* The first error: a negative errno that has been reported. */
@@ -76,8 +80,8 @@ void feed_advance(struct run *run, uint64_t now_ns);
 void feed_finish(struct run *run);
 /* The run so far; it points into `run`. */
 struct snapshot feed_snapshot(struct run *run);
-/* Runs the actions for a hit, or for a stop without one. */
-void feed_act(struct run *run, const struct explanation *hit);
+/* Runs the actions that are due once the probes are gone. */
+void feed_act(struct run *run);
 
 static inline void run_keep_error(struct run *run, int error)
 {

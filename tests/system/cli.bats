@@ -50,6 +50,7 @@ refused() {
 	refused 1 'cannot write none/out' -o none/out -- touch ran
 	refused 1 'cannot write none/out' trace -o none/out -- touch ran
 	refused 1 'cannot write none/out' -a 1ms -t none/out -- touch ran
+	refused 1 'both the output and the trace' -a 1ms -o splat_trace.txt -- touch ran
 	refused 1 "no user 'no such user'" --user 'no such user' -- touch ran
 	[[ ! -e ran ]]
 }
@@ -142,4 +143,72 @@ stall_pipe() {
 	kill "$(value pid)"
 	finish "$PID"
 	grep -q "process $(value pid) still runs" splat.err
+}
+
+# bats test_tags=asan
+@test "-d ends the tracing although a shell action still runs, which then finishes in its turn" {
+	need_root
+	background "$SAMPLE/contend" 20000 2 100000 >sample.out
+	start_splat -q -d 0.5 -p "$PID" --threshold 1ms --no-aa --on-threshold continue \
+		--on-threshold 'shell,command=until [ -e go ]; do sleep 0.05; done; echo first >>ran' \
+		--on-threshold 'shell,command=echo "second $SPLAT_LOCK" >>ran'
+	eventually is_clean "$SPLAT_PID"
+	: >go
+	finish_splat 2
+	[[ $(<ran) == $'first\nsecond the_lock' ]]
+	grep -q 'the stop came before the actions' splat.err
+}
+
+# bats test_tags=asan
+@test "a signal ends a shell action, and the report is still written" {
+	local last
+	for last in continue 'shell,command=: >ran'; do
+		rm -f shell.pid
+		background "$SPLAT" --engine preload -q --threshold 1ms \
+			--on-threshold 'shell,command=echo $$ >shell.pid; exec sleep 600' \
+			--on-threshold "$last" -- "$SAMPLE/contend" 20000 2 100000 >splat.out 2>splat.err
+		eventually test -s shell.pid
+		kill -TERM "$PID"
+		finish "$PID" 2
+		has_ended "$(<shell.pid)"
+		grep -q '^In all' splat.out
+	done
+	[[ ! -e ran ]]
+}
+
+@test "a signal ends the wait for the reader of a saved trace" {
+	stall_pipe
+	mkfifo unopened
+	local file
+	for file in pipe unopened; do
+		rm -f hit
+		background "$SPLAT" --engine preload -q --threshold 1ms --on-threshold 'shell,command=: >hit' \
+			--on-threshold "trace,file=$file" -- "$SAMPLE/hold_sleep" 20 >splat.out 2>splat.err
+		eventually test -e hit
+		sleep 0.2
+		kill -TERM "$PID"
+		finish "$PID" 2
+	done
+}
+
+@test "the signal action spares a process that has got the number since the start" {
+	need_root
+	need_command unshare
+	cat >script <<-'END'
+		sleep 600 & first=$!
+		"$1" --engine preload -q --threshold 1ms --on-threshold "signal,num=9,pid=$first" \
+			-c ": >started; until [ -e go ]; do :; done; exec $2 20" & splat=$!
+		until [ -e started ]; do :; done
+		kill $first; wait $first
+		echo $((first - 1)) >/proc/sys/kernel/ns_last_pid
+		sleep 600 & second=$!
+		: >go
+		wait $splat
+		kill $second; wait $second
+		echo "$? $((second - first))" >result
+	END
+	timeout "$PATIENCE" unshare --pid --kill-child --mount-proc sh script "$SPLAT" "$SAMPLE/hold_sleep" \
+		>splat.out 2>splat.err
+	[[ $(<result) == '143 0' ]]
+	grep -q 'cannot send signal 9' splat.err
 }

@@ -112,6 +112,12 @@ figures() { json '{duration_ns, quality, system, processes, tasks, locks}'; }
 		'.analysis.waiter.stack | functions | includes("want_lock")'
 }
 
+@test "a history does not replace the whole trace in the same file" {
+	"$SPLAT" trace -i "$KEPT" -t >/dev/null 2>splat.err
+	run ! grep -q 'saved the events' splat.err
+	grep -q '^# end: events=' splat_trace.txt
+}
+
 @test "a killed splat leaves a trace that can be read" {
 	need_root
 	start_sample "$SAMPLE/bank" 60
