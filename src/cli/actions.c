@@ -34,9 +34,9 @@ struct actions {
 static int check_file(const struct options *options, const char *path, const char *input)
 {
 	if (options->subcommand != RUN_TRACE && options->output && !strcmp(options->output, path))
-		return log_error(-EEXIST,
-				 "%s cannot take both the output and the trace; give -o another file",
-				 path);
+		return log_error(
+			-EEXIST,
+			"%s cannot take both the output and the trace; give -o another file", path);
 	return outfile_check(path, input);
 }
 
@@ -143,7 +143,10 @@ static int write_history(const struct options *options, const struct action_cont
 {
 	struct slow_file slow = { fileno(output->file), context->deadline_ns };
 	struct writer_config config = {
-		slow.fd, output->path, context->stream, options->argv,
+		slow.fd,
+		output->path,
+		context->stream,
+		options->argv,
 		.from_file = options->input || options->subcommand == RUN_REPORT,
 	};
 

@@ -259,7 +259,8 @@ static void advise(const struct run *run)
 	if (run->skip_backlog)
 		log_notice("skipped the backlog: the figures end where it began");
 	if (run->hits_without_actions)
-		log_notice("the stop came before the actions for %zu of the hits", run->hits_without_actions);
+		log_notice("the stop came before the actions for %zu of the hits",
+			   run->hits_without_actions);
 	if (options->locks.count && !run->any_lock_wanted)
 		log_notice("no lock matched --lock; run without it to see the locks' names");
 	if (run->halted && options->no_analysis)

@@ -26,7 +26,7 @@ static void add_name(struct shell *shell, const char *variable, const char *name
 	char safe[1024];
 
 	add_entry(shell, mem_printf("%s=%s", variable,
-					  text_printable(safe, sizeof(safe), name ? name : "")));
+				    text_printable(safe, sizeof(safe), name ? name : "")));
 }
 
 /* An id that is not known is empty, so that `kill $SPLAT_PID` never means "kill 0". */
@@ -36,8 +36,7 @@ static void add_id(struct shell *shell, const char *variable, uint32_t id)
 		  id ? mem_printf("%s=%" PRIu32, variable, id) : mem_printf("%s=", variable));
 }
 
-static void describe_hit(struct shell *shell, struct names *names,
-			 const struct explanation *hit)
+static void describe_hit(struct shell *shell, struct names *names, const struct explanation *hit)
 {
 	const struct record *record = hit->record;
 	struct actor holder =
@@ -59,8 +58,7 @@ static void describe_hit(struct shell *shell, struct names *names,
 static bool is_set(const struct shell *shell, const char *entry)
 {
 	for (size_t i = 0; i < shell->own_count; i++) {
-		if (!strncmp(shell->environment[i], entry,
-			     strcspn(shell->environment[i], "=") + 1))
+		if (!strncmp(shell->environment[i], entry, strcspn(shell->environment[i], "=") + 1))
 			return true;
 	}
 	return false;

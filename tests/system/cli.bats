@@ -114,20 +114,20 @@ stall_pipe() {
 	eventually grep -q '^pid=' sample.out
 	eventually has_ended "$(value pid)"
 	exec {rest}<pipe {READER}>&-
-	tr -d '\0' <&"$rest" >report.json
+	timeout "$PATIENCE" tr -d '\0' <&"$rest" >report.json
 	finish "$PID"
 	assert_json '.traceEvents | length > 0'
 }
 
 @test "a stderr that is not being read does not hold up -d, and loses no notice" {
 	need_root
-	stall_pipe
 	background sleep 600
+	stall_pipe
 	background "$SPLAT" -q -d 0.2 -p "$PID" -t history.txt >splat.out 2>pipe
 	eventually grep -qs '^# end' history.txt
 	assert_clean "$PID"
 	exec {rest}<pipe {READER}>&-
-	tr -d '\0' <&"$rest" >splat.err
+	timeout "$PATIENCE" tr -d '\0' <&"$rest" >splat.err
 	finish "$PID"
 	is_tracing
 	grep -q 'saved the events' splat.err
