@@ -44,7 +44,7 @@ int writer_finish(struct writer *writer, uint64_t end_ns);
 
 /*
  * The latest HISTORY_EVENTS events, with the task names and mappings that they need, and the starts
- * of the waits and holds that were under way at the oldest of them.
+ * of the waits and holds that were under way at the oldest of them, and the kernel's events since.
  */
 #define HISTORY_EVENTS 262144
 

@@ -112,6 +112,18 @@ figures() { json '{duration_ns, quality, system, processes, tasks, locks}'; }
 		'.analysis.waiter.stack | functions | includes("want_lock")'
 }
 
+@test "a history that has wrapped keeps the verdict" {
+	need_root
+	# The holder falls asleep, and then other locks fill the history. The wait never ends.
+	splat_json -c "$SAMPLE/hold_sleep 600000 >/dev/null & sleep 0.3; $SAMPLE/loop -n 140000; kill \$!" \
+		--analyze --buffer-size 64m --trace=stop.txt
+	assert_json '.quality.lost | is(0)'
+	grep -q '^# history' stop.txt
+	read_json -2 stop.txt --threshold 100ms
+	assert_json '.analysis.verdict | is("sleep")' \
+		'.analysis.holders[0].parts[0].stack | functions | includes("sleep_under_lock")'
+}
+
 @test "a history does not replace the whole trace in the same file" {
 	"$SPLAT" trace -i "$KEPT" -t >/dev/null 2>splat.err
 	run ! grep -q 'saved the events' splat.err

@@ -115,16 +115,92 @@ START_TEST(a_wait_from_before_the_ring_keeps_its_start_and_its_holder)
 	flood(&run);
 	save_and_read(&run, true, &in);
 
-	const struct event *gap = reading_find(&in, EVENT_LOST, 0);
-
-	ck_assert_uint_eq(in.count, HISTORY_EVENTS + 5);
+	ck_assert_uint_eq(in.count, HISTORY_EVENTS + 4);
 	ck_assert_uint_eq(in.source->info.start_ns, 103);
 	ck_assert_uint_eq(reading_find(&in, EVENT_CALL, 0)->lock.address, 0xa0);
 	ck_assert_uint_eq(reading_find(&in, EVENT_RETURN, 0)->time_ns, 104);
 	ck_assert_uint_eq(reading_find(&in, EVENT_CALL, 1)->tid, 2);
 	ck_assert_uint_eq(reading_find(&in, EVENT_BLOCK, 0)->time_ns, 107);
-	ck_assert(gap->lost.stream == LOST_KERNEL && gap->lost.until_ns == 207);
 	assert_contains(in.messages, "the end of a longer run");
+}
+
+static void fall_asleep(struct run *run, uint32_t tid)
+{
+	add(run, (struct event){
+			 .tid = tid, .kind = EVENT_SWITCH, .sched.prev_state = SWITCH_SLEEPING });
+	add(run,
+	    (struct event){ .tid = tid, .kind = EVENT_STACK, .stack.reason = STACK_AT_SWITCH });
+}
+
+static void wait_for(struct run *run, uint32_t tid, uint64_t address, uint32_t owner)
+{
+	add(run, (struct event){ .tid = tid,
+				 .kind = EVENT_CALL,
+				 .op = OP_MUTEX_LOCK,
+				 .flags = EVENT_LOCK_TAKEN,
+				 .lock = { address, .owner = owner } });
+}
+
+START_TEST(what_a_holder_did_before_the_ring_is_kept_in_order)
+{
+	struct run run = run_start();
+	READING in;
+
+	fall_asleep(&run, 3);
+	wait_for(&run, 1, 0xa0, 3);
+	add(&run, (struct event){ .tid = 1, .kind = EVENT_RETURN });
+	fall_asleep(&run, 1);
+	wait_for(&run, 2, 0xa0, 1);
+	flood(&run);
+	save_and_read(&run, true, &in);
+	ck_assert_uint_eq(in.count, HISTORY_EVENTS + 5);
+	for (size_t i = 0; i < in.count; i++)
+		ck_assert_uint_eq(in.events[i].time_ns, 103 + i);
+	ck_assert_uint_eq(in.events[4].lock.owner, 1);
+}
+
+START_TEST(what_cannot_be_told_rightly_is_a_gap)
+{
+	struct run run = run_start();
+	READING in;
+
+	take(&run, 1, 0xa0, 0);
+	if (_i == 0) {
+		wait_for(&run, 1, 0xb0, 2);
+		fall_asleep(&run, 1);
+		add(&run, (struct event){ .tid = 1, .kind = EVENT_RETURN });
+		call(&run, 1, OP_MUTEX_UNLOCK, 0xb0);
+	} else if (_i == 1) {
+		add(&run, (struct event){ .kind = EVENT_LOST, .lost = { LOST_KERNEL, 1, 106 } });
+		fall_asleep(&run, 1);
+		run.now_ns++;
+	} else {
+		/* Three more than are kept. */
+		add(&run, (struct event){ .tid = 3, .kind = EVENT_NMI });
+		for (size_t i = 0; i <= HISTORY_EVENTS / 4; i++)
+			fall_asleep(&run, 3);
+	}
+	flood(&run);
+	save_and_read(&run, true, &in);
+
+	const struct event *gap = reading_find(&in, EVENT_LOST, 0);
+
+	ck_assert(gap->lost.stream == LOST_KERNEL && gap->time_ns == 101);
+	ck_assert_uint_eq(gap->lost.until_ns, 106);
+}
+
+START_TEST(a_holder_that_has_gone_is_not_blamed)
+{
+	struct run run = run_start();
+	READING in;
+
+	take(&run, 1, 0xa0, 0);
+	wait_for(&run, 2, 0xa0, 1);
+	call(&run, 1, OP_MUTEX_UNLOCK, 0xa0);
+	take(&run, 3, 0xa0, 0);
+	flood(&run);
+	save_and_read(&run, true, &in);
+	ck_assert(in.events[0].tid == 2 && !in.events[0].lock.owner);
 }
 
 START_TEST(what_has_ended_is_not_kept)
@@ -196,6 +272,9 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_short_run_is_saved_whole);
 	tcase_add_test(tests, a_long_run_keeps_its_end_and_the_names);
 	tcase_add_test(tests, a_wait_from_before_the_ring_keeps_its_start_and_its_holder);
+	tcase_add_test(tests, what_a_holder_did_before_the_ring_is_kept_in_order);
+	tcase_add_loop_test(tests, what_cannot_be_told_rightly_is_a_gap, 0, 3);
+	tcase_add_test(tests, a_holder_that_has_gone_is_not_blamed);
 	tcase_add_test(tests, what_has_ended_is_not_kept);
 	tcase_add_test(tests, tries_of_the_word_begin_holds_and_waits);
 	tcase_add_test(tests, a_loss_that_reaches_into_the_ring_stays_marked);

@@ -25,6 +25,8 @@ struct kept_task {
 	size_t capacity;
 	size_t count;
 	size_t pending;
+	/* When its last wait ended. */
+	uint64_t waited_ns;
 };
 
 static void task_destroy(void *pointer)
@@ -121,8 +123,15 @@ static bool forget_hold(struct backlog *backlog, struct kept_task *task, uint64_
 	return false;
 }
 
-static void release(struct backlog *backlog, struct kept_task *task, uint64_t address)
+static size_t release_slot(uint64_t address)
 {
+	return address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BACKLOG_RELEASE_BITS);
+}
+
+static void release(struct backlog *backlog, struct kept_task *task, uint64_t address,
+		    uint64_t time_ns)
+{
+	backlog->released_ns[release_slot(address)] = time_ns;
 	if (!address || forget_hold(backlog, task, address) || !backlog->kept)
 		return;
 	/* One thread may unlock what another locked. */
@@ -148,6 +157,8 @@ static void add_spin_try(struct backlog *backlog, struct kept_task *task, const 
 	const struct event *call = pending_call(task);
 	bool failed = event->flags & EVENT_LOCK_TAKEN;
 
+	if (!failed && call)
+		task->waited_ns = event->time_ns;
 	if (!failed || !call || call->lock.address != event->lock.address)
 		begin(backlog, task, event);
 	if (!failed)
@@ -162,10 +173,10 @@ static void add_call(struct backlog *backlog, struct kept_task *task, const stru
 		add_spin_try(backlog, task, event);
 	} else if (op->action == ACTION_ACQUIRE) {
 		if (op->type == LOCK_COND)
-			release(backlog, task, event->lock.mutex);
+			release(backlog, task, event->lock.mutex, event->time_ns);
 		begin(backlog, task, event);
 	} else if (op->action == ACTION_RELEASE && lock_type_has_holder(op->type)) {
-		release(backlog, task, event->lock.address);
+		release(backlog, task, event->lock.address, event->time_ns);
 	} else {
 		forget_hold(backlog, task, event->lock.address);
 	}
@@ -182,6 +193,9 @@ static void add_return(struct backlog *backlog, struct kept_task *task, const st
 	bool got_it = !result || result == EOWNERDEAD ||
 		      (result == ETIMEDOUT && op_table[call->op].type == LOCK_COND);
 
+	if (!op_table[call->op].is_try &&
+	    ((call->flags & EVENT_LOCK_TAKEN) || task->count > task->pending + 1))
+		task->waited_ns = event->time_ns;
 	if (call->kind == EVENT_CALL && got_it && lock_taken_by(call)) {
 		keep(backlog, task, event);
 		task->pending = task->count;
@@ -254,6 +268,40 @@ void backlog_add(struct backlog *backlog, const struct event *event)
 	}
 }
 
+static uint64_t first_hold_ns(const struct kept_task *task)
+{
+	size_t last = 0;
+
+	while (last + 1 < task->pending && task->events[last + 1].event.kind != EVENT_CALL)
+		last++;
+	return task->events[last].event.time_ns;
+}
+
+uint64_t backlog_inner_wait_ns(const struct backlog *backlog)
+{
+	uint64_t last_ns = 0;
+
+	map_for_each(slot, &backlog->tasks) {
+		const struct kept_task *task = slot->value;
+
+		/* The wait that won its first hold is kept with that. */
+		if (task->pending && task->waited_ns > first_hold_ns(task))
+			last_ns = MAX(last_ns, task->waited_ns);
+	}
+	return last_ns;
+}
+
+/* The holder that a call found may have gone since, and nothing that is kept would say so. */
+static struct kept_event without_stale_owner(const struct backlog *backlog, struct kept_event kept)
+{
+	struct event *call = &kept.event;
+
+	if (call->kind == EVENT_CALL &&
+	    backlog->released_ns[release_slot(call->lock.address)] > call->time_ns)
+		call->lock.owner = 0;
+	return kept;
+}
+
 static int compare_sequence(const void *a, const void *b)
 {
 	const struct kept_event *left = a;
@@ -275,7 +323,7 @@ static size_t sorted_operations(const struct backlog *backlog, unsigned int type
 
 			if (i == task->pending && !(types & LOCK_TYPE_BIT(type)))
 				break;
-			sorted[count++] = task->events[i];
+			sorted[count++] = without_stale_owner(backlog, task->events[i]);
 		}
 	}
 	qsort(sorted, count, sizeof(*sorted), compare_sequence);

@@ -5,12 +5,16 @@
 #include "source/writer.h"
 
 #define HISTORY_MAPPINGS 4096
+#define EARLY_EVENTS (HISTORY_EVENTS / 2)
 #define LOST_STREAMS (LOST_STACKS + 1)
 
 struct history {
-	/* Two rings. The counts are of all that was ever added. */
+	/* Three rings. The counts are of all that was ever added. */
 	struct event *events;
 	uint64_t event_count;
+	/* The kernel's events that have left that ring. They are fewer, so these reach further. */
+	struct event *early;
+	uint64_t early_count;
 	struct owned_mapping *mappings[HISTORY_MAPPINGS];
 	uint64_t mapping_count;
 
@@ -26,6 +30,7 @@ struct history *history_create(void)
 	struct history *history = mem_alloc(1, sizeof(*history));
 
 	history->events = mem_alloc(HISTORY_EVENTS, sizeof(*history->events));
+	history->early = mem_alloc(EARLY_EVENTS, sizeof(*history->early));
 	return history;
 }
 
@@ -37,13 +42,22 @@ void history_destroy(struct history *history)
 		free(history->mappings[i]);
 	backlog_clear(&history->backlog);
 	free(history->events);
+	free(history->early);
 	free(history);
+}
+
+static bool tells_of_a_cpu(const struct event *event)
+{
+	return (event->kind >= EVENT_SWITCH && event->kind < EVENT_LOST) ||
+	       (event->kind == EVENT_STACK && event->stack.reason == STACK_AT_SWITCH);
 }
 
 static void drop(struct history *history, const struct event *event)
 {
 	backlog_add(&history->backlog, event);
-	if (event->kind == EVENT_ENGINE) {
+	if (tells_of_a_cpu(event)) {
+		history->early[history->early_count++ % EARLY_EVENTS] = *event;
+	} else if (event->kind == EVENT_ENGINE) {
 		history->engine_changed = true;
 		history->engine = event->engine;
 	} else if (event->kind == EVENT_LOST) {
@@ -92,6 +106,41 @@ static void write_gap(struct writer *writer, enum lost_stream stream, uint64_t f
 						    .lost = { stream, 0, until_ns } });
 }
 
+/* From when on the early events say rightly what the backlog's holders were doing. */
+static uint64_t explained_from_ns(const struct history *history, enum engine engine,
+				  uint64_t oldest_ns)
+{
+	uint64_t from_ns =
+		MAX(history->lost_until_ns[LOST_KERNEL], history->lost_until_ns[LOST_LOCKS]);
+
+	/* The others name a holder only as it lets go, so it is not known whose waits matter. */
+	if (engine != ENGINE_UPROBE)
+		return oldest_ns;
+	if (history->early_count > EARLY_EVENTS)
+		from_ns = MAX(from_ns, history->early[history->early_count % EARLY_EVENTS].time_ns);
+	/* Without its lock events, a wait for another lock would pass for a sleep. */
+	return MIN(MAX(from_ns, backlog_inner_wait_ns(&history->backlog)), oldest_ns);
+}
+
+/* Merges the backlog's events with the early ones from from_ns on. */
+static void write_early(const struct history *history, struct writer *writer,
+			const struct event *events, size_t count, uint64_t from_ns)
+{
+	size_t next = 0;
+
+	for (uint64_t i = sub_or_zero(history->early_count, EARLY_EVENTS); i < history->early_count;
+	     i++) {
+		const struct event *early = &history->early[i % EARLY_EVENTS];
+
+		while (next < count && events[next].time_ns <= early->time_ns)
+			writer_add(writer, &events[next++]);
+		if (early->time_ns >= from_ns)
+			writer_add(writer, early);
+	}
+	while (next < count)
+		writer_add(writer, &events[next++]);
+}
+
 /* Starts a trace whose first events are gone. */
 static struct writer *start_after_backlog(const struct history *history,
 					  struct writer_config config, struct names *names,
@@ -108,13 +157,14 @@ static struct writer *start_after_backlog(const struct history *history,
 	config.complete_ns = stream.start_ns < oldest_ns ? oldest_ns : 0;
 
 	struct writer *writer = writer_create(&config, names);
+	uint64_t from_ns =
+		MAX(explained_from_ns(history, stream.engine, oldest_ns), stream.start_ns);
 
 	/* A gap in the lock events would void what the backlog kept; one in the kernel's does not.
 	 */
 	if (stream.has_sched)
-		write_gap(writer, LOST_KERNEL, stream.start_ns, oldest_ns);
-	for (size_t i = 0; i < count; i++)
-		writer_add(writer, &events[i]);
+		write_gap(writer, LOST_KERNEL, stream.start_ns, from_ns);
+	write_early(history, writer, events, count, from_ns);
 	for (enum lost_stream lost = 0; lost < LOST_STREAMS; lost++)
 		write_gap(writer, lost, oldest_ns, history->lost_until_ns[lost]);
 	return writer;
