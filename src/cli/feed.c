@@ -5,7 +5,7 @@
 #include "cli/run.h"
 
 /* How long after -d the hits from before it still get their actions. */
-#define LATE_ACTIONS_NS (400 * NS_PER_MS)
+#define LATE_ACTIONS_NS (250 * NS_PER_MS)
 
 static bool wants_lock(void *context, const struct lock_info *lock)
 {

@@ -34,14 +34,14 @@ static void on_terminal_signal(struct run *run, int signal)
 {
 	struct screen *screen = display_screen(run->display);
 
-	if (signal == SIGWINCH && screen)
+	if (screen && signal == SIGWINCH)
 		screen_resize(screen);
-	if (signal != SIGTSTP)
-		return;
-	if (screen)
+	if (screen && signal == SIGTSTP)
 		screen_suspend(screen);
-	signals_suspend();
-	if (screen)
+	if (signal == SIGTSTP)
+		signals_suspend();
+	/* SIGTSTP does not stop an orphaned process group, so no SIGCONT need follow. */
+	if (screen && (signal == SIGTSTP || signal == SIGCONT))
 		screen_resume(screen);
 }
 

@@ -55,6 +55,7 @@ void signals_add_terminal(struct signals *signals)
 	sigset_t set = handled_signals();
 
 	sigaddset(&set, SIGWINCH);
+	sigaddset(&set, SIGCONT);
 	sigaddset(&set, SIGTSTP);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	signalfd(signals->fd, &set, 0);

@@ -14,7 +14,7 @@ struct signals {
 
 /* Returns 0, or a negative errno after reporting it. */
 int signals_block(struct signals *signals);
-/* Also takes SIGWINCH and SIGTSTP, for the interactive screen. */
+/* Also takes SIGWINCH, SIGTSTP and SIGCONT, for the interactive screen. */
 void signals_add_terminal(struct signals *signals);
 /* The next one that is pending, or 0. */
 int signals_next(const struct signals *signals);

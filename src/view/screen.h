@@ -31,7 +31,7 @@ void screen_refresh(struct screen *screen, const struct snapshot *snapshot, stru
 /* Shows a line until the next one: a notice of splat's, or the command's latest output. */
 void screen_show_line(struct screen *screen, const char *line);
 
-/* The run loop owns the signals. For SIGWINCH; and before stopping for SIGTSTP, and after it. */
+/* The run loop owns the signals. For SIGWINCH; before stopping for SIGTSTP; after any stop. */
 void screen_resize(struct screen *screen);
 void screen_suspend(struct screen *screen);
 void screen_resume(struct screen *screen);

@@ -68,15 +68,32 @@ assert_restored() {
 	shows '^In all: ' -S -
 }
 
-@test "a crash gives the terminal back" {
+# killed_by SIGNAL: the terminal is given back.
+killed_by() {
 	keys 'ulimit -c 0' Enter
 	# This engine leaves nothing in the kernel, and the shell would repair the modes by itself.
 	printf '%q --engine preload -- %q 3; stty -g >after\n' "$SPLAT" "$SAMPLE/bank" >top.sh
 	keys 'stty -g >before; echo $$ >shell.pid; sh top.sh' Enter
 	shows '^q Quit'
-	kill -ABRT "$(pgrep -P "$(pgrep -P "$(<shell.pid)")")"
+	kill "-$1" "$(pgrep -P "$(pgrep -P "$(<shell.pid)")")"
 	eventually is_full_screen 0
 	eventually cmp -s before after
+}
+
+@test "a crash gives the terminal back" { killed_by ABRT; }
+
+@test "a signal that splat has no use for gives the terminal back" { killed_by USR1; }
+
+@test "keys still work after SIGSTOP and fg" {
+	start_top
+	kill -STOP "$(<splat.pid)"
+	shows Stopped
+	keys fg Enter
+	eventually off_screen Stopped
+	keys '?'
+	shows 'pause the display'
+	keys q
+	assert_restored
 }
 
 @test "a pause freezes the display, and a reset starts again from zero" {

@@ -6,7 +6,8 @@
 
 #include "base/mem.h"
 
-static const int fatal_signals[] = { SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
+static const int fatal_signals[] = { SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,	 SIGILL, SIGTRAP,
+				     SIGSYS,  SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
 
 /* A signal handler can be given no context. */
 static struct {
@@ -37,9 +38,12 @@ void rescue_arm(int fd, const struct termios *modes, const char *reset)
 	rescue.fd = fd;
 	rescue.modes = *modes;
 	snprintf(rescue.reset, sizeof(rescue.reset), "%s", reset);
-	for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
-		sigaction(fatal_signals[i], &(struct sigaction){ .sa_handler = on_crash },
-			  &rescue.earlier[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
+		sigaction(fatal_signals[i], NULL, &rescue.earlier[i]);
+		if (rescue.earlier[i].sa_handler != SIG_IGN)
+			sigaction(fatal_signals[i], &(struct sigaction){ .sa_handler = on_crash },
+				  NULL);
+	}
 }
 
 void rescue_disarm(void)

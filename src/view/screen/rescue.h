@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Gives the terminal back if splat crashes while it has the screen. */
+/* Gives the terminal back if splat crashes or is killed while it has the screen. */
 #pragma once
 
 #include <termios.h>

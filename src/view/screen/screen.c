@@ -126,6 +126,6 @@ void screen_suspend(struct screen *screen)
 
 void screen_resume(struct screen *screen)
 {
-	terminal_enter(screen->terminal);
+	terminal_resume(screen->terminal);
 	screen_resize(screen);
 }

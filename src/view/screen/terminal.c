@@ -234,22 +234,34 @@ void terminal_repaint(struct terminal *terminal)
 	clearok(curscr, TRUE);
 }
 
-bool terminal_enter(struct terminal *terminal)
+/* What cbreak(), noecho() and nonl() would do if ncurses had the terminal itself. */
+static void set_modes(const struct terminal *terminal)
 {
-	int fd = fileno(terminal->tty);
-
-	if (terminal->entered || !is_foreground(fd) || tcgetattr(fd, &terminal->saved_modes))
-		return false;
-
-	/* What cbreak(), noecho() and nonl() would do if ncurses had the terminal itself. */
 	struct termios modes = terminal->saved_modes;
 
 	modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ECHONL);
 	modes.c_oflag &= ~(tcflag_t)ONLCR;
 	modes.c_cc[VMIN] = 1;
 	modes.c_cc[VTIME] = 0;
+	tcsetattr(fileno(terminal->tty), TCSANOW, &modes);
+}
+
+void terminal_resume(struct terminal *terminal)
+{
+	/* After a SIGSTOP the shell has set its own modes, unknown to splat. */
+	if (terminal->entered && is_foreground(fileno(terminal->tty)))
+		set_modes(terminal);
+	terminal_enter(terminal);
+}
+
+bool terminal_enter(struct terminal *terminal)
+{
+	int fd = fileno(terminal->tty);
+
+	if (terminal->entered || !is_foreground(fd) || tcgetattr(fd, &terminal->saved_modes))
+		return false;
 	rescue_arm(fd, &terminal->saved_modes, terminal->reset);
-	tcsetattr(fd, TCSANOW, &modes);
+	set_modes(terminal);
 	terminal->entered = true;
 	watch(terminal, EPOLL_CTL_ADD, EPOLLIN);
 	terminal_repaint(terminal);

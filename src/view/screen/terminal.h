@@ -55,3 +55,5 @@ void terminal_repaint(struct terminal *terminal);
 void terminal_leave(struct terminal *terminal);
 /* Returns whether it took the terminal just now. */
 bool terminal_enter(struct terminal *terminal);
+/* The same after any kind of stop. */
+void terminal_resume(struct terminal *terminal);
