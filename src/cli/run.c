@@ -73,6 +73,8 @@ static void on_keys(struct run *run)
 		return;
 	model_reset(run->model);
 	run->from_ns = model_now_ns(run->model);
+	/* If the engine has changed, that is now at the very start. */
+	run->status.futex_from_ns = MIN(run->status.futex_from_ns, 1);
 	run->cpu_before_ns = run->source->target_cpu_ns;
 	run->next_refresh_ns = 0;
 }

@@ -323,11 +323,12 @@ void account_print_verdict(struct page *page, struct names *names,
 
 static bool is_from_futex_engine(const struct snapshot *snapshot, const struct record *record)
 {
-	const struct stream_info *stream = &model_config(snapshot->model)->stream;
+	const struct model_config *config = model_config(snapshot->model);
+	uint64_t start_ns = MAX(config->stream.start_ns, config->count_from_ns);
 	uint64_t from_ns = snapshot->status->futex_from_ns;
 
-	return stream->engine == ENGINE_FUTEX ||
-	       (from_ns && record->start_ns >= stream->start_ns + from_ns);
+	return config->stream.engine == ENGINE_FUTEX ||
+	       (from_ns && record->start_ns >= start_ns + from_ns);
 }
 
 void account_print_wait(struct page *page, const struct snapshot *snapshot,
