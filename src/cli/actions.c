@@ -127,8 +127,10 @@ static int open_trace(struct outfile *output, const char *path, uint64_t deadlin
 	AUTO_CLOSE int pipe_fd = -1;
 	struct stat file;
 
-	while (!stat(path, &file) && S_ISFIFO(file.st_mode) &&
-	       (pipe_fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0 && errno == ENXIO) {
+	while (!stat(path, &file) && S_ISFIFO(file.st_mode)) {
+		pipe_fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+		if (pipe_fd >= 0 || errno != ENXIO)
+			break;
 		if (io_wait(-1, 0, deadline_ns))
 			return -EPIPE;
 	}

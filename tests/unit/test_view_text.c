@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "view/json.h"
 #include "view/page.h"
 #include "view/ranking.h"
 #include "view_scene.h"
@@ -330,8 +331,20 @@ START_TEST(call_graphs_weigh_by_wait)
 }
 END_TEST
 
+START_TEST(json_escapes_the_marks_that_reorder_a_line)
+{
+	char text[32] = "";
+	FILE *out = fmemopen(text, sizeof(text), "w");
+
+	json_write_string(out, (const char[]){ '\xe2', '\x81', '\xa7', 0 });
+	fclose(out);
+	ck_assert_str_eq(text, "\"\\u2067\"");
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_test(tests, json_escapes_the_marks_that_reorder_a_line);
 	tcase_add_test(tests, top_has_the_look);
 	tcase_add_test(tests, units_scale_and_round);
 	tcase_add_test(tests, columns_take_obvious_spellings);
