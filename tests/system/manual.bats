@@ -136,6 +136,26 @@ page_choices() {
 		<(page splat-top | grep -oE 'SPLAT_\w+' | sort -u)
 }
 
+# may_include FOLDER HEADER: by the table of splat-architecture(7) and the rules below it.
+may_include() {
+	case $1:$2 in
+	"$1:$1"/* | *:base/* | source:preload/channel.h | probe:model/event.h) return 0 ;;
+	preload:* | model:* | probe:model/* | view:probe/* | view:source/*) return 1 ;;
+	esac
+	[[ " $FOLDERS " == *" ${2%%/*} "*"$1 "* ]]
+}
+
+@test "the source's folders include each other only as the architecture says" {
+	local file header
+	FOLDERS=$(grep -oP '^``\K\w+(?=/``  )' "$DOCS/splat-architecture.rst" | paste -sd ' ')
+	cd "$ROOT/src"
+	while IFS='"' read -r file header _; do
+		may_include "${file%%/*}" "$header" || fail "${file%%:*} may not include $header"
+	done < <(grep -r --include='*.[ch]' '^#include "' -- */)
+	may_include cli view/view.h
+	run ! may_include analysis view/view.h
+}
+
 # --- Examples
 
 # The examples' splat. It keeps a run short, and to this test's own processes, files and libc.
@@ -158,7 +178,10 @@ splat() {
 	' probes '* | ' doctor '* | ' report '* | *' -i '*) ;;
 	*)
 		words+=(-d 0.3)
-		[[ $has_target || $# != 0 || $engine == futex ]] || words+=(--lib "$LIBC")
+		if [[ ! $has_target && $# == 0 ]]; then
+			# The futex engine has no --lib, and would report on whatever else runs here.
+			if [[ $engine == futex ]]; then words+=(-p "$SERVER"); else words+=(--lib "$LIBC"); fi
+		fi
 		;;
 	esac
 	timeout "$PATIENCE" "$SPLAT" "${words[@]}" "$@"
