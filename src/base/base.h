@@ -2,6 +2,7 @@
 /* Small things that every folder needs. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -55,7 +56,14 @@ static inline void cleanup_file(FILE **file)
 		fclose(*file);
 }
 
+static inline void cleanup_dir(DIR **dir)
+{
+	if (*dir)
+		closedir(*dir);
+}
+
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define AUTO_FREE CLEANUP(cleanup_free)
 #define AUTO_CLOSE CLEANUP(cleanup_fd)
 #define AUTO_FCLOSE CLEANUP(cleanup_file)
+#define AUTO_CLOSEDIR CLEANUP(cleanup_dir)

@@ -51,7 +51,6 @@ struct release {
 /* `hold` is the thread's entry for the lock, or NULL. */
 void release_begin(struct tracer *self, struct release *release, struct tally_key key,
 		   struct channel_hold *hold, uint64_t now);
-void release_end(struct tracer *self, const struct release *release);
 /* Whether the real unlock is going to fail. */
 bool release_is_refused(const struct tracer *self, enum op op, const void *lock);
 /* A whole unlock. `now` is when it began, or 0. */

@@ -108,7 +108,6 @@ enum mutex_kind {
 	MUTEX_TYPE_MASK = 3,
 	MUTEX_ROBUST = 16,
 	MUTEX_INHERIT = 32,
-	MUTEX_CEILING = 64,
 	MUTEX_SHARED = 128,
 };
 

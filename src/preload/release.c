@@ -107,7 +107,7 @@ void release_begin(struct tracer *self, struct release *release, struct tally_ke
 		site_update_maps(self, false);
 }
 
-void release_end(struct tracer *self, const struct release *release)
+static void release_end(struct tracer *self, const struct release *release)
 {
 	ring_send(self, &release->record, release->with_stack);
 	ring_end(self);

@@ -256,3 +256,10 @@ struct library *library_open_default(void)
 	}
 	return NULL;
 }
+
+const char *command_shell_string(char *const *argv)
+{
+	if (strcmp(basename(argv[0]), "sh") != 0 || !argv[1] || strcmp(argv[1], "-c") != 0)
+		return NULL;
+	return argv[2];
+}

@@ -10,7 +10,6 @@ struct cpu_facts {
 	bool is_host;
 	uint16_t elf_machine;
 	uint32_t unwind_section_type;
-	unsigned int longest_insn;
 	/* How far a short branch can be from its target. */
 	unsigned int short_reach;
 	/* Registers, as tracefs calls them. */

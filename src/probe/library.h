@@ -63,6 +63,8 @@ struct command_files {
 
 void command_files_find(struct command_files *files, char *const *argv);
 void command_files_clear(struct command_files *files);
+/* The string of "sh -c STRING", or NULL for any other command. */
+const char *command_shell_string(char *const *argv);
 
 /* The file with the lock functions of the glibc that splat itself runs on, or NULL. */
 struct library *library_open_default(void);

@@ -14,7 +14,6 @@ const struct cpu_facts cpu_facts = {
 #endif
 	.elf_machine = EM_X86_64,
 	.unwind_section_type = SHT_X86_64_UNWIND,
-	.longest_insn = 15,
 	.short_reach = 130,
 	.arguments = { "%di", "%si" },
 	.result = "%ax",

@@ -16,7 +16,6 @@ struct futex_call {
 /* A tracefs filter for sys_enter_futex that passes the calls that wait or wake. */
 extern const char futex_event_filter[];
 bool futex_op_waits(uint32_t op);
-bool futex_op_wakes(uint32_t op);
 
 struct futex_engine;
 

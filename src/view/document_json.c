@@ -266,6 +266,7 @@ static void put_quality(struct json *json, const struct snapshot *snapshot)
 	json_number(json, "events", quality.events);
 	json_number(json, "kernel_events", quality.kernel_events);
 	json_number(json, "lost", quality.lost);
+	json_bool(json, "incomplete", quality.is_incomplete);
 	json_number(json, "lost_stacks", quality.lost_stacks);
 	json_number(json, "lost_kernel_events", quality.lost_kernel_events);
 	json_number(json, "unordered", quality.unordered);

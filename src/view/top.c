@@ -22,8 +22,9 @@ static void put_quality(struct page *page, const struct snapshot *snapshot)
 	uint64_t events = quality.events - quality.kernel_events;
 
 	page_put(page, "%s event%s, ", units_brief_count(events).text, units_plural(events));
-	page_style(page, quality.lost ? STYLE_ALERT : STYLE_PLAIN);
-	page_put(page, "%s lost", units_brief_count(quality.lost).text);
+	page_style(page, quality.lost || quality.is_incomplete ? STYLE_ALERT : STYLE_PLAIN);
+	page_put(page, "%s lost%s", units_brief_count(quality.lost).text,
+		 quality.is_incomplete ? ", incomplete" : "");
 	page_style(page, STYLE_PLAIN);
 	put_if_any(page, quality.lost_stacks, "stacks lost");
 	put_if_any(page, quality.lost_kernel_events, "kernel events lost");
@@ -77,6 +78,8 @@ const char *top_remark(const struct ranking *ranking)
 		return "Tasks are still waiting for a lock; a wait is counted when it ends.";
 	if (model_quality(ranking->model).lost)
 		return "No wait was seen, but events were lost.";
+	if (model_quality(ranking->model).is_incomplete)
+		return "No wait was seen, but some operations may have been missed.";
 	if (!sees_counts)
 		return "No contention: no task slept waiting for a lock.";
 	if (!total->attempts && !total->releases && ranking->basis.by != BY_BLAME)

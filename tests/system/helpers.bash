@@ -219,6 +219,7 @@ assert_counts() {
 assert_exact() {
 	local late=0
 	! in_guest || late=.quality.unordered
-	assert_json '.quality | [.lost, .evicted] | is([0, 0])' ".quality.unordered - $late | is(0)" \
+	assert_json '.quality | [.lost, .evicted, .incomplete] | is([0, 0, false])' \
+		".quality.unordered - $late | is(0)" \
 		"($late) as \$late | .quality.unpaired // 0 | between(0; 2 * \$late)" 'level_errors | is([])'
 }

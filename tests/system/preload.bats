@@ -169,4 +169,5 @@ preload() {
 	grep 'counts.static is linked statically.*--engine uprobe' splat.err
 	preload -c "true; $(program counts.static) 1"
 	grep 'counts.static is linked statically.*to trace it too' splat.err
+	assert_json '.quality.incomplete'
 }

@@ -112,6 +112,7 @@ is_patched() {
 	touch go
 	finish_splat
 	assert_counts
+	assert_json '.quality.incomplete'
 }
 
 @test "the child of a thread that never pauses counts from its first lock, with no notice" {
@@ -207,6 +208,15 @@ is_patched() {
 	script brief 'kill -STOP $PPID; $HIDDEN 5; (sleep 0.2; kill -CONT $PPID) &'
 	HIDDEN=$(program counts.static) splat_json -- ./brief
 	grep -E 'counts.static (turned up too late|too; its first operations may be missed)' splat.err
+}
+
+@test "a run that missed operations says so in its heading, and so does its trace" {
+	script brief '$HIDDEN 5'
+	HIDDEN=$(program counts.static) "$SPLAT" trace -o saved.txt -- ./brief >splat.out 2>splat.err
+	grep '0 lost, incomplete' splat.out
+	splat_json report saved.txt
+	assert_json '.quality.incomplete'
+	grep 'saved.txt may have missed operations' splat.err
 }
 
 @test "a static program counts from its first lock, under -c and in a script" {

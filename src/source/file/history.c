@@ -21,6 +21,7 @@ struct history {
 	/* What the dropped events leave behind. */
 	struct backlog backlog;
 	uint64_t lost_until_ns[LOST_STREAMS];
+	bool is_incomplete;
 	bool engine_changed;
 	enum engine engine;
 };
@@ -64,6 +65,7 @@ static void drop(struct history *history, const struct event *event)
 		uint64_t *until_ns = &history->lost_until_ns[event->lost.stream];
 
 		*until_ns = MAX(*until_ns, event->lost.until_ns);
+		history->is_incomplete |= event_marks_incomplete(event);
 	}
 }
 
@@ -167,6 +169,8 @@ static struct writer *start_after_backlog(const struct history *history,
 	write_early(history, writer, events, count, from_ns);
 	for (enum lost_stream lost = 0; lost < LOST_STREAMS; lost++)
 		write_gap(writer, lost, oldest_ns, history->lost_until_ns[lost]);
+	if (history->is_incomplete)
+		writer_add(writer, &(struct event){ .time_ns = oldest_ns, .kind = EVENT_LOST });
 	return writer;
 }
 

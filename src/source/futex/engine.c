@@ -33,7 +33,7 @@ bool futex_op_waits(uint32_t op)
 	       futex_op_locks_pi(op);
 }
 
-bool futex_op_wakes(uint32_t op)
+static bool futex_op_wakes(uint32_t op)
 {
 	uint32_t command = futex_command(op);
 

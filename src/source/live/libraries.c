@@ -278,7 +278,8 @@ static int find_for_command(struct live *live)
 		if (files.programs[0])
 			consider_first_program(
 				live->libraries,
-				files.programs[targets_shell_string(target) && files.programs[1]]);
+				files.programs[command_shell_string(target->command_argv) &&
+					       files.programs[1]]);
 		consider_paths(live->libraries, files.programs, false);
 		consider_paths(live->libraries, files.libraries, false);
 	}

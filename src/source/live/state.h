@@ -2,8 +2,6 @@
 /* The state that the parts of the live source share. */
 #pragma once
 
-#include <dirent.h>
-
 #include "base/log.h"
 #include "source/futex.h"
 #include "source/live.h"
@@ -95,14 +93,6 @@ struct live {
 	uint64_t stop_ns;
 	bool has_ended;
 };
-
-static inline void cleanup_dir(DIR **dir)
-{
-	if (*dir)
-		closedir(*dir);
-}
-
-#define AUTO_CLOSEDIR CLEANUP(cleanup_dir)
 
 static inline bool live_probes_in_instance(const struct live *live)
 {

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "probe/library.h"
 #include "source/live/census.h"
 #include "source/live/libraries.h"
 #include "source/live/lineage.h"
@@ -173,15 +174,6 @@ static int find_id(struct live *live, uint32_t id, bool one_thread)
 	return 0;
 }
 
-const char *targets_shell_string(const struct target *target)
-{
-	char *const *argv = target->command_argv;
-
-	if (!argv || !argv[0] || !argv[1] || strcmp(argv[1], "-c") != 0)
-		return NULL;
-	return !strcmp(basename(argv[0]), "sh") ? argv[2] : NULL;
-}
-
 int targets_find(struct live *live)
 {
 	const struct target *target = &live->config.target;
@@ -194,7 +186,7 @@ int targets_find(struct live *live)
 	}
 	if (target->command_pid)
 		describe(live, "%.100s (%u)",
-			 targets_shell_string(target) ?: target->command_argv[0],
+			 command_shell_string(target->command_argv) ?: target->command_argv[0],
 			 target->command_pid);
 	for (size_t i = 0; !error && i < target->pid_count; i++)
 		error = find_id(live, target->pids[i], false);

@@ -31,6 +31,3 @@ int targets_attach(struct live *live);
 void targets_rescan(struct live *live);
 /* Whether all targets are gone and no more can come. */
 bool targets_are_gone(const struct live *live);
-
-/* The string of a command that is `sh -c STRING`, or NULL. */
-const char *targets_shell_string(const struct target *target);

@@ -18,7 +18,7 @@
 #define PROBE_PERIOD_NS (200 * NS_PER_MS)
 #define RECORDS_PER_CLOCK_READ 64
 
-void merge_report_loss(struct reader *reader, uint64_t count)
+static void report_loss(struct reader *reader, uint64_t count)
 {
 	struct event event = {
 		.time_ns = reader->source.now_ns,
@@ -108,7 +108,7 @@ uint64_t merge_scan(struct reader *reader, bool hurry)
 		lost += count_new(&writer->lost, LOAD(writer->slot->lost));
 	}
 	if (lost)
-		merge_report_loss(reader, lost);
+		report_loss(reader, lost);
 	return sub_or_zero(until, reader_ticks(reader, MARGIN_NS));
 }
 
@@ -165,7 +165,7 @@ static enum next_kind find_next(struct reader *reader, struct writer *writer)
 			return NEXT_RECORD;
 		} else {
 			advance_tail(writer, writer->head);
-			merge_report_loss(reader, 1);
+			report_loss(reader, 1);
 		}
 	}
 	writer->next.ticks = writer->is_dead ? writer->alive_ticks : writer->queued_ticks;
@@ -230,7 +230,7 @@ static void deliver_record(struct reader *reader, struct writer *writer)
 	if (!writer->process)
 		lives_join(reader, writer);
 	if (!translate_record(reader, writer, record))
-		merge_report_loss(reader, 1);
+		report_loss(reader, 1);
 }
 
 /* Whether the writer has more. */

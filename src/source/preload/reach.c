@@ -91,16 +91,10 @@ static const struct barrier *find_barrier(const char *path, const struct preload
 	return barrier;
 }
 
-const char *reach_shell_string(char *const *argv)
-{
-	return !strcmp(basename(argv[0]), "sh") && argv[1] && !strcmp(argv[1], "-c") ? argv[2]
-										     : NULL;
-}
-
 /* The word that names what runs: the first, or the first of a shell's one simple command. */
 static char *find_main_word(char *const *argv)
 {
-	const char *string = reach_shell_string(argv);
+	const char *string = command_shell_string(argv);
 
 	if (!string || strpbrk(string, SHELL_SYNTAX))
 		return mem_strdup(argv[0]);
@@ -128,7 +122,7 @@ static int check_main_program(const struct preload_config *config)
 			 barrier->what, barrier->engine);
 }
 
-int reach_check_command(const struct preload_config *config)
+int reach_check_command(const struct preload_config *config, bool *misses_some)
 {
 	CLEANUP(command_files_clear) struct command_files files = { 0 };
 
@@ -144,6 +138,7 @@ int reach_check_command(const struct preload_config *config)
 	for (char **path = files.programs; *path; path++) {
 		const struct barrier *barrier = find_barrier(*path, config);
 
+		*misses_some = *misses_some || barrier;
 		if (barrier)
 			log_notice(
 				"%s is %s, so the preload engine cannot reach it; to trace it too, use --engine %s",

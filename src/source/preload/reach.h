@@ -6,10 +6,9 @@
 
 /*
  * Returns 0, or a negative errno after naming the program that the command is about and the engine
- * to use for it. Other programs out of reach that the command mentions only get a notice.
+ * to use for it. Other programs out of reach that the command mentions only get a notice, and
+ * set *misses_some.
  */
-int reach_check_command(const struct preload_config *config);
-/* The string of "sh -c STRING", or NULL for any other command. */
-const char *reach_shell_string(char *const *argv);
+int reach_check_command(const struct preload_config *config, bool *misses_some);
 /* Whether the permission bits along an absolute path let this user read the file. */
 bool reach_can_read(const char *path, uid_t uid, gid_t gid);

@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "probe/library.h"
 #include "source/preload/reach.h"
 
 #define ROUND_NS (8 * NS_PER_MS)
@@ -82,6 +83,9 @@ static void finish_records(struct reader *reader)
 	if (reader->has_begun && !reader->has_heard)
 		log_notice(
 			"no process loaded the preload library, so nothing was traced; if the command ran, use --engine uprobe or --engine futex");
+	if (reader->misses_some || (reader->has_begun && !reader->has_heard))
+		reader_deliver(reader, &(struct event){ .time_ns = reader->source.now_ns,
+							.kind = EVENT_LOST });
 }
 
 /* The library keeps no descriptor to wake a poll() with, so the sleep is here, on a futex. */
@@ -183,7 +187,7 @@ static void describe(struct reader *reader, const struct preload_config *config)
 	info->has_stacks = config->want_stacks;
 	if (argv && argv[0])
 		snprintf(reader->command, sizeof(reader->command), "%s",
-			 reach_shell_string(argv) ?: argv[0]);
+			 command_shell_string(argv) ?: argv[0]);
 }
 
 static void start_clock(struct reader *reader)
@@ -197,7 +201,8 @@ static void start_clock(struct reader *reader)
 int preload_source_create(const struct preload_config *config, struct names *names,
 			  struct source **source)
 {
-	int error = reach_check_command(config);
+	bool misses_some = false;
+	int error = reach_check_command(config, &misses_some);
 
 	if (error)
 		return error;
@@ -208,6 +213,7 @@ int preload_source_create(const struct preload_config *config, struct names *nam
 	reader->source =
 		(struct source){ &reader_ops, .fd = -1, .idle_ns = 1, .target_cpu_ns = UNKNOWN };
 	reader->names = names;
+	reader->misses_some = misses_some;
 	reader->spaces = spaces_create(names, &(struct spaces_config){ .live = true,
 								       .on_mapping = pass_mapping,
 								       .context = reader });

@@ -108,6 +108,8 @@ struct reader {
 	struct map sums;
 	bool has_begun;
 	bool has_heard;
+	/* The command names a program that the library cannot be loaded into. */
+	bool misses_some;
 
 	/* source.now_ns on the library's clock. */
 	uint64_t now_ticks;
@@ -134,7 +136,6 @@ struct reader {
 uint64_t merge_scan(struct reader *reader, bool hurry);
 /* Delivers all up to that time and returns true, or stops at `deadline_ns`. */
 bool merge_deliver(struct reader *reader, uint64_t until_ticks, uint64_t deadline_ns);
-void merge_report_loss(struct reader *reader, uint64_t count);
 
 /* translate.c */
 

@@ -300,7 +300,10 @@ static void hold_for_good(struct thread *self)
 
 static void killed_holding(void)
 {
-	in_thread("holder", hold_for_good);
+	static struct thread holder;
+
+	thread_start(&holder, "holder", hold_for_good);
+	pause();
 }
 
 static pid_t chosen_tid;
