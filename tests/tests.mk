@@ -44,6 +44,11 @@ $(call program_rule,,go,GOCACHE=$$(abspath $$(O))/go-cache go build)
 $(call program_rule,.so,c,$$(CC) $$(PROGRAM_FLAGS) -shared -fPIC)
 $(call program_rule,.static,c,$$(CC) $$(PROGRAM_FLAGS) -static)
 $(call program_rule,.cet,c,$$(CC) $$(PROGRAM_FLAGS) -fcf-protection=full)
+$(call program_rule,.nopie,c,$$(CC) $$(PROGRAM_FLAGS) -no-pie)
+$(call program_rule,.bare,c,$$(CC) $$(PROGRAM_FLAGS) -g0 -fno-asynchronous-unwind-tables)
+$(call program_rule,.stripped,c,$$(CC) $$(PROGRAM_FLAGS) -s -rdynamic)
+$(call program_rule,.plain,cc,$$(CXX) -std=c++17 $$(PROGRAM_FLAGS) -O0)
+$(call program_rule,.openmp,cc,$$(CXX) -std=c++20 $$(PROGRAM_FLAGS) -O1 -fopenmp)
 $(call program_rule,.m32,c,$$(CC) $$(PROGRAM_FLAGS) -m32 -Wno-psabi)
 $(call program_rule,.musl,c,musl-gcc $$(PROGRAM_FLAGS))
 endef
@@ -53,7 +58,7 @@ $(O)/programs/cet_libpthread.so: PROGRAM_FLAGS += -fcf-protection=full -Wl,-sona
 
 # Guests have no compiler: they get every program, and each variant that a test asks for by name.
 PROGRAM_SOURCES := $(wildcard $(addprefix tests/system/programs/*.,c cc rs go))
-VARIANTS = $(shell grep -sohE '(program|check_paths) [a-z0-9_]+\.(so|static|cet|m32|musl)' tests/*/*.bats | \
+VARIANTS = $(shell grep -sohE '(program|check_paths) [a-z0-9_]+\.[a-z0-9]+' tests/*/*.bats | \
 	cut -d' ' -f2)
 PLAIN_PROGRAMS = $(basename $(notdir $(shell grep -lw main $(PROGRAM_SOURCES))))
 programs: $(addprefix $(O)/programs/,$(sort $(PLAIN_PROGRAMS) $(VARIANTS)))

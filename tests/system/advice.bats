@@ -6,6 +6,8 @@ load helpers
 
 text() { "$SPLAT" --engine preload -q "$@" >report.txt 2>splat.err; }
 
+# Guests have no Python.
+# bats test_tags=host-only
 @test "Python is pointed to its GIL and its own locks" {
 	[[ -x /usr/bin/python3 ]] || skip_because "there is no /usr/bin/python3"
 	cat >threads.py <<-END

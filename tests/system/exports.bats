@@ -33,6 +33,8 @@ add_up() { awk '{ sum += $NF } END { printf "%.0f\n", sum }' "$@"; }
 	run ! grep -q ';stage_1;' waiters
 }
 
+# pprof comes with the Go toolchain, which guests lack.
+# bats test_tags=host-only
 @test "exports: pprof reads the profile, with its lines, labels and total" {
 	need_command go
 	export_as pprof -o waiters.pb.gz

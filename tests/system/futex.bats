@@ -77,7 +77,7 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 }
 
 @test "futex: Rust's Mutex and RwLock show, and its idle threads do not" {
-	need_command rustc
+	need_compiler rustc
 	futex_json -- "$(program futex_rust)"
 	assert_json "$LONG_WAITS"' | is(["futex futex_rust::deposit", "futex futex_rust::quote",
 		"futex futex_rust::reprice"])' \
@@ -87,16 +87,14 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 }
 
 @test "futex: Go's parked threads are idle" {
-	need_command go
+	need_compiler go
 	futex_json --type all -- "$(program futex_go)"
 	assert_json "$LONG_WAITS"' | map(split(" ")[0]) | includes("cond")' \
 		'[.locks[] | select(.type == "futex").wait.max_ns // 0] | all(. < $sample.idle_ns / 2)'
 }
 
 @test "futex: C++ futures, atomic waits and OpenMP barriers are idle" {
-	need_command g++
-	g++ -std=c++20 -O1 -g -fopenmp -o idle "$BATS_TEST_DIRNAME/programs/futex_idle.cc"
-	OMP_WAIT_POLICY=passive futex_json --type all -- ./idle
+	OMP_WAIT_POLICY=passive futex_json --type all -- "$(program futex_idle.openmp)"
 	assert_json '[.locks[] | select((.wait.max_ns // 0) > 150e6).type] | sort |
 		is(["barrier", "cond", "cond"])'
 }

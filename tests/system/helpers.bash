@@ -58,13 +58,14 @@ need_command() {
 }
 
 in_guest() { [[ -n ${SPLAT_TEST_GUEST-} ]]; }
+need_compiler() { in_guest || need_command "$@"; }
 
 # sized USUAL FULL: prints the second with SPLAT_TEST_FULL=1.
 sized() { if [[ ${SPLAT_TEST_FULL-} == 1 ]]; then echo "$2"; else echo "$1"; fi; }
 
 # program NAME: prints the path of a test program, built if need be. NAME is a source file in
-# programs/ or sample/ without its ending, and may end in a variant from tests/tests.mk:
-# .static, .cet, .musl, .m32, .so. Guests have no compiler and get them all ready-made.
+# programs/ or sample/ without its ending, and may end in a variant from tests/tests.mk, such
+# as .static or .musl. Guests have no compiler and get them all ready-made.
 program() {
 	local target=${SPLAT_BUILD:-build}/programs/$1
 	in_guest || MAKEFLAGS='' make -s -C "$ROOT" O="${SPLAT_BUILD:-build}" "$target" >&2 || return

@@ -10,12 +10,6 @@ setup() {
 	SOURCES=$ROOT/tests/system/programs
 }
 
-# build OUTPUT FLAG...: named.c, in a way that `program` does not offer.
-build() {
-	need_command cc
-	cc -D_GNU_SOURCE -I"$ROOT/sample" -pthread -O2 -g "${@:2}" -o "$1" "$SOURCES/named.c"
-}
-
 assert_symbols() {
 	assert_json 'lock("in_data").attempts | is(1)' \
 		'lock("in_function").attempts | is(1)' \
@@ -60,7 +54,7 @@ assert_cxx_callers() {
 
 @test "a program at a fixed address, with spaces in its path" {
 	mkdir 'a b'
-	build 'a b/c d' -no-pie
+	cp "$(program named.nopie)" 'a b/c d'
 	splat_json -- 'a b/c d'
 	assert_symbols_and_lines
 }
@@ -68,8 +62,7 @@ assert_cxx_callers() {
 @test "stacks are whole without frame pointers, and without unwind tables" {
 	splat_json --analyze -- "$(program named)"
 	assert_whole_stack
-	build bare -g0 -fno-asynchronous-unwind-tables
-	splat_json --analyze -- ./bare
+	splat_json --analyze -- "$(program named.bare)"
 	assert_whole_stack
 }
 
@@ -80,21 +73,21 @@ assert_cxx_callers() {
 }
 
 @test "stripped code has an object and no borrowed name" {
-	build stripped -s -rdynamic
+	cp "$(program named.stripped)" stripped
 	splat_json -- ./stripped
 	assert_no_names "$PWD/stripped"
 }
 
 @test "a separate debug file is used only if it is the program's" {
 	need_command objcopy
-	build split
+	cp "$(program named)" split
 	mkdir .debug
 	objcopy --only-keep-debug --compress-debug-sections split .debug/split.debug
 	objcopy --strip-all --add-gnu-debuglink=.debug/split.debug split
 	splat_json -- ./split
 	assert_symbols_and_lines
 
-	build .debug/split.debug -O1
+	cp "$(program named.nopie)" .debug/split.debug
 	splat_json -- ./split
 	assert_no_names "$PWD/split"
 }
@@ -124,14 +117,12 @@ assert_cxx_callers() {
 }
 
 @test "C++ callers are the program's own functions at -O0" {
-	need_command c++
-	c++ -std=c++17 -pthread -O0 -g -o unoptimised "$SOURCES/named_std.cc"
-	splat_json -- ./unoptimised
+	splat_json -- "$(program named_std.plain)"
 	assert_cxx_callers
 }
 
 @test "Rust names have no hashes, and the caller is not the standard library" {
-	in_guest || need_command rustc
+	need_compiler rustc
 	splat_json --engine futex -- "$(program named_rust)"
 	assert_json 'lock("named_rust::LEDGER").callers | functions | includes("named_rust::deposit")'
 }

@@ -91,9 +91,7 @@ preload() {
 }
 
 @test "C++ at -O0 is charged to the user's functions" {
-	need_command g++
-	g++ -std=c++17 -O0 -g -pthread -o unoptimised "$ROOT/sample/std_locks.cc"
-	preload -- ./unoptimised
+	preload -- "$(program std_locks.plain)"
 	assert_json '[.locks[].callers[] | select(.acquisitions > 0).function] |
 		length > 2 and all(startswith("shop::"))'
 }
