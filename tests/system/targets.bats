@@ -73,7 +73,37 @@ is_patched() {
 	sleep 0.3 # for the newcomer to get a CPU
 	kill "$newcomer"
 	stop_splat
-	assert_json 'lock("shared_lock").acquisitions | is(300)' "[.processes[].pid] | includes($newcomer)"
+	assert_json 'lock("shared_lock").acquisitions | is(300)' "[.processes[].pid] | includes($newcomer)" \
+		'.quality.incomplete'
+	grep "now tracing $newcomer too" splat.err
+}
+
+@test "a newcomer behind a backlog is not blamed for it, and hides no other loss" {
+	unique_copy loop
+	start_sample "./$NAME_OF_COPY" -s 600 -p
+	mv sample.out loop.out
+	start_sample "$(program midfork)" stuck
+	attach_json --comm "$NAME_OF_COPY" -p "$SAMPLE_PID" --buffer-size 64m
+	kill -STOP "$SPLAT_PID"
+	SAMPLE_GATE=never background "./$NAME_OF_COPY" >/dev/null
+	touch gate go
+	finish "$SAMPLE_PID"
+	sleep 1.5
+	kill -CONT "$SPLAT_PID"
+	eventually grep -q 'now tracing' splat.err
+	stop_splat
+	grep 'was being made while splat attached' splat.err
+	run ! grep 'come and go faster' splat.err
+}
+
+@test "a zombie of the name that --comm gives is no newcomer" {
+	unique_copy loop
+	background bash -c "./$NAME_OF_COPY -n 1 >/dev/null & exec sleep 600"
+	start_sample "./$NAME_OF_COPY"
+	eventually pgrep -r Z -x "$NAME_OF_COPY"
+	"$SPLAT" trace --comm "$NAME_OF_COPY" -d 2.5 -o saved.txt >splat.out 2>splat.err
+	run ! grep ' exit:' saved.txt
+	run ! grep 'now tracing' splat.err
 }
 
 @test "a bystander on the same libc gets no breakpoint" {

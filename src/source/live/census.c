@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "source/live/lineage.h"
@@ -12,6 +13,8 @@
 /* How long splat chases threads: before the start, and when it also has to obey Ctrl-C. */
 #define CHASE_NS (2 * NS_PER_S)
 #define LATE_CHASE_NS (300 * NS_PER_MS)
+/* One slow step is no reason to give up. */
+#define LEAST_SETBACKS 4
 /* Longer than a fork is kept from its CPU on a busy machine. Slower ones are taken up late. */
 #define FORK_WAIT_NS (50 * NS_PER_MS)
 #define FORK_POLL_US 500
@@ -78,10 +81,9 @@ static uint32_t first_uncounted(const struct live *live)
 	return 0;
 }
 
-static void give_up(struct live *live)
+static void give_up(struct live *live, uint32_t pid)
 {
-	uint32_t pid = first_uncounted(live);
-
+	map_clear(&live->uncounted, NULL);
 	if (!pid || live->has_lost_count)
 		return;
 	live->has_lost_count = true;
@@ -91,35 +93,34 @@ static void give_up(struct live *live)
 		pid);
 }
 
-static int take(struct live *live, bool is_late)
+int census_take(struct live *live)
 {
 	uint64_t end_ns = clock_now_ns() + (live_has_started(live) ? LATE_CHASE_NS : CHASE_NS);
 	int error = 0;
 
-	while (!error && clock_now_ns() < end_ns) {
-		live_catch_up(live);
-		roster_sweep(live);
-		if (lineage_adopt(live, is_late))
-			continue;
+	for (unsigned int setbacks = 0; !error;) {
+		bool is_level = live_catch_up(live);
 
+		roster_sweep(live);
+
+		bool has_adopted = lineage_adopt(live);
 		uint32_t pid = first_uncounted(live);
 
-		if (!pid)
+		/* Behind a backlog nothing can be counted, and later rounds go on. */
+		if ((!has_adopted && !pid) || (!is_level && live_has_started(live)) ||
+		    io_is_told_to_stop())
 			return 0;
-		if (is_complete(live, pid))
+		if (!has_adopted && is_complete(live, pid)) {
 			map_remove(&live->uncounted, pid, 0);
-		else
+		} else if (++setbacks > LEAST_SETBACKS && clock_now_ns() >= end_ns) {
+			give_up(live, pid);
+			return 0;
+		} else if (!has_adopted) {
 			error = attach_strays(live, pid);
+		}
 	}
-	if (!error)
-		give_up(live);
 	map_clear(&live->uncounted, NULL);
 	return error;
-}
-
-int census_take(struct live *live)
-{
-	return live->uncounted.count ? take(live, false) : 0;
 }
 
 int census_take_last(struct live *live)
@@ -129,7 +130,7 @@ int census_take_last(struct live *live)
 	for (;;) {
 		lineage_check_doubts(live);
 
-		int error = take(live, false);
+		int error = census_take(live);
 
 		if (error || clock_now_ns() >= end_ns || !lineage_has_doubts(live))
 			return error;
@@ -139,6 +140,6 @@ int census_take_last(struct live *live)
 
 void census_keep_up(struct live *live)
 {
-	if (lineage_has_suspects(live))
-		take(live, true);
+	if (lineage_has_suspects(live) || live->uncounted.count)
+		census_take(live);
 }

@@ -16,9 +16,9 @@ void census_demand(struct live *live, uint32_t pid);
  * reported only after the start.
  */
 
-/* Attaches to the rest of the processes that have just been attached to. */
+/* Adopts the suspects, and attaches to the rest of the processes whose census is due. */
 int census_take(struct live *live);
 /* As that, and gives forks that may be under way a moment to end. For just before the start. */
 int census_take_last(struct live *live);
-/* Takes up children that were found to lack events while the run goes on. */
+/* As that, if there is anything to do. For the end of each round. */
 void census_keep_up(struct live *live);

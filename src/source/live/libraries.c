@@ -388,11 +388,13 @@ static void probe_late(struct live *live)
 		lineage_add_specs(live, first_spec);
 	/* The probes come to life one by one: until now a lock may show and its unlock not. */
 	formats_begin(live->formats, error ? UINT64_MAX : clock_now_ns());
-	live->is_incomplete = true;
 	if (error)
-		return;
-	log_notice("now probing %s too; its first operations may be missed, which --lib avoids",
-		   path);
+		live->is_incomplete = true;
+	else if (live_has_started(live))
+		live_notice_missed(
+			live,
+			"now probing %s too; its first operations may be missed, which --lib avoids",
+			path);
 }
 
 static bool takes_newcomers(const struct live *live)

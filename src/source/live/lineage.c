@@ -18,6 +18,9 @@ struct seal {
 };
 
 struct suspect {
+	uint32_t pid;
+	/* Its parent's attach was over when it was heard of, so it ought to be counted already. */
+	bool is_late;
 	/* It may lack any event, not only those of libraries that turned up later. */
 	bool is_blind;
 	/* 0 until it is adopted. */
@@ -133,6 +136,8 @@ int lineage_attach(struct live *live, struct live_task *task)
 
 	if (error == -ESRCH)
 		roster_mark_gone(&live->roster, task);
+	else if (error)
+		task->is_unheard = live->roster.has_unheard = true;
 	return error == -ESRCH ? 0 : error;
 }
 
@@ -175,12 +180,12 @@ static void credit(struct lineage *lineage, struct live_task *task, bool has_all
 		acquit(lineage, task->tid);
 }
 
-static void suspect_task(struct lineage *lineage, struct live_task *task)
+static void suspect_task(struct lineage *lineage, struct live_task *task, bool is_late)
 {
 	struct suspect *suspect = mem_alloc(1, sizeof(*suspect));
 
 	acquit(lineage, task->tid);
-	suspect->is_blind = true;
+	*suspect = (struct suspect){ .pid = task->pid, .is_late = is_late, .is_blind = true };
 	map_put(&lineage->suspects, task->tid, 0, suspect);
 	lineage->unadopted++;
 	task->since_ns = task->heirs.first_ns = task->heirs.all_ns = UINT64_MAX;
@@ -197,7 +202,8 @@ void lineage_take_child(struct live *live, struct live_task *parent, struct live
 	bool has_all = parent && time_ns >= parent->heirs.all_ns;
 
 	if (!has_all && !child->heirs.opened_ns)
-		suspect_task(live->lineage, child);
+		suspect_task(live->lineage, child,
+			     parent && live_has_started(live) && parent->pid != live->newcomer_pid);
 	if (!parent)
 		return;
 	if (time_ns >= parent->heirs.first_ns)
@@ -227,6 +233,9 @@ static void adopt(struct live *live, uint32_t tid, struct suspect *suspect)
 
 	live->lineage->unadopted--;
 	suspect->adopted_ns = clock_now_ns();
+	/* Even one that is gone may have made threads unheard. */
+	if (suspect->is_blind)
+		census_demand(live, suspect->pid);
 	if (task && suspect->is_blind)
 		taps_complain(live, tid, lineage_attach(live, task));
 	else if (task)
@@ -244,7 +253,7 @@ static uint32_t *list_suspects(const struct lineage *lineage)
 	return tids;
 }
 
-bool lineage_adopt(struct live *live, bool is_late)
+bool lineage_adopt(struct live *live)
 {
 	struct lineage *lineage = live->lineage;
 
@@ -259,7 +268,7 @@ bool lineage_adopt(struct live *live, bool is_late)
 		if (suspect->adopted_ns)
 			continue;
 		adopt(live, *tid, suspect);
-		if (!is_late || !suspect->is_blind)
+		if (!suspect->is_late || !suspect->is_blind)
 			acquit(lineage, *tid);
 	}
 	return true;

@@ -26,11 +26,8 @@ void lineage_take_child(struct live *live, struct live_task *parent, struct live
 void lineage_take_switch(struct live *live, const struct ring_entry *entry);
 
 bool lineage_has_suspects(const struct live *live);
-/*
- * Adopts the suspects. If that `is_late`, operations that they made in the meantime are owned up
- * to. Returns whether there were any.
- */
-bool lineage_adopt(struct live *live, bool is_late);
+/* Adopts the suspects, and returns whether there were any. */
+bool lineage_adopt(struct live *live);
 /* Clears the threads that are asleep now of doubt. */
 void lineage_check_doubts(struct live *live);
 bool lineage_has_doubts(const struct live *live);

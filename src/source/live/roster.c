@@ -156,7 +156,7 @@ static struct live_task *get_or_add(struct live *live, const struct ring_entry *
 	if (!peek_task(live, task, &task->comm))
 		roster_mark_gone(&live->roster, task);
 	/* It was born amid its parent's attach, with only the side band. */
-	if (!live_has_started(live) || live->uncounted.count)
+	if (!live_has_started(live) || map_get(&live->uncounted, pid, 0))
 		lineage_take_child(live, NULL, task, entry->time_ns);
 	return task;
 }
@@ -366,11 +366,17 @@ static void check_task(struct live *live, struct live_task *task)
 
 void roster_sweep(struct live *live)
 {
-	if (!live->roster.is_in_doubt)
+	bool is_in_doubt = live->roster.is_in_doubt;
+
+	if (!is_in_doubt && !live->roster.has_unheard)
 		return;
 	live->roster.is_in_doubt = false;
-	map_for_each(slot, &live->roster.tasks)
-		check_task(live, slot->value);
+	map_for_each(slot, &live->roster.tasks) {
+		struct live_task *task = slot->value;
+
+		if (is_in_doubt || task->is_unheard)
+			check_task(live, task);
+	}
 }
 
 void roster_expire(struct live *live)

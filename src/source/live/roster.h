@@ -47,6 +47,8 @@ struct live_task {
 	bool is_followed;
 	bool has_locked;
 	bool is_blocked;
+	/* No event could be opened on it, so its exit will not be recorded. */
+	bool is_unheard;
 
 	uint64_t known_ns;
 	/* Before this time only some of its events were recorded, so none is used. */
@@ -69,6 +71,7 @@ struct roster {
 	struct map processes;
 	/* Exits or names may have been missed. */
 	bool is_in_doubt;
+	bool has_unheard;
 	/* The earliest gone_ns of any task; or 0. */
 	uint64_t expiry_ns;
 };
@@ -92,5 +95,5 @@ void roster_announce(struct live *live, struct live_task *task, const struct rin
 uint32_t roster_outer_tid(const struct live_task *task, uint32_t inner_tid);
 
 void roster_take_side_band(struct live *live, const struct ring_entry *entry);
-/* If in doubt, checks the tasks against /proc. */
+/* Checks the tasks that are unheard against /proc, and if in doubt all. */
 void roster_sweep(struct live *live);

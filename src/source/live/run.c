@@ -164,13 +164,15 @@ static void check_cpus(struct live *live)
 static void do_chores(struct live *live)
 {
 	roster_sweep(live);
-	targets_rescan(live);
+
+	bool is_done = targets_rescan(live);
+
 	lineage_check_doubts(live);
 	lineage_conclude(live);
 	taps_prune(live);
 	load_update(live);
 	check_cpus(live);
-	live->chores_ns = clock_now_ns() + CHORES_NS;
+	live->chores_ns = clock_now_ns() + (is_done ? CHORES_NS : 0);
 }
 
 /* A ring tells its count only with its next record, which may never have come. */

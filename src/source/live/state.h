@@ -71,6 +71,8 @@ struct live {
 	/* The pids whose census is due, as keys; and whether one has ever failed. */
 	struct map uncounted;
 	bool has_lost_count;
+	/* The process that is being attached to after the start; or 0. */
+	uint32_t newcomer_pid;
 	struct anchors *anchors;
 	struct libraries *libraries;
 	struct activity *activity;

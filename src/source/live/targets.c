@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "probe/library.h"
@@ -20,6 +21,8 @@
 #define COMM_LENGTH 15
 /* Looking for newcomers may take this fraction of splat's time. */
 #define RESCAN_SHARE 200
+/* Attaching to newcomers pauses after this long, for the rings, -d and Ctrl-C. */
+#define NEWCOMERS_NS (200 * NS_PER_MS)
 
 static void choose(struct targets *targets, uint32_t pid, uint32_t tid)
 {
@@ -149,13 +152,13 @@ static int find_id(struct live *live, uint32_t id, bool one_thread)
 	AUTO_FREE struct task_entry *tasks = NULL;
 	ssize_t count = id ? tasks_list(id, &tasks) : 0;
 	const struct task_entry *named = NULL;
-	bool is_alive = false;
+	bool runs = false;
 
 	for (ssize_t i = 0; i < count; i++) {
 		if (tasks[i].tid == id)
 			named = &tasks[i];
 		if (tasks[i].tid == id || !one_thread)
-			is_alive |= is_traceable(&tasks[i]);
+			runs |= is_traceable(&tasks[i]);
 	}
 	if (!named)
 		return log_error(-ESRCH, "no such %s: %u; see 'ps -eLo pid,tid,comm'", noun, id);
@@ -164,7 +167,7 @@ static int find_id(struct live *live, uint32_t id, bool one_thread)
 			-EINVAL,
 			"%s (%u) is a kernel thread and has no user-space locks; try 'perf lock'",
 			named->comm, id);
-	if (!is_alive)
+	if (!runs)
 		return log_error(-ESRCH, "%s %u has exited; name one that runs", noun, id);
 	if (named->pid == live->own_pid)
 		return log_error(-EINVAL, "%s %u is this splat itself; name another", noun, id);
@@ -242,7 +245,8 @@ static int attach_choice(struct live *live, struct choice choice)
 		return error;
 	/* By the time of its first event, the process may be gone. */
 	spaces_read_proc(live->spaces, choice.pid);
-	if (!choice.tid)
+	/* The listing may have had only a main thread that has exited. */
+	if (!choice.tid && tasks_count(choice.pid) > 1)
 		census_demand(live, choice.pid);
 	return census_take(live);
 }
@@ -282,7 +286,8 @@ int targets_attach(struct live *live)
 		return attach_everything(live);
 	if (command_pid)
 		error = attach_or_report(live, (struct choice){ .pid = command_pid });
-	for (size_t i = 0; !error && i < live->targets->count; i++)
+	/* After a signal the run ends as it starts. */
+	for (size_t i = 0; !error && i < live->targets->count && !io_is_told_to_stop(); i++)
 		error = attach_or_report(live, live->targets->choices[i]);
 	if (error)
 		return error;
@@ -290,16 +295,62 @@ int targets_attach(struct live *live)
 	return error ? perf_report(&live->perf, error, "a new thread") : 0;
 }
 
-static void attach_newcomer(struct live *live, struct choice choice)
+static bool is_watched(const struct live *live, struct choice choice)
 {
-	if (choice.tid ? roster_get(&live->roster, choice.tid) != NULL
-		       : map_get(&live->roster.processes, choice.pid, 0) != NULL)
-		return;
-	libraries_take_process(live, choice.pid);
-	taps_complain(live, choice.pid, attach_choice(live, choice));
+	return choice.tid ? roster_get(&live->roster, choice.tid) != NULL
+			  : map_get(&live->roster.processes, choice.pid, 0) != NULL;
 }
 
-void targets_rescan(struct live *live)
+static bool is_alive(struct choice choice)
+{
+	struct task_entry task;
+
+	return (tasks_peek(choice.pid, choice.tid ?: choice.pid, &task) && is_traceable(&task)) ||
+	       (!choice.tid && tasks_count(choice.pid) > 1);
+}
+
+static void notice_newcomer(struct live *live, struct choice choice)
+{
+	const struct live_task *task = roster_get(&live->roster, choice.tid ?: choice.pid);
+
+	if (!task || !task->since_ns || task->gone_ns || live->targets->has_newcomers)
+		return;
+	live->targets->has_newcomers = true;
+	live_notice_missed(
+		live,
+		"now tracing %u too; splat misses the first seconds of a newcomer that is no child of a target",
+		task->tid);
+}
+
+static void attach_newcomer(struct live *live, struct choice choice)
+{
+	/* A target's child may be in /proc before the stream has got to its fork. */
+	live_catch_up(live);
+	if (is_watched(live, choice))
+		return;
+	live->newcomer_pid = choice.pid;
+	libraries_take_process(live, choice.pid);
+	taps_complain(live, choice.pid, attach_choice(live, choice));
+	notice_newcomer(live, choice);
+	live->newcomer_pid = 0;
+}
+
+/* Returns false if some are left for the next round. */
+static bool attach_newcomers(struct live *live, const struct targets *found)
+{
+	uint64_t end_ns = clock_now_ns() + NEWCOMERS_NS;
+
+	for (size_t i = 0; i < found->count; i++) {
+		if (is_watched(live, found->choices[i]) || !is_alive(found->choices[i]))
+			continue;
+		if (clock_now_ns() >= end_ns)
+			return false;
+		attach_newcomer(live, found->choices[i]);
+	}
+	return true;
+}
+
+bool targets_rescan(struct live *live)
 {
 	struct targets *targets = live->targets;
 	const char *name = live->config.target.comm;
@@ -307,7 +358,7 @@ void targets_rescan(struct live *live)
 	uint64_t begin_ns = clock_now_ns();
 
 	if (live->system_wide || begin_ns < targets->rescan_ns)
-		return;
+		return true;
 	map_for_each(slot, &live->roster.processes) {
 		const struct live_process *process = slot->value;
 
@@ -320,9 +371,13 @@ void targets_rescan(struct live *live)
 		choose_members(&found, targets->cgroup);
 	targets->rescan_ns =
 		begin_ns + MIN((clock_now_ns() - begin_ns) * RESCAN_SHARE, 5 * NS_PER_S);
-	for (size_t i = 0; i < found.count; i++)
-		attach_newcomer(live, found.choices[i]);
+
+	bool is_done = attach_newcomers(live, &found);
+
 	free(found.choices);
+	if (!is_done)
+		targets->rescan_ns = 0;
+	return is_done;
 }
 
 bool targets_are_gone(const struct live *live)

@@ -19,6 +19,7 @@ struct targets {
 	char *cgroup;
 	/* --comm names threads, as no process has the name. */
 	bool by_thread;
+	bool has_newcomers;
 	uint64_t rescan_ns;
 };
 
@@ -27,7 +28,10 @@ int targets_find(struct live *live);
 void targets_destroy(struct targets *targets);
 /* Opens the events on them, but leaves them to be connected. */
 int targets_attach(struct live *live);
-/* Attaches to newcomers, and catches up with mappings that single threads do not report. */
-void targets_rescan(struct live *live);
+/*
+ * Attaches to newcomers, and catches up with mappings that single threads do not report. Returns
+ * false if it should be called again soon.
+ */
+bool targets_rescan(struct live *live);
 /* Whether all targets are gone and no more can come. */
 bool targets_are_gone(const struct live *live);
