@@ -183,7 +183,7 @@ deadlock_under_splat() {
 		[\$blame[] | select(.function == \$site).caused_wait_ns] | add |
 		near(\$sample[\"\\(\$site).caused_wait_ns\"]; $percent)" \
 		'lock("the_lock") | .wait.total_ns as $wait |
-			[.blame[].caused_wait_ns] | add | between($wait * 0.9; $wait)'
+			([.blame[].caused_wait_ns] | add) + .handoff_ns | near($wait; 1)'
 }
 
 @test "stacks are whole for -O2 code without frame pointers, and omit the lock functions" {
