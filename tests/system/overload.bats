@@ -27,14 +27,15 @@ fall_behind() {
 }
 
 @test "flooded through a tiny ring, splat obeys -d and invents no wait" {
+	local ms=1000 began
+	! in_guest || ms=5000
 	start_flood
-	attach_json -p "$SAMPLE_PID" --buffer-size 8k -d 1
-	local began
+	attach_json -p "$SAMPLE_PID" --buffer-size 8k -d ${ms}ms
 	began=$(now_ms)
 	fall_behind 0.2
 	finish_splat
-	(($(now_ms) - began < 1000 + EXIT_MS))
-	assert_json '.stop.reason | is("duration")' ".duration_ns / 1e6 | between(990; 1000 + $STOP_MS)" \
+	(($(now_ms) - began < ms + EXIT_MS))
+	assert_json '.stop.reason | is("duration")' ".duration_ns / 1e6 | between($ms - 10; $ms + $STOP_MS)" \
 		'.quality.lost > 0' '.system | [.contended, .wait.count, .failures] | is([0, 0, 0])' \
 		'level_errors | is([])'
 }

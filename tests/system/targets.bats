@@ -78,22 +78,46 @@ is_patched() {
 	grep "now tracing $newcomer too" splat.err
 }
 
-@test "a newcomer behind a backlog is not blamed for it, and hides no other loss" {
+@test "a newcomer behind a backlog is not blamed for it" {
 	unique_copy loop
 	start_sample "./$NAME_OF_COPY" -s 600 -p
-	mv sample.out loop.out
-	start_sample "$(program midfork)" stuck
-	attach_json --comm "$NAME_OF_COPY" -p "$SAMPLE_PID" --buffer-size 64m
+	attach_json --comm "$NAME_OF_COPY" --buffer-size 128m
 	kill -STOP "$SPLAT_PID"
 	SAMPLE_GATE=never background "./$NAME_OF_COPY" >/dev/null
+	open_gate
+	sleep "$(sized 1.5 5)"
+	kill "$SAMPLE_PID"
+	kill -CONT "$SPLAT_PID"
+	eventually grep -q 'now tracing' splat.err
+	stop_splat
+	run ! grep 'come and go faster' splat.err
+}
+
+start_stuck_fork() {
+	start_sample "$(program midfork)" stuck
+	(($(value ready))) || skip_because "this kernel has no userfaultfd to hold a fork up with"
+}
+
+@test "a newcomer hides no child that was missed under an older target" {
+	unique_copy loop
+	SAMPLE_GATE=flood background "./$NAME_OF_COPY" -t 2 -s 600 >/dev/null
+	local flood=$PID
+	start_stuck_fork
+	eventually pgrep -x "$NAME_OF_COPY"
+	attach_json --engine futex --comm "$NAME_OF_COPY" -p "$SAMPLE_PID" --buffer-size 64m \
+		--stack-size 1k
+	kill -STOP "$SPLAT_PID"
+	SAMPLE_GATE=never background "./$NAME_OF_COPY" >/dev/null
+	: >flood
+	sleep 0.1
+	kill "$flood"
 	touch gate go
 	finish "$SAMPLE_PID"
-	sleep 1.5
+	sleep 1.1 # until it is time to look for newcomers
 	kill -CONT "$SPLAT_PID"
 	eventually grep -q 'now tracing' splat.err
 	stop_splat
 	grep 'was being made while splat attached' splat.err
-	run ! grep 'come and go faster' splat.err
 }
 
 @test "a zombie of the name that --comm gives is no newcomer" {
@@ -134,15 +158,13 @@ is_patched() {
 }
 
 @test "a child that is being forked all through the attach is taken up late, with a notice" {
-	start_sample "$(program midfork)" stuck
-	(($(value ready))) || skip_because "this kernel has no userfaultfd to hold a fork up with"
-	attach_json -p "$SAMPLE_PID"
+	start_stuck_fork
+	attach_json --engine futex -p "$SAMPLE_PID"
 	open_gate
 	eventually grep -q 'was being made while splat attached' splat.err
 	touch go
 	finish_splat
-	assert_counts
-	assert_json '.quality.incomplete'
+	assert_json '.quality.incomplete' 'lock("child_lock").wait.count | is(1)'
 }
 
 @test "the child of a thread that never pauses counts from its first lock, with no notice" {

@@ -2,23 +2,23 @@
 /*
  * midfork stuck|busy: a process whose thread cannot be told to be outside a fork at an attach.
  *   stuck  It is inside one, past the point where a child inherits its events, until the file
- *          "gate" exists. The child makes a thread, which locks once the file "go" exists.
+ *          "gate" exists. The child makes a thread, which waits for a lock once "go" exists.
  *   busy   It runs without a pause until "gate" exists, and then forks a child that locks at once.
+ *
+ * Trace "stuck" with the futex engine only. On Linux 6.1, placing a uprobe waits for that fork, and
+ * meanwhile holds up every other fork on the machine.
  */
-#include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
+
+#include "sample.h"
 
 #define PAIRS 100
+/* Neither process outlives a test that fails. */
+#define LIFE_S 240
 
 static pthread_mutex_t child_lock = PTHREAD_MUTEX_INITIALIZER;
 static int fault_fd;
@@ -39,11 +39,24 @@ static void lock_pairs(void)
 	exit(0);
 }
 
-static void *lock_later(void *unused)
+static void want_lock(struct thread *self)
 {
 	await_file("go");
-	lock_pairs();
-	return unused;
+	must(timed(self, pthread_mutex_lock(&child_lock)));
+	must(pthread_mutex_unlock(&child_lock));
+}
+
+static void keep_thread_waiting(void)
+{
+	struct thread waiter = { 0 };
+
+	alarm(LIFE_S);
+	must(pthread_mutex_lock(&child_lock));
+	thread_start(&waiter, "waiter", want_lock);
+	await(is_blocked(&waiter));
+	must(pthread_mutex_unlock(&child_lock));
+	threads_join(&waiter, 1);
+	exit(0);
 }
 
 /* The forking thread holds the locks of malloc and stdio meanwhile. */
@@ -79,17 +92,12 @@ static int make_forks_wait(void)
 
 static void fork_stuck(void)
 {
-	pthread_t thread;
-
 	if (make_forks_wait()) {
 		printf("ready=0\n");
 		exit(0);
 	}
-	if (fork())
-		return;
-	if (!pthread_create(&thread, NULL, lock_later, NULL))
-		pthread_join(thread, NULL);
-	exit(1);
+	if (!fork())
+		keep_thread_waiting();
 }
 
 static void fork_busy(void)
@@ -109,6 +117,7 @@ int main(int argc, char **argv)
 
 	if (argc != 2)
 		return 64;
+	alarm(LIFE_S);
 	if (!strcmp(argv[1], "stuck"))
 		fork_stuck();
 	else
