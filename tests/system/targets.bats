@@ -85,8 +85,7 @@ is_patched() {
 	kill -STOP "$SPLAT_PID"
 	SAMPLE_GATE=never background "./$NAME_OF_COPY" >/dev/null
 	open_gate
-	sleep "$(sized 1.5 5)"
-	kill "$SAMPLE_PID"
+	sleep 4
 	kill -CONT "$SPLAT_PID"
 	eventually grep -q 'now tracing' splat.err
 	stop_splat

@@ -5,8 +5,8 @@
  *          "gate" exists. The child makes a thread, which waits for a lock once "go" exists.
  *   busy   It runs without a pause until "gate" exists, and then forks a child that locks at once.
  *
- * Trace "stuck" with the futex engine only. On Linux 6.1, placing a uprobe waits for that fork, and
- * meanwhile holds up every other fork on the machine.
+ * Trace "stuck" with the futex engine only. On Linux 6.1 and 6.12, placing a uprobe waits for that
+ * fork, and meanwhile holds up every other fork on the machine.
  */
 #include <linux/userfaultfd.h>
 #include <poll.h>
