@@ -109,7 +109,8 @@ stall_pipe() {
 # bats test_tags=asan
 @test "a timeline's reader that has stopped reading does not hold up -d, and then gets it whole" {
 	stall_pipe
-	background "$SPLAT" --engine preload --format perfetto -d 0.5 -o pipe \
+	background "$SPLAT" --engine preload --format perfetto -o pipe \
+		-d "$(in_guest && echo 5 || echo 0.5)" \
 		-c "echo pid=\$\$; exec $SAMPLE/contend 100 2 1000000" >sample.out 2>splat.err
 	eventually grep -q '^pid=' sample.out
 	eventually has_ended "$(value pid)"
