@@ -49,7 +49,7 @@ start_on_command() {
 }
 
 @test "a command that ignores TERM is killed" {
-	splat_json -d 0.5 -c 'trap "" TERM; echo "pid=$$"; exec sleep 600'
+	splat_json -d "$(roomy 0.5)" -c 'trap "" TERM; echo "pid=$$"; exec sleep 600'
 	has_ended "$(value pid)"
 	assert_json '.stop.reason | is("duration")'
 }

@@ -81,7 +81,7 @@ refused() {
 
 @test "the end of a run ends the command's children too" {
 	need_root
-	splat_json -d 0.3 -c 'sleep 600 & echo "child=$!"; sleep 600'
+	splat_json -d "$(roomy 0.3)" -c 'sleep 600 & echo "child=$!"; sleep 600'
 	has_ended "$(value child)"
 }
 
@@ -110,7 +110,7 @@ stall_pipe() {
 @test "a timeline's reader that has stopped reading does not hold up -d, and then gets it whole" {
 	stall_pipe
 	background "$SPLAT" --engine preload --format perfetto -o pipe \
-		-d "$(in_guest && echo 5 || echo 0.5)" \
+		-d "$(roomy 0.5)" \
 		-c "echo pid=\$\$; exec $SAMPLE/contend 100 2 1000000" >sample.out 2>splat.err
 	eventually grep -q '^pid=' sample.out
 	eventually has_ended "$(value pid)"
@@ -137,8 +137,8 @@ stall_pipe() {
 @test "a command that splat may not signal is named and not waited for" {
 	need_root
 	need_command setpriv
-	background setpriv --bounding-set -kill "$SPLAT" --engine preload --user nobody -q -d 0.2 \
-		-c 'echo pid=$$; exec sleep 600' >sample.out 2>splat.err
+	background setpriv --bounding-set -kill "$SPLAT" --engine preload --user nobody -q \
+		-d "$(roomy 0.2)" -c 'echo pid=$$; exec sleep 600' >sample.out 2>splat.err
 	eventually grep -q '^pid=' sample.out
 	eventually has_ended "$PID" || true
 	kill "$(value pid)"
@@ -150,7 +150,7 @@ stall_pipe() {
 @test "-d ends the tracing although a shell action still runs, which then finishes in its turn" {
 	need_root
 	background "$SAMPLE/contend" 20000 2 100000 >sample.out
-	start_splat -q -d 0.5 -p "$PID" --threshold 1ms --no-aa --on-threshold continue \
+	start_splat -q -d "$(roomy 0.5)" -p "$PID" --threshold 1ms --no-aa --on-threshold continue \
 		--on-threshold 'shell,command=until [ -e go ]; do sleep 0.05; done; echo first >>ran' \
 		--on-threshold 'shell,command=echo "second $SPLAT_LOCK" >>ran'
 	eventually is_clean "$SPLAT_PID"

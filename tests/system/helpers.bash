@@ -60,6 +60,9 @@ need_command() {
 in_guest() { [[ -n ${SPLAT_TEST_GUEST-} ]]; }
 need_compiler() { in_guest || need_command "$@"; }
 
+# roomy SECONDS: a short time in which something has to get done. A guest gets five seconds.
+roomy() { if in_guest; then echo 5; else echo "$1"; fi; }
+
 # sized USUAL FULL: prints the second with SPLAT_TEST_FULL=1.
 sized() { if [[ ${SPLAT_TEST_FULL-} == 1 ]]; then echo "$2"; else echo "$1"; fi; }
 

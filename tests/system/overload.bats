@@ -99,7 +99,7 @@ fall_behind() {
 	open_gate
 	eventually grep -q ^pairs= sample.out
 	kill -CONT "$SPLAT_PID"
-	sleep "$(in_guest && echo 3 || echo 0.5)"
+	sleep "$(roomy 0.5)"
 	touch resumed
 	finish_splat
 	assert_counts 'mutex|rwlock|spinlock'

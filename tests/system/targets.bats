@@ -249,7 +249,7 @@ start_stuck_fork() {
 		>sample.out 2>splat.err
 	SPLAT_PID=$PID
 	eventually grep -qs 'now probing' splat.err
-	sleep "$(in_guest && echo 3 || echo 0.5)"
+	sleep "$(roomy 0.5)"
 	kill "$(value pid)"
 	finish_splat
 	assert_json '.quality.lost > 0 or (lock("shared_lock") | .attempts == .acquisitions)'
