@@ -221,9 +221,10 @@ assert_counts() {
 # An emulated CPU can stand still, halfway through an event, for longer than splat holds the others
 # back. So in a guest events may be late, if splat says so and each leaves at most a pair unpaired.
 assert_exact() {
-	local late=0
+	local late=0 incomplete=false
+	! grep -qs 'operations may be missed; Linux 6.12' splat.err || incomplete=true
 	! in_guest || late=.quality.unordered
-	assert_json '.quality | [.lost, .evicted, .incomplete] | is([0, 0, false])' \
+	assert_json ".quality | [.lost, .evicted, .incomplete] | is([0, 0, $incomplete])" \
 		".quality.unordered - $late | is(0)" \
 		"($late) as \$late | .quality.unpaired // 0 | between(0; 2 * \$late)" 'level_errors | is([])'
 }

@@ -70,6 +70,12 @@ assert_totals() {
 		'[.processes[] | select(.pid == $sample.pid)] | length | is(2)'
 }
 
+@test "a PID's next owner is not taken for a setuid program" {
+	splat_json -- "$(program same_pid)" "$(command -v sleep)" 0.3
+	run ! grep setuid splat.err
+	assert_json '.quality.incomplete | not'
+}
+
 @test "a thread id that is used again is a new task" {
 	unshare --pid --fork --kill-child --mount-proc "$SPLAT" --format json -o report.json -- \
 		"$(program odd)" same_tid >sample.out

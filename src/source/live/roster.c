@@ -253,7 +253,8 @@ static void notice_if_alive(struct live *live, const struct live_task *task)
 {
 	text_id comm;
 
-	if (peek_task(live, task, &comm))
+	/* Any other process with that id has got it since. */
+	if (peek_task(live, task, &comm) && tasks_is_privileged(task->pid))
 		live_notice_missed(
 			live,
 			"%s (%u) is a setuid or otherwise privileged program, which the kernel stops following; attach to it with -p",
