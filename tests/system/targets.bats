@@ -215,13 +215,19 @@ start_stuck_fork() {
 	assert_json "[.tasks[] | select(.tid == $(value contender-1.tid)).wait.count] | is([1])"
 }
 
-@test "a library that turns up later is probed, with a notice" {
+# start_on_late_libc COMMAND: traces it on a libc that splat cannot find beforehand, and returns once
+# splat says that it probes that one. The command's pid is in sample.out.
+start_on_late_libc() {
 	private_libc
-	script later "LD_LIBRARY_PATH=\$HIDDEN exec $SAMPLE/loop -t 2 -n 300"
-	HIDDEN=$LIBC_DIR SAMPLE_GATE=$PWD/gate background "$SPLAT" --format json -o report.json -- ./later \
+	script later "echo pid=\$\$; LD_LIBRARY_PATH=\$HIDDEN exec $1"
+	HIDDEN=$LIBC_DIR background "$SPLAT" --format json -o report.json -- ./later \
 		>sample.out 2>splat.err
 	SPLAT_PID=$PID
-	eventually grep -q "now probing $LIBC" splat.err
+	eventually grep -qs "now probing $LIBC" splat.err
+}
+
+@test "a library that turns up later is probed, with a notice" {
+	SAMPLE_GATE=$PWD/gate start_on_late_libc "$SAMPLE/loop -t 2 -n 300"
 	eventually grep -q '^ready=' sample.out
 	open_gate
 	finish_splat
@@ -230,12 +236,7 @@ start_stuck_fork() {
 
 # bats test_tags=host-only
 @test "its probes reach threads that come and go" {
-	private_libc
-	script later "LD_LIBRARY_PATH=\$HIDDEN exec $(program churn) 1000 spin"
-	HIDDEN=$LIBC_DIR background "$SPLAT" --format json -o report.json -- ./later \
-		>sample.out 2>splat.err
-	SPLAT_PID=$PID
-	eventually grep -qs "now probing $LIBC" splat.err
+	start_on_late_libc "$(program churn) 1000 spin"
 	sleep 0.5 # the notice comes before splat has caught up with the newest threads
 	open_gate
 	finish_splat
@@ -243,12 +244,7 @@ start_stuck_fork() {
 }
 
 @test "a library that turns up in full swing gives no call without its return" {
-	private_libc
-	script later "echo pid=\$\$; LD_LIBRARY_PATH=\$HIDDEN exec $SAMPLE/loop -t 2 -s 600"
-	HIDDEN=$LIBC_DIR background "$SPLAT" --format json -o report.json -- ./later \
-		>sample.out 2>splat.err
-	SPLAT_PID=$PID
-	eventually grep -qs 'now probing' splat.err
+	start_on_late_libc "$SAMPLE/loop -t 2 -s 600"
 	sleep "$(roomy 0.5)"
 	kill "$(value pid)"
 	finish_splat
