@@ -121,7 +121,10 @@ start_stuck_fork() {
 
 @test "a zombie of the name that --comm gives is no newcomer" {
 	unique_copy loop
-	background bash -c "./$NAME_OF_COPY -n 1 >/dev/null & exec sleep 600"
+	background bash -c "SAMPLE_GATE=orphaned ./$NAME_OF_COPY -n 1 >/dev/null & exec sleep 600"
+	# Until then the shell would reap it.
+	eventually grep -qx sleep "/proc/$PID/comm"
+	: >orphaned
 	start_sample "./$NAME_OF_COPY"
 	eventually pgrep -r Z -x "$NAME_OF_COPY"
 	"$SPLAT" trace --comm "$NAME_OF_COPY" -d 2.5 -o saved.txt >splat.out 2>splat.err
