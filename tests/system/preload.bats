@@ -153,11 +153,12 @@ preload() {
 	assert_counts
 }
 
+# One thread: with more, their trylocks race and no two runs print the same.
 @test "a musl program that the command starts runs as it does untraced" {
 	local counts
 	counts=$(program counts.musl)
-	"$counts" 10 2 | grep -v '\.tid=' >untraced.out
-	preload --type all -c "true; '$counts' 10 2 2>&1"
+	"$counts" 10 1 | grep -v '\.tid=' >untraced.out
+	preload --type all -c "true; '$counts' 10 1 2>&1"
 	grep -v '\.tid=' sample.out | diff untraced.out -
 	assert_json '.locks | is([])'
 }
