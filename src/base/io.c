@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 
 #define WAIT_SLICE_MS 20
 
@@ -22,13 +21,29 @@ int io_write_all(int fd, const char *bytes, size_t size)
 	return 0;
 }
 
+sigset_t io_stop_signals(void)
+{
+	struct sigaction hangup;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	sigaddset(&set, SIGQUIT);
+	/* Under nohup. */
+	if (sigaction(SIGHUP, NULL, &hangup) || hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	return set;
+}
+
 bool io_is_told_to_stop(void)
 {
+	sigset_t stop = io_stop_signals();
 	sigset_t pending;
 
 	sigpending(&pending);
-	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-	       sigismember(&pending, SIGHUP) || sigismember(&pending, SIGQUIT);
+	sigandset(&pending, &pending, &stop);
+	return !sigisemptyset(&pending);
 }
 
 int io_wait(int fd, short events, uint64_t deadline_ns)

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 #pragma once
 
+#include <signal.h>
+
 #include "base/base.h"
 
 /* Waits until all is written, even if `fd` does not block. Returns 0 or a negative errno. */
 int io_write_all(int fd, const char *bytes, size_t size);
-/* The run loop blocks the signals that stop splat. For waits outside it: whether one is pending. */
+/* The signals that stop splat. */
+sigset_t io_stop_signals(void);
+/* The run loop blocks those. For waits outside it: whether one is pending. */
 bool io_is_told_to_stop(void);
 /*
  * Waits a moment for `fd`, which may be -1. Returns 1 if it is ready. Else returns -EINTR if splat

@@ -4,26 +4,12 @@
 #include <errno.h>
 #include <sys/signalfd.h>
 
+#include "base/io.h"
 #include "base/log.h"
-
-static sigset_t stopping_signals(void)
-{
-	struct sigaction hangup;
-	sigset_t set;
-
-	sigemptyset(&set);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGTERM);
-	sigaddset(&set, SIGQUIT);
-	/* Under nohup. */
-	if (sigaction(SIGHUP, NULL, &hangup) || hangup.sa_handler != SIG_IGN)
-		sigaddset(&set, SIGHUP);
-	return set;
-}
 
 static sigset_t handled_signals(void)
 {
-	sigset_t set = stopping_signals();
+	sigset_t set = io_stop_signals();
 
 	sigaddset(&set, SIGCHLD);
 	/* These are only kept from killing splat: the write that raised them fails. */
@@ -81,7 +67,7 @@ void signals_suspend(void)
 
 void signals_release(struct signals *signals)
 {
-	sigset_t set = stopping_signals();
+	sigset_t set = io_stop_signals();
 
 	if (signals->fd < 0)
 		return;
