@@ -59,6 +59,14 @@ BLOCKER block_cond(void)
 	STAY();
 }
 
+BLOCKER block_on_guard(void)
+{
+	locks.cond.__data.__g1_orig_size |= 1;
+	pthread_mutex_lock(&locks.mutex);
+	pthread_cond_timedwait(&locks.cond, &locks.mutex, &(struct timespec){ .tv_sec = -1 });
+	STAY();
+}
+
 BLOCKER block_sem(void)
 {
 	sem_wait(&locks.sem);
@@ -246,6 +254,15 @@ START_TEST(idle_threads_are_left_out)
 	stage_destroy(stage);
 }
 
+START_TEST(the_lock_inside_a_condition_is_no_mutex)
+{
+	struct stage *stage = stage_create(&(struct scene){ NULL, block_on_guard }, LOCK_TYPES_ALL);
+
+	futex_find_blocked(stage->engine, stage->pid, 0, 5, &stage->sink);
+	ck_assert_uint_eq(stage->count, 0);
+	stage_destroy(stage);
+}
+
 START_TEST(a_long_wait_gets_its_owner)
 {
 	static char stack[PEEK_STACK_BYTES];
@@ -288,11 +305,23 @@ START_TEST(retaking_the_mutex_is_a_mutex_wait)
 	ck_assert_int_eq(glibc_sleep(OP_COND_WAIT, &call, &known).op, OP_COND_WAIT);
 }
 
+START_TEST(so_it_is_when_the_mutex_lies_where_a_guard_would)
+{
+	uint64_t frames[] = { 0x6000 - 24, 0x6000 - 32, 0x5000, 0x6000 };
+	struct futex_call call = { 0x6000, FUTEX_WAIT_PRIVATE, WORD_CONTENDED,
+				   .sample = { .bytes = frames, .size = sizeof(frames) } };
+	uint32_t known = 0;
+
+	ck_assert_int_eq(glibc_sleep(OP_COND_TIMEDWAIT, &call, &known).op, OP_MUTEX_LOCK);
+}
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_blocked_thread_is_found, 0, ARRAY_SIZE(scenes));
 	tcase_add_test(tests, idle_threads_are_left_out);
+	tcase_add_test(tests, the_lock_inside_a_condition_is_no_mutex);
 	tcase_add_test(tests, a_long_wait_gets_its_owner);
 	tcase_add_loop_test(tests, a_condition_is_found_in_either_layout, 0, 2);
 	tcase_add_test(tests, retaking_the_mutex_is_a_mutex_wait);
+	tcase_add_test(tests, so_it_is_when_the_mutex_lies_where_a_guard_would);
 }

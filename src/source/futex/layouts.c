@@ -10,6 +10,8 @@
 #define GLIBC_PHASE_WRITE 3
 #define GLIBC_COND_SIGNALS_OLD 40
 #define GLIBC_COND_SIGNALS_NEW 32
+/* The lock that guards a condition's insides is this far before those signal words. */
+#define GLIBC_COND_GUARD 8
 #define GLIBC_BARRIER_ROUND 4
 /* The frames of a condition wait end well within this much stack. */
 #define GLIBC_COND_FRAME_BYTES 320
@@ -94,6 +96,19 @@ static bool retakes_mutex(const struct futex_call *call)
 	       (futex_command(call->op) == FUTEX_WAIT && call->value);
 }
 
+/*
+ * A waiter that times out takes the condition's own lock, and sleeps on that just as on a mutex.
+ * Its frame has the addresses of both the condition and its mutex.
+ */
+static bool takes_guard(const struct futex_call *call)
+{
+	uint64_t signals = call->address + GLIBC_COND_GUARD;
+
+	return !frames_hold(&call->sample, call->address) &&
+	       (frames_hold(&call->sample, signals - GLIBC_COND_SIGNALS_OLD) ||
+		frames_hold(&call->sample, signals - GLIBC_COND_SIGNALS_NEW));
+}
+
 /* The sleeps that are the same in every library. */
 static struct sleep common_sleep(enum op function, const struct futex_call *call)
 {
@@ -126,7 +141,9 @@ struct sleep glibc_sleep(enum op function, const struct futex_call *call, uint32
 	case LOCK_RWLOCK:
 		return glibc_rwlock(call);
 	case LOCK_COND:
-		return retakes_mutex(call) ? glibc_mutex(call) : glibc_cond(call, cond_offset);
+		if (!retakes_mutex(call))
+			return glibc_cond(call, cond_offset);
+		return takes_guard(call) ? (struct sleep){ .op = OP_NONE } : glibc_mutex(call);
 	case LOCK_BARRIER:
 		return (struct sleep){ .op = OP_BARRIER_WAIT,
 				       .offset = call->address % 8 ? GLIBC_BARRIER_ROUND : 0 };
