@@ -111,7 +111,10 @@ enum event_flag {
 	EVENT_SPIN_TRY = 1 << 4,
 	/* RETURN: code that is not a lock function also leaves here, so it may have no call. */
 	EVENT_SHARED_EXIT = 1 << 5,
-	/* WAIT: it began before time_ns, unseen. A RETURN or UNBLOCK ends it as WAIT_END does. */
+	/*
+	 * WAIT: it began before time_ns, unseen. A RETURN or UNBLOCK ends it as WAIT_END does.
+	 * WAIT_END: it may go on unseen, so its length is unknown.
+	 */
 	EVENT_UNDER_WAY = 1 << 6,
 	/* HANDOVER: a read lock. */
 	EVENT_READER = 1 << 7,

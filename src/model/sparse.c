@@ -81,7 +81,7 @@ void sparse_on_wait_end(struct model *model, const struct event *event)
 	bool acquired = result == 0 || result == EOWNERDEAD;
 
 	note_event(model, thread, event);
-	if (model->doubtful)
+	if (model->doubtful || (event->flags & EVENT_UNDER_WAY))
 		call_doubt(model, call);
 	model->quality.unpaired += call->cell && (call->doubtful || call->unseen);
 	call->owner_died = result == EOWNERDEAD;

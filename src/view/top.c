@@ -80,6 +80,8 @@ const char *top_remark(const struct ranking *ranking)
 		return "No wait was seen, but events were lost.";
 	if (model_quality(ranking->model).is_incomplete)
 		return "No wait was seen, but some operations may have been missed.";
+	if (model_quality(ranking->model).unpaired)
+		return "No whole wait was seen, but some operations were seen only in part.";
 	if (!sees_counts)
 		return "No contention: no task slept waiting for a lock.";
 	if (!total->attempts && !total->releases && ranking->basis.by != BY_BLAME)

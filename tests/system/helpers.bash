@@ -104,6 +104,8 @@ has_ended() {
 	! read -r stat 2>/dev/null <"/proc/$1/stat" || [[ ${stat##*) } == Z* ]]
 }
 
+is_stopped() { grep -q '^State:.T' "/proc/$1/status"; }
+
 # background COMMAND...: starts it and sets PID; teardown ends it. SIGINT works, as at a terminal.
 background() {
 	env --default-signal=INT,QUIT "$@" 3>&- &

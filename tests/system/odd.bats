@@ -130,6 +130,26 @@ trace_odd() {
 	assert_json '.analysis | is(null)' 'lock("odd_lock").acquisitions | is(1)'
 }
 
+# stop_and_continue ENGINE
+stop_and_continue() {
+	: >sample.out
+	background "$SPLAT" --engine "$1" --format json -o report.json -- \
+		"$(program odd)" stopped_waiting >>sample.out 2>splat.err
+	eventually grep -q '^stopping=' sample.out
+	eventually is_stopped "$(value stopping)"
+	kill -CONT "$(value stopping)"
+	SPLAT_PID=$PID finish_splat
+}
+
+@test "a timed wait that is stopped and continued has its whole length, or none" {
+	for engine in uprobe preload; do
+		stop_and_continue $engine
+		assert_json 'lock("odd_lock").wait.total_ns | between(100e6; $sample["waiter.wait_ns"])'
+	done
+	stop_and_continue futex
+	assert_json '.system.wait.count | is(0)' '.quality.unpaired | is(1)'
+}
+
 @test "a 32-bit program is counted exactly or named as unsupported" {
 	run "$SPLAT" --engine uprobe --format json -o report.json -- "$(program counts.m32)" 10
 	if ((status == 0)); then

@@ -285,8 +285,6 @@ start_on_late_libc() {
 	assert_counts
 }
 
-is_stopped() { grep -q '^State:.T' "/proc/$1/status"; }
-
 @test "a stopped process stays stopped, and counts when it goes on" {
 	start_sample "$SAMPLE/loop" -t 2 -n 300
 	kill -STOP "$SAMPLE_PID"

@@ -153,6 +153,23 @@ START_TEST(a_signal_does_not_end_a_wait)
 	expect(&rig, "wait 1@10, end 1@40, handover 1@50");
 }
 
+START_TEST(a_sleep_that_the_kernel_may_resume_has_no_known_end)
+{
+	struct futex_call call = { LOCK, FUTEX_WAIT_BITSET_PRIVATE, CONTENDED, true };
+	RIG(LOCK_TYPES_DEFAULT);
+
+	enter(&rig, 10, 1, call);
+	leave(&rig, 20, 1, -516);
+	enter(&rig, 30, 1, call);
+	leave(&rig, 40, 1, 0);
+	enter(&rig, 50, 2, call);
+	leave(&rig, 60, 2, -516);
+	wake(&rig, 70, 2, LOCK);
+	expect(&rig, "wait 1@10, end 1@40, wait 2@50, end 2@60, handover 2@70");
+	ck_assert_int_eq(rig.events[1].flags, 0);
+	ck_assert_int_eq(rig.events[3].flags, EVENT_UNDER_WAY);
+}
+
 START_TEST(a_timeout_fails_and_is_final)
 {
 	struct futex_call call = { LOCK, FUTEX_WAIT_BITSET_PRIVATE, CONTENDED, true };
@@ -274,6 +291,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_wake_by_the_waiter_separates_two_waits);
 	tcase_add_test(tests, another_lock_or_a_long_gap_separates_two_waits);
 	tcase_add_loop_test(tests, a_signal_does_not_end_a_wait, 0, 3);
+	tcase_add_test(tests, a_sleep_that_the_kernel_may_resume_has_no_known_end);
 	tcase_add_test(tests, a_timeout_fails_and_is_final);
 	tcase_add_test(tests, only_an_unsettled_end_holds_events_back);
 	tcase_add_test(tests, a_flood_is_not_held_back_without_bound);

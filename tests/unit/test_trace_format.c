@@ -56,7 +56,7 @@ static const struct event every_kind[] = {
 	{ 12, 7, 8, 1, EVENT_UNBLOCK },
 	{ 13, 7, 8, 1, EVENT_STACK, .stack = { 1, STACK_AT_SWITCH } },
 	{ 14, 7, 8, 1, EVENT_WAIT, OP_JOIN, EVENT_UNDER_WAY, .lock = { LOCK } },
-	{ 15, 7, 8, 1, EVENT_WAIT_END, .lock.result = ETIMEDOUT },
+	{ 15, 7, 8, 1, EVENT_WAIT_END, .flags = EVENT_UNDER_WAY, .lock.result = ETIMEDOUT },
 	{ 16, 7, 8, 1, EVENT_HANDOVER, OP_FUTEX_WAKE, 1 << 15, .lock = { LOCK, .since_ns = 1 } },
 	{ 17, 7, 8, 1, EVENT_OWNER, OP_MUTEX_LOCK, .lock = { LOCK, .since_ns = 1234567890123 } },
 	{ 18, 7, 9, 1, EVENT_FORK, .task = { 7, 8 } },

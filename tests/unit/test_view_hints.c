@@ -92,6 +92,11 @@ START_TEST(a_wait_under_way_is_contention)
 					  .lock.address = LEDGER });
 	assert_has(scene_print(scene), "still waiting");
 	assert_lacks(scene->text, "No contention");
+	scene_feed(
+		scene,
+		(struct event){ .kind = EVENT_WAIT_END, .tid = TELLER, .flags = EVENT_UNDER_WAY });
+	assert_has(scene_print(scene), " 1 unpaired");
+	assert_has(scene->text, "No whole wait was seen");
 	scene_destroy(scene);
 }
 END_TEST

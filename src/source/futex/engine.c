@@ -8,6 +8,8 @@
 /* The kernel's own codes for a call that a signal broke off; tracepoints show them. */
 #define RESTART_FIRST 512
 #define RESTART_LAST 516
+/* Unless a handler runs, the kernel resumes such a timed sleep in a call that is no futex call. */
+#define RESTART_UNSEEN 516
 
 /* Past this many events held back, a wait's end stands without its full time. */
 #define HOLDBACK_MAX 65536
@@ -197,8 +199,12 @@ void futex_engine_exit(struct futex_engine *engine, const struct event *head, in
 		sequel = SEQUEL_UNTIL_WAKE;
 	waiter->end = add_wait_end(engine, head, error);
 	waiter->is_awake = true;
-	holdback_at(&engine->holdback, waiter->end)->open_until_ns =
-		head->time_ns + sequel_ns[sequel];
+
+	struct holdback_entry *end = holdback_at(&engine->holdback, waiter->end);
+
+	end->open_until_ns = head->time_ns + sequel_ns[sequel];
+	if (result == -RESTART_UNSEEN)
+		end->event.flags = EVENT_UNDER_WAY;
 	if (sequel == SEQUEL_NEVER)
 		waiter_settle(engine, head->tid);
 }

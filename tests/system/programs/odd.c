@@ -306,6 +306,31 @@ static void killed_holding(void)
 	pause();
 }
 
+static void wait_with_deadline(struct thread *self)
+{
+	struct timespec deadline = deadline_in(CLOCK_REALTIME, 600 * SECOND);
+
+	must(timed(self, pthread_mutex_timedlock(&odd_lock, &deadline)));
+	must(pthread_mutex_unlock(&odd_lock));
+}
+
+/* Somebody else must continue it. */
+static void stopped_waiting(void)
+{
+	static struct thread waiter;
+
+	must(pthread_mutex_lock(&odd_lock));
+	thread_start(&waiter, "waiter", wait_with_deadline);
+	await(is_blocked(&waiter));
+	report("stopping", getpid());
+	raise(SIGSTOP);
+	await(is_blocked(&waiter));
+	sleep_for(100 * MS);
+	must(pthread_mutex_unlock(&odd_lock));
+	threads_join(&waiter, 1);
+	report_thread(&waiter);
+}
+
 static pid_t chosen_tid;
 static int chosen_runs;
 
@@ -373,6 +398,7 @@ int main(int argc, char **argv)
 		{ "thread_execs", thread_execs },
 		{ "headless", headless },
 		{ "killed_holding", killed_holding },
+		{ "stopped_waiting", stopped_waiting },
 		{ "same_tid", same_tid },
 		{ "barrier", lone_barrier },
 		{ "names", names },
