@@ -8,9 +8,9 @@
 
 /*
  * Window n holds the 2^n bodies from number 2^n - 1 on. Mapping them only as needed spares programs
- * that limit their address space or lock their memory.
+ * that limit their address space.
  */
-#define WINDOWS 14
+#define WINDOWS (ATTACH_PARTS - 1)
 _Static_assert(CHANNEL_SLOTS < 1 << WINDOWS, "every slot has a window");
 
 static char *windows[WINDOWS];
@@ -105,13 +105,30 @@ static size_t bodies_size(size_t count)
 	return channel_body_offset(&process.settings, count) - sizeof(struct channel_header);
 }
 
+/* Each begins with the last page of the mapping before it. */
+static size_t window_size(unsigned int window)
+{
+	return CHANNEL_PAGE + bodies_size((size_t)1 << window);
+}
+
+struct iovec attach_part(unsigned int part)
+{
+	if (!part)
+		return (struct iovec){ process.header, sizeof(*process.header) };
+
+	char *bodies = LOAD(windows[part - 1]);
+
+	return bodies ? (struct iovec){ bodies - CHANNEL_PAGE, window_size(part - 1) }
+		      : (struct iovec){ 0 };
+}
+
 /*
  * With an old size of 0, mremap() maps more of the same memory from a page that is mapped already.
  * That still works after the program has changed its user or its root.
  */
 static char *map_window(unsigned int window, char *previous_end)
 {
-	size_t size = CHANNEL_PAGE + bodies_size((size_t)1 << window);
+	size_t size = window_size(window);
 	char *start = address_or_null(
 		SYSCALL(SYS_mremap, previous_end - CHANNEL_PAGE, 0, size, MREMAP_MAYMOVE));
 	char *other = NULL;

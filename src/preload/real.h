@@ -35,7 +35,7 @@
 	X(sem_init) X(sem_destroy) X(sem_wait) X(sem_trywait) X(sem_timedwait) X(sem_clockwait) \
 	X(sem_post) X(sem_open) \
 	X(pthread_cond_clockwait) X(mtx_init) X(cnd_init) \
-	X(pthread_setname_np) X(prctl) X(mmap) X(shmat)
+	X(pthread_setname_np) X(prctl) X(mmap) X(shmat) X(mlockall)
 /* These also have an older version, for another kind of object. */
 #define REAL_TWO_VERSION_FUNCTIONS(X) \
 	X(pthread_cond_init) X(pthread_cond_destroy) X(pthread_cond_wait) \

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "preload/real.h"
 
 /* A lock function's frame: the caller's frame pointer, the return address, the caller's stack. */
@@ -109,6 +111,9 @@ HOT struct channel_cell *cell_at(uint16_t cell)
 void attach_channel(void);
 /* Maps a slot's body if need be. NULL if that fails. */
 struct channel_body *attach_body(uint32_t slot);
+/* The channel's mappings in this process. One that has not been made yet is empty. */
+#define ATTACH_PARTS 15
+struct iovec attach_part(unsigned int part);
 
 /* ring.c */
 

@@ -32,6 +32,23 @@ preload() {
 	run ! grep memfd sample.out
 }
 
+# Without a limit, under one that only the channel would break, and under one that the program does.
+@test "mlockall() does what it does untraced, and leaves splat's memory out" {
+	need_root
+	local limit command
+	for limit in '' 6000000 1000000; do
+		command=("$(program interposed)" pinned)
+		[[ -z $limit ]] ||
+			command=(prlimit --memlock="$limit" setpriv --bounding-set -ipc_lock "${command[@]}")
+		"${command[@]}" >untraced.out
+		preload -- "${command[@]}"
+		diff <(grep -v locked_kb untraced.out) <(grep -v locked_kb sample.out)
+		assert_counts
+		assert_json "\$sample.failed | is($((limit == 1000000)))" \
+			"\$sample.locked_kb - $(sed -n 's/^locked_kb=//p' untraced.out) | between(-200; 500)"
+	done
+}
+
 @test "nothing is lost when the program is killed or crashes" {
 	ulimit -c 0
 	for signal in 9 11; do

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Keeps the channel out of mlockall(), where it would use up the program's limit and its RAM. */
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "preload/tracer.h"
+
+/* One line of /proc/self/maps, as far as it has been read. */
+struct maps_line {
+	uintptr_t bounds[2];
+	size_t field;
+};
+
+static void maps_line_add(struct maps_line *line, char letter)
+{
+	if (line->field >= ARRAY_SIZE(line->bounds))
+		return;
+	if (letter == '-' || letter == ' ')
+		line->field++;
+	else
+		line->bounds[line->field] = line->bounds[line->field] * 16 +
+					    (letter <= '9' ? letter - '0' : letter - 'a' + 10);
+}
+
+static bool is_channel(uintptr_t start)
+{
+	for (unsigned int part = 0; part < ATTACH_PARTS; part++)
+		if ((uintptr_t)attach_part(part).iov_base == start)
+			return true;
+	return false;
+}
+
+/* Adds up the program's own mappings, and with MCL_CURRENT locks them. SIZE_MAX without /proc. */
+static size_t walk_own_mappings(int flags)
+{
+	long fd = SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+	struct maps_line line = { 0 };
+	char text[512] = "";
+	size_t total = 0;
+	long length;
+
+	if (fd < 0)
+		return SIZE_MAX;
+	while ((length = SYSCALL(SYS_read, fd, text, sizeof(text))) > 0) {
+		for (long at = 0; at < length; at++) {
+			maps_line_add(&line, text[at]);
+			if (text[at] != '\n')
+				continue;
+
+			uintptr_t start = line.bounds[0];
+			size_t size = is_channel(start) ? 0 : line.bounds[1] - start;
+
+			/* mlockall() too passes over what cannot be brought in. */
+			if (size && (flags & MCL_CURRENT))
+				SYSCALL(SYS_mlock2, start, size,
+					flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0);
+			total += size;
+			line = (struct maps_line){ 0 };
+		}
+	}
+	SYSCALL(SYS_close, fd);
+	return total;
+}
+
+/* The kernel holds the whole address space against the limit. False if it is too large anyway. */
+static bool lock_own_mappings(int flags)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) || walk_own_mappings(0) > limit.rlim_cur)
+		return false;
+	SYSCALL(SYS_munlockall, 0);
+	if (flags & MCL_FUTURE)
+		SYSCALL(SYS_mlockall, flags & ~MCL_CURRENT);
+	walk_own_mappings(flags);
+	return true;
+}
+
+EXPORT int mlockall(int flags)
+{
+	int saved = errno;
+	int result = REAL(mlockall)(flags);
+
+	if (!process.header)
+		return result;
+	if (result && errno == ENOMEM && lock_own_mappings(flags)) {
+		errno = saved;
+		return 0;
+	}
+	/* A part that is mapped later is locked only if the one before it is. */
+	for (unsigned int part = 0; !result && part < ATTACH_PARTS; part++)
+		SYSCALL(SYS_munlock, attach_part(part).iov_base, attach_part(part).iov_len);
+	return result;
+}
