@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0
 # Targets whose files and PIDs are not splat's own.
+# bats file_tags=side-by-side
 
 load helpers
 

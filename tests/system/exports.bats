@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0
 # The exports, checked with the tools that read them and against the JSON of the same trace.
+# bats file_tags=side-by-side
 
 load helpers
 

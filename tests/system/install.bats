@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0
 # make install, uninstall, dist and deb. Each installation is tried with its source tree removed.
-# bats file_tags=host-only
+# bats file_tags=host-only,side-by-side
 
 load helpers
 

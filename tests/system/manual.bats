@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0
 # --help, the man pages and the bash completion agree with the program, and their examples run.
-# bats file_tags=host-only
+# bats file_tags=host-only,side-by-side
 
 load helpers
 

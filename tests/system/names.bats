@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0
 # Locks and callers have names, however the program was built and whatever became of its file.
+# bats file_tags=side-by-side
 
 load helpers
 

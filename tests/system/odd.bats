@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0
 # Programs that bend the rules count right, and behave as they do untraced.
+# bats file_tags=side-by-side
 
 load helpers
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # What top, hist and report print for real programs.
+# bats file_tags=side-by-side
 
 load helpers
 
