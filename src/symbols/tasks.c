@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/tasks.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libproc2/pids.h>
@@ -180,21 +179,6 @@ bool tasks_exists(uint32_t pid, uint32_t tid)
 	AUTO_FREE char *path = mem_printf("/proc/%u/task/%u", pid, tid);
 
 	return !access(path, F_OK);
-}
-
-bool tasks_is_privileged(uint32_t pid)
-{
-	AUTO_FREE char *path = mem_printf("/proc/%u/auxv", pid);
-	AUTO_FCLOSE FILE *vector = fopen(path, "re");
-	Elf64_auxv_t entry;
-
-	if (!vector)
-		return errno == EACCES;
-	while (fread(&entry, sizeof(entry), 1, vector) == 1) {
-		if (entry.a_type == AT_SECURE)
-			return entry.a_un.a_val;
-	}
-	return false;
 }
 
 uint32_t tasks_inner_tid(uint32_t pid, uint32_t tid)

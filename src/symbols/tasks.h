@@ -26,9 +26,6 @@ bool tasks_peek(uint32_t pid, uint32_t tid, struct task_entry *task);
 size_t tasks_count(uint32_t pid);
 bool tasks_exists(uint32_t pid, uint32_t tid);
 
-/* Whether the process got more rights from its program, or may not be asked. */
-bool tasks_is_privileged(uint32_t pid);
-
 /* Whether /proc numbers tasks as this process's PID namespace does. */
 bool tasks_proc_is_own(void);
 

@@ -304,6 +304,10 @@ start_on_late_libc() {
 	[[ $(findmnt -no OPTIONS -T .) != *nosuid* ]] || skip_because "this file system ignores setuid"
 	splat_json -- ./privileged 1
 	grep -q 'privileged ([0-9]*) is a setuid' splat.err
+	# So is one that is over before splat reads of it.
+	splat_json -c 'kill -STOP $PPID; ./privileged 0; kill -CONT $PPID'
+	grep -q 'privileged ([0-9]*) is a setuid' splat.err
+	assert_json '.quality.incomplete'
 }
 
 # refused PATTERN ARG...: one line that matches, status 1, and nothing left.

@@ -248,17 +248,17 @@ static void take_fork(struct live *live, const struct ring_entry *entry)
 	live_emit(live, &event);
 }
 
-/* The kernel ends a task's events, as if it had exited, when it runs a program with more rights. */
-static void notice_if_alive(struct live *live, const struct live_task *task)
+/*
+ * The kernel ends a task's events, as if it had exited, when it runs a program with more rights.
+ * That is just before it maps the program. Asking /proc instead would miss one that is soon over.
+ */
+static void notice_if_dropped(struct live *live, const struct live_task *task)
 {
-	text_id comm;
-
-	/* Any other process with that id has got it since. */
-	if (peek_task(live, task, &comm) && tasks_is_privileged(task->pid))
+	if (task->exec.is_unmapped && task->exec.gaps == live->gaps[LOST_LOCKS])
 		live_notice_missed(
 			live,
 			"%s (%u) is a setuid or otherwise privileged program, which the kernel stops following; attach to it with -p",
-			names_text(live->names, comm) ?: "?", task->pid);
+			names_text(live->names, task->comm) ?: "?", task->pid);
 }
 
 static void take_exit(struct live *live, const struct ring_entry *entry)
@@ -268,8 +268,8 @@ static void take_exit(struct live *live, const struct ring_entry *entry)
 
 	if (!task)
 		return;
-	if (!live->system_wide && task->tid == task->pid && !task->prev && !task->next)
-		notice_if_alive(live, task);
+	if (!live->system_wide)
+		notice_if_dropped(live, task);
 	end_task(live, task, entry);
 }
 
@@ -284,6 +284,8 @@ static void take_exec(struct live *live, struct live_task *task, const struct ri
 	spaces_exec(live->spaces, task->pid);
 	task->call.return_address = 0;
 	task->is_blocked = false;
+	task->exec.is_unmapped = true;
+	task->exec.gaps = live->gaps[LOST_LOCKS];
 	taps_anchor(live, task);
 }
 
@@ -323,6 +325,7 @@ static void take_mmap(struct live *live, const struct ring_entry *entry)
 
 	if (!task)
 		return;
+	task->exec.is_unmapped = false;
 	spaces_map(live->spaces, task->pid, &mapping);
 	libraries_take_mapping(live, task->pid, &mapping);
 }

@@ -57,6 +57,12 @@ struct live_task {
 	/* When /proc was found to lack it; or 0. */
 	uint64_t gone_ns;
 
+	/* Whether it has mapped nothing since its exec, and the gaps before that exec. */
+	struct {
+		bool is_unmapped;
+		uint64_t gaps;
+	} exec;
+
 	/* The lock call that it is in, if return_address is not 0 and there was no gap since. */
 	struct {
 		uint64_t sp;
