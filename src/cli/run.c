@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "view/hints.h"
 
@@ -47,9 +48,10 @@ static void on_terminal_signal(struct run *run, int signal)
 
 static void on_signals(struct run *run)
 {
+	sigset_t stop_signals = io_stop_signals();
+
 	for (int signal; (signal = signals_next(&run->signals));) {
-		if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP ||
-		    signal == SIGQUIT) {
+		if (sigismember(&stop_signals, signal)) {
 			run->skip_backlog = run->interrupted;
 			run->interrupted = true;
 			stop(run, STOP_SIGNAL);
