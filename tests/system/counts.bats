@@ -82,6 +82,23 @@ assert_probe_kinds() {
 	fi
 }
 
+# splat tries the kernel's return probes in two children. Without their answers it must distrust it.
+@test "a kernel whose return probes are not shown to be safe never gets one" {
+	need_command strace
+	local library
+	library=$(program cet_libpthread.so)
+	printf '#!/bin/bash\nexec strace -D -o calls -e trace=wait4,uname %s %q "$@"\n' \
+		'-e inject=wait4:error=ECHILD:when=1..2 -e inject=uname:error=EIO' "$SPLAT" >distrustful
+	chmod +x distrustful
+	local SPLAT=./distrustful
+	run ! has_safe_return_probes
+	assert_probe_kinds p --return-probes
+	grep -q 'ignoring --return-probes' splat.err
+	splat_json -1 --type barrier --lib "$library" -- \
+		env LD_PRELOAD="$library" "$(program odd)" barrier
+	grep -q 'cannot be probed safely: pthread_barrier_wait jumps' splat.err
+}
+
 @test "threads, forks and execs are followed" {
 	splat_json -- "$(program family)"
 	assert_counts
