@@ -63,31 +63,43 @@ static size_t walk_own_mappings(int flags)
 	return total;
 }
 
-/* The kernel holds the whole address space against the limit. False if it is too large anyway. */
-static bool lock_own_mappings(int flags)
+/* The plain call would bring in all of the channel, most of which is never used. */
+static int lock_own_mappings(int flags)
 {
+	size_t own_size = walk_own_mappings(0);
 	struct rlimit limit;
 
-	if (getrlimit(RLIMIT_MEMLOCK, &limit) || walk_own_mappings(0) > limit.rlim_cur)
-		return false;
-	SYSCALL(SYS_munlockall, 0);
+	if (own_size == SIZE_MAX)
+		return real.mlockall(flags);
+
+	int saved = errno;
+
+	if (real.mlockall(flags | MCL_ONFAULT)) {
+		/* The kernel holds the whole address space against the limit. */
+		if (errno != ENOMEM || getrlimit(RLIMIT_MEMLOCK, &limit) ||
+		    own_size > limit.rlim_cur)
+			return -1;
+		errno = saved;
+		SYSCALL(SYS_munlockall, 0);
+	}
 	if (flags & MCL_FUTURE)
 		SYSCALL(SYS_mlockall, flags & ~MCL_CURRENT);
 	walk_own_mappings(flags);
-	return true;
+	return 0;
 }
 
 EXPORT int mlockall(int flags)
 {
-	int saved = errno;
-	int result = REAL(mlockall)(flags);
+	/* Another library's constructor may call this before the channel is mapped. */
+	struct tracer *self = tracer_enter(LOCK_TYPES_ALL, THIS_FRAME);
 
-	if (!process.header)
-		return result;
-	if (result && errno == ENOMEM && lock_own_mappings(flags)) {
-		errno = saved;
-		return 0;
-	}
+	if (self)
+		tracer_leave(self);
+	if (!process.header || !(flags & MCL_CURRENT))
+		return real.mlockall(flags);
+
+	int result = lock_own_mappings(flags);
+
 	/* A part that is mapped later is locked only if the one before it is. */
 	for (unsigned int part = 0; !result && part < ATTACH_PARTS; part++)
 		SYSCALL(SYS_munlock, attach_part(part).iov_base, attach_part(part).iov_len);

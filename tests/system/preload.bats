@@ -32,20 +32,25 @@ preload() {
 	run ! grep memfd sample.out
 }
 
+# pins FAILED COMMAND...: it ends as it does untraced, with about as much memory locked and resident.
+pins() {
+	"${@:2}" >untraced.out
+	preload -- "${@:2}"
+	diff <(grep -v _kb untraced.out) <(grep -v _kb sample.out)
+	assert_counts
+	assert_json "\$sample.failed | is($1)" \
+		"\$sample.locked_kb - $(sed -n 's/^locked_kb=//p' untraced.out) | between(-200; 500)" \
+		"\$sample.resident_kb - $(sed -n 's/^resident_kb=//p' untraced.out) | between(-500; 3000)"
+}
+
 # Without a limit, under one that only the channel would break, and under one that the program does.
 @test "mlockall() does what it does untraced, and leaves splat's memory out" {
 	need_root
-	local limit command
-	for limit in '' 6000000 1000000; do
-		command=("$(program interposed)" pinned)
-		[[ -z $limit ]] ||
-			command=(prlimit --memlock="$limit" setpriv --bounding-set -ipc_lock "${command[@]}")
-		"${command[@]}" >untraced.out
-		preload -- "${command[@]}"
-		diff <(grep -v locked_kb untraced.out) <(grep -v locked_kb sample.out)
-		assert_counts
-		assert_json "\$sample.failed | is($((limit == 1000000)))" \
-			"\$sample.locked_kb - $(sed -n 's/^locked_kb=//p' untraced.out) | between(-200; 500)"
+	local limited=(setpriv --bounding-set -ipc_lock prlimit) when
+	for when in '' early; do
+		pins 0 "$(program pinned)" $when
+		pins 0 "${limited[@]}" --memlock=6000000 "$(program pinned)" $when
+		pins 1 "${limited[@]}" --memlock=1000000 "$(program pinned)" $when
 	done
 }
 

@@ -161,42 +161,6 @@ static void exec_from_thread(char *path)
 	pthread_join(thread, NULL);
 }
 
-static void *take_main_lock(void *unused)
-{
-	take(&main_lock, ROUNDS);
-	return unused;
-}
-
-static long locked_kb(void)
-{
-	FILE *status = fopen("/proc/self/status", "re");
-	char line[128] = "";
-
-	while (status && fgets(line, sizeof(line), status) && strncmp(line, "VmLck:", 6) != 0)
-		continue;
-	must(status ? fclose(status) : -1);
-	return strtol(line + 6, NULL, 10);
-}
-
-/* Threads that come afterwards must still fit under the limit. */
-static void pinned(void)
-{
-	pthread_attr_t small;
-	pthread_t threads[4];
-
-	errno = 0;
-	report("failed", mlockall(MCL_CURRENT | MCL_FUTURE) != 0);
-	report("errno", errno);
-	must(pthread_attr_init(&small));
-	must(pthread_attr_setstacksize(&small, 256 << 10));
-	for (size_t i = 0; i < sizeof(threads) / sizeof(*threads); i++)
-		must(pthread_create(&threads[i], &small, take_main_lock, NULL));
-	for (size_t i = 0; i < sizeof(threads) / sizeof(*threads); i++)
-		must(pthread_join(threads[i], NULL));
-	report("main_lock.acquisitions", 4 * (uint64_t)ROUNDS);
-	report("locked_kb", locked_kb());
-}
-
 int main(int argc, char **argv)
 {
 	const char *name = argc > 1 ? argv[1] : "";
@@ -209,8 +173,6 @@ int main(int argc, char **argv)
 		bare_children();
 	} else if (!strcmp(name, "exec_from_thread")) {
 		exec_from_thread(argv[0]);
-	} else if (!strcmp(name, "pinned")) {
-		pinned();
 	} else if (!strcmp(name, "plugin")) {
 		((void (*)(void))dlsym(dlopen(argv[2], RTLD_NOW), "take_in_plugin"))();
 	} else {
