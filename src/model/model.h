@@ -98,6 +98,8 @@ struct quality {
 	uint64_t evicted;
 	/* Operations may be missing that `lost` does not count. */
 	bool is_incomplete;
+	/* Some task began to wait, whether or not that gave a duration. */
+	bool has_waiter;
 	/* What the probes slowed their tasks by, in total: an estimate. UNKNOWN if not measured. */
 	uint64_t probes_ns;
 };

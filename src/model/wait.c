@@ -23,8 +23,10 @@ void wait_begin(struct model *model, struct call *call)
 	call->waiting = true;
 	call->queued_writer = task_actor(queued_writer(call));
 	call->queue_length = lock->waiting++;
-	if (call->cell)
+	if (call->cell) {
 		lock->deepest_queue = MAX(lock->deepest_queue, lock->waiting);
+		model->quality.has_waiter = true;
+	}
 	model->waiting += lock_type_has_holder(lock->info.type);
 	timeline_update(model, call->thread);
 }

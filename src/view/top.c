@@ -70,18 +70,19 @@ void top_print_header(struct page *page, const struct snapshot *snapshot, enum l
 const char *top_remark(const struct ranking *ranking)
 {
 	const struct stats *total = &ranking->total.stats;
+	struct quality quality = model_quality(ranking->model);
 	bool sees_counts = model_config(ranking->model)->stream.engine != ENGINE_FUTEX;
 
 	if (total->wait.count || ranking->basis.total_wait_ns)
 		return NULL;
 	if (model_waiters(ranking->model))
 		return "Tasks are still waiting for a lock; a wait is counted when it ends.";
-	if (model_quality(ranking->model).lost)
+	if (quality.lost)
 		return "No wait was seen, but events were lost.";
-	if (model_quality(ranking->model).is_incomplete)
+	if (quality.is_incomplete)
 		return "No wait was seen, but some operations may have been missed.";
-	if (model_quality(ranking->model).unpaired)
-		return "No whole wait was seen, but some operations were seen only in part.";
+	if (quality.has_waiter && quality.unpaired)
+		return "Tasks waited for a lock, but no wait was seen from start to end.";
 	if (!sees_counts)
 		return "No contention: no task slept waiting for a lock.";
 	if (!total->attempts && !total->releases && ranking->basis.by != BY_BLAME)

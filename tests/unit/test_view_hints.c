@@ -96,7 +96,22 @@ START_TEST(a_wait_under_way_is_contention)
 		scene,
 		(struct event){ .kind = EVENT_WAIT_END, .tid = TELLER, .flags = EVENT_UNDER_WAY });
 	assert_has(scene_print(scene), " 1 unpaired");
-	assert_has(scene->text, "No whole wait was seen");
+	assert_has(scene->text, "no wait was seen from start to end");
+	scene_destroy(scene);
+}
+END_TEST
+
+START_TEST(half_a_hold_is_no_contention)
+{
+	struct scene *scene = scene_create(ENGINE_UPROBE, NULL);
+
+	scene_feed(scene, (struct event){ .kind = EVENT_CALL,
+					  .tid = TELLER,
+					  .op = OP_MUTEX_UNLOCK,
+					  .flags = EVENT_LOCK_TAKEN,
+					  .lock.address = LEDGER });
+	assert_has(scene_print(scene), " 1 unpaired");
+	assert_has(scene->text, "No contention");
 	scene_destroy(scene);
 }
 END_TEST
@@ -136,6 +151,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, calls_in_one_function_are_told_apart);
 	tcase_add_test(tests, an_unused_side_of_a_rwlock_has_no_line);
 	tcase_add_test(tests, a_wait_under_way_is_contention);
+	tcase_add_test(tests, half_a_hold_is_no_contention);
 	tcase_add_test(tests, the_header_leaves_out_the_kernel_s_events);
 	tcase_add_test(tests, an_array_in_a_stripped_program_gets_hints);
 }
