@@ -151,6 +151,7 @@ START_TEST(a_signal_does_not_end_a_wait)
 	leave(&rig, 40, 1, results[_i]);
 	wake(&rig, 50, 1, LOCK);
 	expect(&rig, "wait 1@10, end 1@40, handover 1@50");
+	ck_assert_int_eq(rig.events[1].flags, 0);
 }
 
 START_TEST(a_sleep_that_the_kernel_may_resume_has_no_known_end)
@@ -168,6 +169,22 @@ START_TEST(a_sleep_that_the_kernel_may_resume_has_no_known_end)
 	expect(&rig, "wait 1@10, end 1@40, wait 2@50, end 2@60, handover 2@70");
 	ck_assert_int_eq(rig.events[1].flags, 0);
 	ck_assert_int_eq(rig.events[3].flags, EVENT_UNDER_WAY);
+}
+
+START_TEST(neither_part_of_a_wait_with_a_long_interruption_is_whole)
+{
+	RIG(LOCK_TYPES_DEFAULT);
+
+	fall_asleep(&rig, 10, 1, LOCK);
+	leave(&rig, 20, 1, _i ? -516 : -512);
+	flush(&rig, LATER, false);
+	fall_asleep(&rig, LATER, 1, LOCK);
+	leave(&rig, LATER + 1, 1, 0);
+	fall_asleep(&rig, 2 * LATER, 1, LOCK);
+	expect(&rig, "wait 1@10, end 1@20=4, wait 1@100000000, end 1@100000001, wait 1@200000000");
+	ck_assert_int_eq(rig.events[1].flags, EVENT_UNDER_WAY);
+	ck_assert_int_eq(rig.events[2].flags, EVENT_UNDER_WAY);
+	ck_assert_int_eq(rig.events[4].flags, 0);
 }
 
 START_TEST(a_timeout_fails_and_is_final)
@@ -292,6 +309,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, another_lock_or_a_long_gap_separates_two_waits);
 	tcase_add_loop_test(tests, a_signal_does_not_end_a_wait, 0, 3);
 	tcase_add_test(tests, a_sleep_that_the_kernel_may_resume_has_no_known_end);
+	tcase_add_loop_test(tests, neither_part_of_a_wait_with_a_long_interruption_is_whole, 0, 2);
 	tcase_add_test(tests, a_timeout_fails_and_is_final);
 	tcase_add_test(tests, only_an_unsettled_end_holds_events_back);
 	tcase_add_test(tests, a_flood_is_not_held_back_without_bound);

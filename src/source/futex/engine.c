@@ -62,6 +62,7 @@ void futex_engine_destroy(struct futex_engine *engine)
 	holdback_clear(&engine->holdback);
 	map_clear(&engine->waiters, free);
 	map_clear(&engine->words, free);
+	map_clear(&engine->interrupted, free);
 	free(engine->sightings);
 	free(engine);
 }
@@ -74,13 +75,17 @@ static uint64_t add_wait_end(struct futex_engine *engine, const struct event *he
 	return holdback_add(&engine->holdback, &end);
 }
 
+static bool is_same_wait(const struct event *a, const struct event *b)
+{
+	return a->op == b->op && a->lock.address == b->lock.address &&
+	       a->lock.stack == b->lock.stack;
+}
+
 /* Whether a new sleep belongs to the lock call that the task woke up in. */
 static bool sleeps_again(const struct futex_engine *engine, const struct waiter *before,
 			 const struct waiter *now)
 {
-	return before->is_awake && before->wait.op == now->wait.op &&
-	       before->wait.lock.address == now->wait.lock.address &&
-	       before->wait.lock.stack == now->wait.lock.stack &&
+	return before->is_awake && is_same_wait(&before->wait, &now->wait) &&
 	       now->slept_ns <= holdback_at(&engine->holdback, before->end)->open_until_ns;
 }
 
@@ -100,6 +105,7 @@ static void move_on(struct futex_engine *engine, const struct event *head)
 static void enter_wait(struct futex_engine *engine, const struct event *head,
 		       const struct futex_call *call)
 {
+	AUTO_FREE struct event *interrupted = map_remove(&engine->interrupted, head->tid, 0);
 	const struct waiter *before = waiter_find(engine, head->tid);
 	struct waiter waiter;
 
@@ -112,6 +118,8 @@ static void enter_wait(struct futex_engine *engine, const struct event *head,
 		holdback_at(&engine->holdback, before->end)->withdrawn = true;
 	} else {
 		move_on(engine, head);
+		if (interrupted && is_same_wait(interrupted, &waiter.wait))
+			waiter.wait.flags = EVENT_UNDER_WAY;
 		holdback_add(&engine->holdback, &waiter.wait);
 	}
 	waiter_remember(engine, &waiter);
@@ -156,8 +164,14 @@ static void enter_wake(struct futex_engine *engine, const struct event *head,
 
 	/* If it lets go of the lock then it got it, even after a sleep that a signal ended. */
 	if (waiter && waiter->is_awake && word &&
-	    waiter->wait.lock.address == call->address - word->offset)
-		holdback_at(&engine->holdback, waiter->end)->event.lock.result = 0;
+	    waiter->wait.lock.address == call->address - word->offset) {
+		struct event *end = &holdback_at(&engine->holdback, waiter->end)->event;
+
+		end->lock.result = 0;
+		if (!waiter->may_sleep_unseen)
+			end->flags = 0;
+	}
+	free(map_remove(&engine->interrupted, head->tid, 0));
 	move_on(engine, head);
 	if (word)
 		add_handover(engine, head, call, word);
@@ -203,8 +217,13 @@ void futex_engine_exit(struct futex_engine *engine, const struct event *head, in
 	struct holdback_entry *end = holdback_at(&engine->holdback, waiter->end);
 
 	end->open_until_ns = head->time_ns + sequel_ns[sequel];
-	if (result == -RESTART_UNSEEN)
+	/* The lock call outlasts a handler or a stop, and nothing shows how long those take. */
+	if (error == EINTR) {
 		end->event.flags = EVENT_UNDER_WAY;
+		waiter->may_sleep_unseen = result == -RESTART_UNSEEN;
+		map_put(&engine->interrupted, head->tid, 0,
+			mem_copy(&waiter->wait, 1, sizeof(waiter->wait)));
+	}
 	if (sequel == SEQUEL_NEVER)
 		waiter_settle(engine, head->tid);
 }
@@ -232,8 +251,10 @@ void futex_engine_pass(struct futex_engine *engine, const struct event *event)
 	owners_release(engine, event->time_ns);
 	if (event->kind == EVENT_LOST && event->lost.stream == LOST_LOCKS && event->lost.until_ns)
 		forget_all_waits(engine, event);
-	else if (event->kind == EVENT_EXIT || event->kind == EVENT_EXEC)
+	if (event->kind == EVENT_EXIT || event->kind == EVENT_EXEC) {
 		waiter_settle(engine, event->tid);
+		free(map_remove(&engine->interrupted, event->tid, 0));
+	}
 	holdback_add(&engine->holdback, event);
 }
 

@@ -36,6 +36,8 @@ struct waiter {
 	 */
 	bool is_awake;
 	uint64_t end;
+	/* The kernel may have resumed that sleep in a call that is not traced. */
+	bool may_sleep_unseen;
 };
 
 /* An owner that was read from a process, until the events up to that moment are in. */
@@ -51,6 +53,8 @@ struct futex_engine {
 	struct holdback holdback;
 	struct map waiters;
 	struct map words;
+	/* By task: the wait that a signal broke off, if the task has made no futex call since. */
+	struct map interrupted;
 	/* Until then calls may be missing, so an entry and an exit need not belong together. */
 	uint64_t blind_until_ns;
 	uint64_t next_look_ns;
