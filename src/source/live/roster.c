@@ -250,14 +250,15 @@ static void take_fork(struct live *live, const struct ring_entry *entry)
 
 /*
  * The kernel ends a task's events, as if it had exited, when it runs a program with more rights.
- * That is just before it maps the program. Asking /proc instead would miss one that is soon over.
+ * That is just before it maps the program. An exec that fails at that point looks the same, but
+ * asking /proc instead would miss a program that is soon over.
  */
 static void notice_if_dropped(struct live *live, const struct live_task *task)
 {
 	if (task->exec.is_unmapped && task->exec.gaps == live->gaps[LOST_LOCKS])
 		live_notice_missed(
 			live,
-			"%s (%u) is a setuid or otherwise privileged program, which the kernel stops following; attach to it with -p",
+			"%s (%u) is a setuid or otherwise privileged program, which the kernel stops following, unless it failed to start; attach to it with -p",
 			names_text(live->names, task->comm) ?: "?", task->pid);
 }
 
