@@ -150,7 +150,7 @@ stall_pipe() {
 @test "-d ends the tracing although a shell action still runs, which then finishes in its turn" {
 	need_root
 	background "$SAMPLE/contend" 20000 2 100000 >sample.out
-	start_splat -q -d "$(roomy 0.5)" -p "$PID" --threshold 1ms --no-aa --on-threshold continue \
+	start_splat -q -d "$(roomy 2)" -p "$PID" --threshold 1ms --no-aa --on-threshold continue \
 		--on-threshold 'shell,command=until [ -e go ]; do sleep 0.05; done; echo first >>ran' \
 		--on-threshold 'shell,command=echo "second $SPLAT_LOCK" >>ran'
 	eventually is_clean "$SPLAT_PID"

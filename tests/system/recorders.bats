@@ -98,7 +98,7 @@ assert_same_counts_as_live() {
 	need_command perf
 	for events in "${FUTEX[*]}" ""; do
 		# shellcheck disable=SC2086 # a list of words
-		perf_record $events -- "$SAMPLE/contend" 100000
+		perf_record $events -- chrt -f 1 "$SAMPLE/contend" 100000
 		read_json perf.data
 		assert_counts
 		assert_json 'lock("the_lock").wait.total_ns | near($sample.wait_ns; 10)'

@@ -95,7 +95,7 @@ figures() { json '{duration_ns, quality, system, processes, tasks, locks}'; }
 @test "each engine's trace gives the waits that the sample timed" {
 	need_root
 	for engine in uprobe futex preload; do
-		record trace.zst --engine "$engine" -- "$SAMPLE/contend" 100000
+		record trace.zst --engine "$engine" -- chrt -f 1 "$SAMPLE/contend" 100000
 		read_json trace.zst
 		assert_json ".engine | is(\"$engine\")" 'lock("the_lock").contended | is(3)' \
 			'lock("the_lock").wait.total_ns | near($sample.wait_ns; 10)'

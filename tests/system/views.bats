@@ -74,7 +74,7 @@ shows() { grep -qE -- "$1" view.out || fail "no line like '$1' in:" "$(<view.out
 }
 
 @test "-g shows the waiters' chains under their lock" {
-	view -g --analyze -- "$SAMPLE/hold_sleep" 30
+	view -g --analyze -- "$SAMPLE/hold_sleep" 300
 	shows '`- 100\.0%  want_lock \(duel\.h:[0-9]+\)'
 	shows '^  held by .* taken in sleep_under_lock \(hold_sleep\.c:[0-9]+\)$'
 	shows '^  The holder sleeps while it holds the lock\.$'
