@@ -46,6 +46,8 @@ struct explanation {
 	/* 0 if none was passed. */
 	uint64_t threshold_ns;
 	struct record *record;
+	/* The wait is as it was last seen, and its task may be anywhere by now. */
+	bool is_out_of_sight;
 	/* Adds up to record->duration_ns. */
 	uint64_t breakdown_ns[CAUSE_COUNT];
 

@@ -16,6 +16,13 @@ struct watch {
 	uint64_t next_look_ns;
 	/* The start of each wait and hold that was a hit while under way, by task and kind. */
 	struct map reported;
+	/*
+	 * The oldest wait that is in its grace, as last seen, and the gaps until then. It is the
+	 * hit if it ends with no duration, as when its task is killed or it began before the
+	 * attach.
+	 */
+	struct record *graced;
+	uint32_t graced_gaps;
 	struct explanation *hit;
 };
 
@@ -32,6 +39,7 @@ void watch_destroy(struct watch *watch)
 	if (!watch)
 		return;
 	explanation_destroy(watch->hit);
+	record_destroy(watch->graced);
 	map_clear(&watch->reported, NULL);
 	free(watch);
 }
@@ -47,12 +55,27 @@ static bool was_reported(const struct watch *watch, const struct presence *prese
 		       presence->since_ns);
 }
 
-static void note_reported(struct watch *watch, const struct presence *presence)
+static void set_graced(struct watch *watch, struct record *record)
 {
+	record_destroy(watch->graced);
+	watch->graced = record;
+	watch->graced_gaps = model_gaps(watch->model);
+}
+
+static bool is_graced(const struct watch *watch, uint32_t tid, bool is_hold, uint64_t start_ns)
+{
+	const struct record *graced = watch->graced;
+
+	return graced && !is_hold && graced->task.tid == tid && graced->start_ns == start_ns;
+}
+
+static void note_reported(struct watch *watch, uint32_t tid, bool is_hold, uint64_t start_ns)
+{
+	if (is_graced(watch, tid, is_hold, start_ns))
+		set_graced(watch, NULL);
 	if (watch->reported.count >= REPORTED_MAX)
 		map_clear(&watch->reported, NULL);
-	map_put(&watch->reported, task_key(presence->task.tid, presence->is_hold),
-		presence->since_ns, watch);
+	map_put(&watch->reported, task_key(tid, is_hold), start_ns, watch);
 }
 
 static uint64_t threshold_ns(const struct watch *watch, bool is_hold)
@@ -76,6 +99,8 @@ static void set_threshold_hit(struct watch *watch, struct record *record)
 
 void watch_on_span(struct watch *watch, const struct span *span)
 {
+	if (is_graced(watch, span->task->tid, span->is_hold, span->start_ns))
+		set_graced(watch, NULL);
 	if (span->duration_ns <= threshold_ns(watch, span->is_hold) || watch->hit)
 		return;
 	if (!map_remove(&watch->reported, task_key(span->task->tid, span->is_hold), span->start_ns))
@@ -121,23 +146,87 @@ static void look_for_deadlock(struct watch *watch, struct presence *presences, s
 	if (!deadlock)
 		return;
 	for (size_t i = 0; i < count; i++) {
-		if (is_in_cycle(deadlock, &presences[i]))
-			note_reported(watch, &presences[i]);
+		const struct presence *presence = &presences[i];
+
+		if (is_in_cycle(deadlock, presence))
+			note_reported(watch, presence->task.tid, presence->is_hold,
+				      presence->since_ns);
 	}
 	set_hit(watch, deadlock, 0);
 }
 
-static void look_at_overdue(struct watch *watch, const struct presence *presence)
+/* NULL if, with the probes' cost taken off, it is not over the threshold after all. */
+static struct record *record_if_over(struct watch *watch, const struct presence *presence)
 {
 	struct record *record = record_of_presence(watch->model, presence);
 
-	/* With the probes' cost taken off, it may not be over the threshold after all. */
-	if (record->duration_ns <= threshold_ns(watch, presence->is_hold)) {
-		record_destroy(record);
-		return;
-	}
-	note_reported(watch, presence);
+	if (record->duration_ns > threshold_ns(watch, presence->is_hold))
+		return record;
+	record_destroy(record);
+	return NULL;
+}
+
+static void report_unfinished(struct watch *watch, struct record *record)
+{
+	note_reported(watch, record->task.tid, record->is_hold, record->start_ns);
 	set_threshold_hit(watch, record);
+}
+
+/* Returns when the next one is due. */
+static uint64_t look_for_overdue(struct watch *watch, const struct presence *presences,
+				 size_t count, uint64_t grace_ns)
+{
+	uint64_t now_ns = model_now_ns(watch->model);
+	const struct presence *overdue = NULL;
+	uint64_t next_ns = UNKNOWN;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t due_ns = threshold_due_ns(watch, &presences[i], grace_ns);
+
+		if (due_ns <= now_ns && (!overdue || presences[i].since_ns < overdue->since_ns))
+			overdue = &presences[i];
+		next_ns = MIN(next_ns, due_ns > now_ns ? due_ns : UNKNOWN);
+	}
+
+	struct record *record = overdue && !watch->hit ? record_if_over(watch, overdue) : NULL;
+
+	if (record)
+		report_unfinished(watch, record);
+	return next_ns;
+}
+
+/* Keeps `graced` current. Returns when to look again for that. */
+static uint64_t follow_graced(struct watch *watch, const struct presence *presences, size_t count)
+{
+	uint64_t now_ns = model_now_ns(watch->model);
+	const struct presence *oldest = NULL;
+
+	if (watch->graced_gaps != model_gaps(watch->model))
+		set_graced(watch, NULL);
+	for (const struct presence *wait = presences; wait < presences + count; wait++) {
+		if (!wait->is_hold && !wait->is_awake &&
+		    threshold_due_ns(watch, wait, 0) != UNKNOWN &&
+		    (!oldest || wait->since_ns < oldest->since_ns))
+			oldest = wait;
+	}
+
+	uint64_t due_ns = oldest ? threshold_due_ns(watch, oldest, 0) : UNKNOWN;
+
+	if (due_ns <= now_ns && (!watch->graced || oldest->since_ns <= watch->graced->start_ns))
+		set_graced(watch, record_if_over(watch, oldest));
+	return watch->graced ? now_ns : MAX(due_ns, now_ns);
+}
+
+static void end_grace(struct watch *watch, uint64_t grace_ns)
+{
+	struct record *record = watch->graced;
+
+	if (!record || watch->hit ||
+	    model_now_ns(watch->model) < record->start_ns + watch->config.wait_ns + grace_ns)
+		return;
+	watch->graced = NULL;
+	report_unfinished(watch, record);
+	watch->hit->is_out_of_sight = true;
 }
 
 /* Returns when to look again if no event comes. */
@@ -146,22 +235,19 @@ static uint64_t look(struct watch *watch, uint64_t grace_ns)
 	AUTO_FREE struct presence *presences = NULL;
 	size_t count = record_presences(watch->model, 0, &presences);
 	uint64_t now_ns = model_now_ns(watch->model);
-	const struct presence *overdue = NULL;
-	uint64_t next_ns = UNKNOWN;
 
 	look_for_deadlock(watch, presences, count);
+
+	uint64_t next_ns = look_for_overdue(watch, presences, count, grace_ns);
+	uint64_t graced_ns = follow_graced(watch, presences, count);
+
+	end_grace(watch, grace_ns);
 	for (size_t i = 0; i < count; i++) {
-		uint64_t due_ns = threshold_due_ns(watch, &presences[i], grace_ns);
 		uint64_t cycle_ns = deadlock_due_ns(&presences[i]);
 
-		if (due_ns <= now_ns && (!overdue || presences[i].since_ns < overdue->since_ns))
-			overdue = &presences[i];
-		next_ns = MIN(next_ns, due_ns > now_ns ? due_ns : UNKNOWN);
 		next_ns = MIN(next_ns, cycle_ns > now_ns ? cycle_ns : UNKNOWN);
 	}
-	if (overdue && !watch->hit)
-		look_at_overdue(watch, overdue);
-	return watch->hit ? now_ns : next_ns;
+	return watch->hit ? now_ns : MIN(next_ns, graced_ns);
 }
 
 static uint64_t look_after_ns(uint64_t time_ns)

@@ -139,7 +139,7 @@ static void fill_stack(struct source *source, const struct actor *task, stack_id
 /* Tasks that are still blocked can be asked for the stacks that were not recorded. */
 static void fill_stacks(struct source *source, struct explanation *hit)
 {
-	if (!hit->record->finished && !hit->record->is_hold)
+	if (!hit->record->finished && !hit->record->is_hold && !hit->is_out_of_sight)
 		fill_stack(source, &hit->record->task, &hit->record->stack);
 	for (size_t i = 0; i < hit->cycle_length; i++)
 		fill_stack(source, &hit->cycle[i].task, &hit->cycle[i].stack);

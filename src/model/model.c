@@ -285,6 +285,11 @@ uint64_t model_now_ns(const struct model *model)
 	return model->now_ns;
 }
 
+uint32_t model_gaps(const struct model *model)
+{
+	return model->gaps;
+}
+
 size_t model_waiters(const struct model *model)
 {
 	size_t count = 0;

@@ -122,6 +122,8 @@ void model_end_interval(struct model *model);
 const struct model_config *model_config(const struct model *model);
 struct quality model_quality(const struct model *model);
 uint64_t model_now_ns(const struct model *model);
+/* How often a loss of events or a change of engine has voided all that was under way. */
+uint32_t model_gaps(const struct model *model);
 /* How many tasks are waiting for a lock that is counted. Visits every thread. */
 size_t model_waiters(const struct model *model);
 /* NULL if there is no such lock any more. */

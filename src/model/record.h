@@ -110,6 +110,8 @@ struct presence {
 	bool is_read;
 	/* A wait that gives up by itself. */
 	bool is_timed;
+	/* A wait whose task is back from the kernel, and may have left the call unseen. */
+	bool is_awake;
 	/* A wait for a lock that the task holds itself. */
 	bool is_relock;
 	/* The program lets other tasks than the holder unlock this lock. */

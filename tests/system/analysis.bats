@@ -102,6 +102,15 @@ THRESHOLD=(--threshold 100ms)
 		'.analysis.holders[0].comm | is("holder")' '.analysis.verdict | is("sleep")'
 }
 
+@test "so is one whose program is killed before the wait's second is up" {
+	for engine in uprobe futex preload; do
+		splat_json -2 --engine $engine --threshold 50ms -- \
+			timeout "$(roomy 0.8)" "$SAMPLE/hold_sleep" 600000
+		assert_json '.analysis | [.finished, .waiter.comm, .holders[0].comm] |
+			is([false, "waiter", "holder"])'
+	done
+}
+
 @test "--hold-threshold stops at a long hold that nobody waits for" {
 	splat_json -2 --hold-threshold 100ms -- "$SAMPLE/contend" 200000 0
 	assert_json '.analysis.trigger | is("hold")' '.analysis.lock.name | is("the_lock")' \

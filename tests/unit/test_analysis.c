@@ -205,6 +205,50 @@ START_TEST(a_wait_that_never_ends_is_one_hit_after_a_second)
 }
 END_TEST
 
+START_TEST(a_wait_that_is_killed_in_its_grace_is_one_hit)
+{
+	SCRIPT s = with_sched(100 * NS_PER_MS, UNKNOWN);
+
+	script_take(s, 50, HOLDER, LOCK_A, 1);
+	script_queue(s, 100, WAITER, LOCK_A, 2);
+	script_feed(s, 510 * NS_PER_MS, WAITER, (struct event){ .kind = EVENT_UNBLOCK });
+	script_feed(s, 600 * NS_PER_MS, WAITER, (struct event){ .kind = EVENT_EXIT });
+	script_advance(s, 10 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 1);
+	ck_assert(!s->hit->record->finished);
+	ck_assert(s->hit->is_out_of_sight);
+	ck_assert_uint_le(s->hit->record->duration_ns, 510 * NS_PER_MS);
+	ck_assert_uint_ge(s->hit->record->duration_ns, 490 * NS_PER_MS);
+	ck_assert_uint_eq(s->hit->record->holdings[0].task.tid, HOLDER);
+}
+END_TEST
+
+START_TEST(one_that_finishes_in_its_grace_is_one_whole_hit)
+{
+	SCRIPT s = with_sched(100 * NS_PER_MS, UNKNOWN);
+
+	script_take(s, 50, HOLDER, LOCK_A, 1);
+	script_queue(s, 100, WAITER, LOCK_A, 2);
+	hand_over(s, 500 * NS_PER_MS, HOLDER, WAITER, LOCK_A);
+	script_advance(s, 10 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 1);
+	ck_assert(s->hit->record->finished);
+}
+END_TEST
+
+START_TEST(one_that_meets_a_gap_in_its_grace_is_none)
+{
+	SCRIPT s = with_sched(100 * NS_PER_MS, UNKNOWN);
+
+	script_take(s, 50, HOLDER, LOCK_A, 1);
+	script_queue(s, 100, WAITER, LOCK_A, 2);
+	script_feed(s, 500 * NS_PER_MS, 0,
+		    (struct event){ .kind = EVENT_LOST, .lost.until_ns = 600 * NS_PER_MS });
+	script_advance(s, 10 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 0);
+}
+END_TEST
+
 START_TEST(a_call_left_by_longjmp_is_no_hit)
 {
 	SCRIPT s = with_sched(NS_PER_MS, UNKNOWN);
@@ -423,6 +467,9 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, readers_that_keep_coming_starve_a_writer);
 	tcase_add_test(tests, a_queued_writer_holds_a_reader_back);
 	tcase_add_test(tests, a_wait_that_never_ends_is_one_hit_after_a_second);
+	tcase_add_test(tests, a_wait_that_is_killed_in_its_grace_is_one_hit);
+	tcase_add_test(tests, one_that_finishes_in_its_grace_is_one_whole_hit);
+	tcase_add_test(tests, one_that_meets_a_gap_in_its_grace_is_none);
 	tcase_add_test(tests, a_call_left_by_longjmp_is_no_hit);
 	tcase_add_test(tests, a_long_hold_is_explained_without_a_waiter);
 	tcase_add_loop_test(tests, a_cycle_is_one_deadlock, 1, 4);
