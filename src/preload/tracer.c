@@ -84,6 +84,8 @@ static uint32_t tid_of(pthread_t thread)
 	return pthread_getcpuclockid(thread, &clock) ? 0 : (uint32_t) ~(clock >> 3);
 }
 
+_Static_assert(offsetof(struct channel_slot, state) == 0, "the rest of a slot is one piece");
+
 static void prepare_slot(struct tracer *self)
 {
 	struct channel_slot *slot = self->slot;
@@ -92,12 +94,12 @@ static void prepare_slot(struct tracer *self)
 	for (size_t at = 0; at < MIN(slot->defined, CHANNEL_TALLIES); at++)
 		self->body->tallies[at].address = 0;
 	memset(self->body->sent_sites, 0, sizeof(self->body->sent_sites));
-	*slot = (struct channel_slot){
-		.state = SLOT_CLAIMED,
-		.pid = process.pid,
-		.tid = self->tid,
-		.level = (uint8_t)(self - tracers),
-	};
+	/* All but `state`: zeroed even for a moment, that would let another thread take the slot.
+	 */
+	memset((char *)slot + sizeof(slot->state), 0, sizeof(*slot) - sizeof(slot->state));
+	slot->pid = process.pid;
+	slot->tid = self->tid;
+	slot->level = (uint8_t)(self - tracers);
 	if (process.is_nested)
 		read_outer_ids(&pid, &slot->tid);
 	slot->is_robust = hold_until_death(&slot->alive);

@@ -128,6 +128,13 @@ pins() {
 	done
 }
 
+# bats test_tags=host-only
+@test "threads that start together each get a slot of their own" {
+	"$SPLAT" --engine preload -q --by system -- "$SAMPLE/many" threads 30000 >splat.out
+	grep -q ' events, 0 lost' splat.out
+	grep -q '^In all: 30000 acquisitions' splat.out
+}
+
 # This engine cannot see when the waiter woke, so it counts from the signal.
 @test "queueing for the mutex after a signal is a wait, and the sleep is not" {
 	for sending in '' --cpus=0-1023; do
