@@ -188,7 +188,10 @@ static uint64_t look_for_overdue(struct watch *watch, const struct presence *pre
 		next_ns = MIN(next_ns, due_ns > now_ns ? due_ns : UNKNOWN);
 	}
 
-	struct record *record = overdue && !watch->hit ? record_if_over(watch, overdue) : NULL;
+	if (!overdue || watch->hit)
+		return next_ns;
+
+	struct record *record = record_if_over(watch, overdue);
 
 	if (record)
 		report_unfinished(watch, record);
@@ -212,7 +215,8 @@ static uint64_t follow_graced(struct watch *watch, const struct presence *presen
 
 	uint64_t due_ns = oldest ? threshold_due_ns(watch, oldest, 0) : UNKNOWN;
 
-	if (due_ns <= now_ns && (!watch->graced || oldest->since_ns <= watch->graced->start_ns))
+	if (oldest && due_ns <= now_ns &&
+	    (!watch->graced || oldest->since_ns <= watch->graced->start_ns))
 		set_graced(watch, record_if_over(watch, oldest));
 	return watch->graced ? now_ns : MAX(due_ns, now_ns);
 }

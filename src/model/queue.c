@@ -122,13 +122,21 @@ void queue_charge_hold(struct model *model, struct hold *hold, uint32_t place, u
 	}
 }
 
+static uint32_t count_holds(const struct lock *lock)
+{
+	uint32_t count = 0;
+
+	for (const struct hold *hold = LIST_FIRST(&lock->holds); hold;
+	     hold = LIST_NEXT(hold, lock_link))
+		count++;
+	return count;
+}
+
 void queue_charge_holds(struct model *model, struct lock *lock)
 {
-	uint32_t sharers = 0;
+	uint32_t sharers = count_holds(lock);
 	uint32_t place = 0;
 
-	for (struct hold *hold = LIST_FIRST(&lock->holds); hold; hold = LIST_NEXT(hold, lock_link))
-		sharers++;
 	for (struct hold *hold = LIST_FIRST(&lock->holds); hold; hold = LIST_NEXT(hold, lock_link))
 		queue_charge_hold(model, hold, place++, sharers);
 }
@@ -151,24 +159,38 @@ static void shares_cut(struct shares *shares, uint64_t excess_ns)
 	}
 }
 
-uint64_t queue_gather(struct model *model, const struct call *call, uint64_t duration_ns,
+/* Adds what queue_charge() would give to a call and the later ones, and charges nothing. */
+static void shares_add_uncharged(struct shares *shares, const struct call *call, uint64_t to_ns)
+{
+	const struct lock *lock = call->lock;
+	uint64_t from_ns = MIN(MAX(call->start_ns, lock->charged_ns), to_ns);
+	uint32_t sharers = count_holds(lock);
+	uint32_t place = 0;
+
+	for (const struct hold *hold = LIST_FIRST(&lock->holds); hold;
+	     hold = LIST_NEXT(hold, lock_link))
+		shares_add_stretch(shares, hold, from_ns, to_ns,
+				   (to_ns - from_ns + place++) / sharers);
+}
+
+uint64_t queue_gather(const struct model *model, const struct call *call, uint64_t duration_ns,
 		      bool acquired, struct shares *shares)
 {
 	struct share unknown = { .activity.cause = CAUSE_UNKNOWN };
-	struct lock *lock = call->lock;
+	const struct lock *lock = call->lock;
 	uint64_t sum_ns = 0;
 
 	shares->count = 0;
 	if (!call->queued)
 		unknown.ns = duration_ns;
-	else if (!LIST_EMPTY(&lock->holds))
-		queue_charge(model, lock);
 	/* Time with no known holder stays uncharged: a release may yet claim it for the others. */
-	else if (lock->sparse && !(lock->handed_over && acquired))
+	else if (LIST_EMPTY(&lock->holds) && lock->sparse && !(lock->handed_over && acquired))
 		unknown.ns = sub_or_zero(model->now_ns, MAX(call->start_ns, lock->charged_ns));
 	for (const struct call *later = call; call->queued && later;
 	     later = TAILQ_NEXT(later, queue_link))
 		shares_merge(shares, &later->shares);
+	if (call->queued && lock->charged_ns < model->now_ns)
+		shares_add_uncharged(shares, call, model->now_ns);
 	shares_add(shares, unknown);
 	for (uint32_t i = 0; i < shares->count; i++)
 		sum_ns += shares->items[i].ns;

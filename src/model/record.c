@@ -78,7 +78,7 @@ struct draft {
 	size_t order;
 };
 
-static struct record *record_of_open_wait(struct model *model, const struct call *call,
+static struct record *record_of_open_wait(const struct model *model, const struct call *call,
 					  const struct path *outer);
 
 static int compare_longest_first(uint64_t a_ns, uint64_t b_ns, int tie)
@@ -142,7 +142,7 @@ static bool waited_for_lock(const struct holding *holding)
 }
 
 /* The longer of the holder's present wait and the one that it keeps, if they fall into `record`. */
-static struct record *nested_wait(struct model *model, const struct record *record,
+static struct record *nested_wait(const struct model *model, const struct record *record,
 				  const struct task *holder, const struct path *path)
 {
 	for (const struct path *step = path; step; step = step->outer) {
@@ -164,7 +164,7 @@ static struct record *nested_wait(struct model *model, const struct record *reco
 	return copy_to_depth(kept, NESTING_MAX - path->depth);
 }
 
-static void record_fill(struct model *model, struct record *record, const struct lock *lock,
+static void record_fill(const struct model *model, struct record *record, const struct lock *lock,
 			const struct shares *shares, const struct path *path, bool owner_died)
 {
 	AUTO_FREE struct draft *drafts = mem_alloc(shares->count, sizeof(*drafts));
@@ -192,7 +192,7 @@ static void record_fill(struct model *model, struct record *record, const struct
 	}
 }
 
-static struct record *wait_record(struct model *model, const struct call *call,
+static struct record *wait_record(const struct model *model, const struct call *call,
 				  const struct shares *shares, const struct path *outer)
 {
 	struct path path = { call->thread->task, outer, outer ? outer->depth + 1 : 0 };
@@ -218,7 +218,7 @@ static struct record *wait_record(struct model *model, const struct call *call,
 	return record;
 }
 
-struct record *record_of_wait(struct model *model, const struct call *call, bool acquired)
+struct record *record_of_wait(const struct model *model, const struct call *call, bool acquired)
 {
 	struct record *record = wait_record(model, call, &model->gathered, NULL);
 
@@ -228,7 +228,7 @@ struct record *record_of_wait(struct model *model, const struct call *call, bool
 	return record;
 }
 
-static struct record *record_of_open_wait(struct model *model, const struct call *call,
+static struct record *record_of_open_wait(const struct model *model, const struct call *call,
 					  const struct path *outer)
 {
 	struct shares shares = { 0 };
@@ -241,8 +241,8 @@ static struct record *record_of_open_wait(struct model *model, const struct call
 	return record;
 }
 
-static struct record *record_of_hold(struct model *model, const struct hold *hold, uint64_t end_ns,
-				     uint64_t duration_ns)
+static struct record *record_of_hold(const struct model *model, const struct hold *hold,
+				     uint64_t end_ns, uint64_t duration_ns)
 {
 	struct record *record = mem_alloc(1, sizeof(*record));
 	struct shares shares = { 0 };
@@ -264,7 +264,7 @@ static struct record *record_of_hold(struct model *model, const struct hold *hol
 	return record;
 }
 
-struct record *record_of_span(struct model *model, const struct span *span)
+struct record *record_of_span(const struct model *model, const struct span *span)
 {
 	if (!span->is_hold)
 		return record_of_wait(model, model->span.call, !span->failed);
@@ -277,7 +277,7 @@ struct record *record_of_span(struct model *model, const struct span *span)
 	return record;
 }
 
-struct record *record_of_presence(struct model *model, const struct presence *presence)
+struct record *record_of_presence(const struct model *model, const struct presence *presence)
 {
 	if (!presence->is_hold)
 		return record_of_open_wait(model, presence->state, NULL);

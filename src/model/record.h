@@ -96,7 +96,7 @@ void record_destroy(struct record *record);
 struct record *record_copy(const struct record *record);
 
 /* Only inside the on_span hook. The caller destroys the result. */
-struct record *record_of_span(struct model *model, const struct span *span);
+struct record *record_of_span(const struct model *model, const struct span *span);
 
 /* A task that holds a lock or waits for one right now. */
 struct presence {
@@ -130,7 +130,7 @@ struct presence {
  */
 size_t record_presences(const struct model *model, uint64_t lock_id, struct presence **presences);
 /* The unfinished wait or hold behind a presence, up to now. The caller destroys the result. */
-struct record *record_of_presence(struct model *model, const struct presence *presence);
+struct record *record_of_presence(const struct model *model, const struct presence *presence);
 
 /* More about one lock than its statistics. */
 struct lock_history {

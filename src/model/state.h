@@ -560,9 +560,10 @@ static inline void queue_charge(struct model *model, struct lock *lock)
 void queue_charge_hold(struct model *model, struct hold *hold, uint32_t place, uint32_t sharers);
 /*
  * Fills `shares` with a call's, cut to duration_ns, and returns the rest: the hand-off. Where
- * acquisitions are not seen, only `acquired` shows that nobody else took the lock first.
+ * acquisitions are not seen, only `acquired` shows that nobody else took the lock first. It charges
+ * nothing: a holder's site may be known only at its release.
  */
-uint64_t queue_gather(struct model *model, const struct call *call, uint64_t duration_ns,
+uint64_t queue_gather(const struct model *model, const struct call *call, uint64_t duration_ns,
 		      bool acquired, struct shares *shares);
 /* Adds what a holder did in a stretch of time, scaled to add up to total_ns. */
 void shares_add_stretch(struct shares *shares, const struct hold *hold, uint64_t from_ns,
@@ -611,7 +612,7 @@ void cpus_destroy(struct model *model);
 /* record.c */
 
 /* From model->gathered, which the call's wait has just filled. */
-struct record *record_of_wait(struct model *model, const struct call *call, bool acquired);
+struct record *record_of_wait(const struct model *model, const struct call *call, bool acquired);
 /* Replaces a record that the model keeps. `record` may be NULL. */
 void record_keep(struct model *model, struct record **slot, struct record *record);
 

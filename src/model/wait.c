@@ -131,6 +131,8 @@ void wait_end(struct model *model, struct call *call, bool acquired)
 {
 	uint64_t duration_ns = wait_duration_ns(model, call);
 
+	if (call->queued && !LIST_EMPTY(&call->lock->holds))
+		queue_charge(model, call->lock);
 	model->gathered_handoff_ns =
 		queue_gather(model, call, duration_ns, acquired, &model->gathered);
 	if (is_worth_nesting(model, call, duration_ns))
