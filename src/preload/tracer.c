@@ -94,8 +94,7 @@ static void prepare_slot(struct tracer *self)
 	for (size_t at = 0; at < MIN(slot->defined, CHANNEL_TALLIES); at++)
 		self->body->tallies[at].address = 0;
 	memset(self->body->sent_sites, 0, sizeof(self->body->sent_sites));
-	/* All but `state`: zeroed even for a moment, that would let another thread take the slot.
-	 */
+	/* Not `state`: at zero even for a moment, it would let another thread take the slot. */
 	memset((char *)slot + sizeof(slot->state), 0, sizeof(*slot) - sizeof(slot->state));
 	slot->pid = process.pid;
 	slot->tid = self->tid;

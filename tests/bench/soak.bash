@@ -46,9 +46,12 @@ section_soak() {
 	local long short engine cap=(--max-memory 1m)
 	long=$(scaled 1200 16) short=$(scaled 600 8)
 	start_soaker steady -- "$PROGRAM/paced" steady "$long"
-	for engine in uprobe preload futex; do
+	for engine in uprobe futex; do
 		start_soaker $engine --engine $engine "${cap[@]}" -- "$PROGRAM/paced" churn "$long"
 	done
+	# Its rings become resident as they fill, and the usual 1 MB would take the whole run.
+	start_soaker preload --engine preload --buffer-size 128k "${cap[@]}" -- \
+		"$PROGRAM/paced" churn "$long"
 	# These end with a hit, which shows that they were still watching.
 	start_soaker hit -q --threshold 2s -- "$PROGRAM/paced" steady "$short" 5
 	start_soaker churning_hit -q --threshold 2s "${cap[@]}" -- "$PROGRAM/paced" churn "$short" 5
