@@ -105,6 +105,18 @@ void queue_leave(struct call *call)
 	call->queued = false;
 }
 
+/* Where the part of a call's wait begins that no holder has been charged for. */
+static uint64_t uncharged_from_ns(const struct call *call, uint64_t to_ns)
+{
+	return MIN(MAX(call->start_ns, call->lock->charged_ns), to_ns);
+}
+
+/* Readers share equally, and their parts add up to the whole. */
+static uint64_t sharer_part_ns(uint64_t whole_ns, uint32_t place, uint32_t sharers)
+{
+	return (whole_ns + place) / sharers;
+}
+
 void queue_charge_hold(struct model *model, struct hold *hold, uint32_t place, uint32_t sharers)
 {
 	const struct lock *lock = hold->lock;
@@ -112,9 +124,8 @@ void queue_charge_hold(struct model *model, struct hold *hold, uint32_t place, u
 
 	for (struct call *call = TAILQ_LAST(&lock->queue, call_queue);
 	     call && to_ns > lock->charged_ns; call = TAILQ_PREV(call, call_queue, queue_link)) {
-		uint64_t from_ns = MIN(MAX(call->start_ns, lock->charged_ns), to_ns);
-		/* Readers share equally, and their parts add up to the whole. */
-		uint64_t part_ns = (to_ns - from_ns + place) / sharers;
+		uint64_t from_ns = uncharged_from_ns(call, to_ns);
+		uint64_t part_ns = sharer_part_ns(to_ns - from_ns, place, sharers);
 
 		shares_add_stretch(&call->shares, hold, from_ns, to_ns, part_ns);
 		hold->weight += part_ns * MAX(lock->waiting, 1U);
@@ -163,14 +174,14 @@ static void shares_cut(struct shares *shares, uint64_t excess_ns)
 static void shares_add_uncharged(struct shares *shares, const struct call *call, uint64_t to_ns)
 {
 	const struct lock *lock = call->lock;
-	uint64_t from_ns = MIN(MAX(call->start_ns, lock->charged_ns), to_ns);
+	uint64_t from_ns = uncharged_from_ns(call, to_ns);
 	uint32_t sharers = count_holds(lock);
 	uint32_t place = 0;
 
 	for (const struct hold *hold = LIST_FIRST(&lock->holds); hold;
 	     hold = LIST_NEXT(hold, lock_link))
 		shares_add_stretch(shares, hold, from_ns, to_ns,
-				   (to_ns - from_ns + place++) / sharers);
+				   sharer_part_ns(to_ns - from_ns, place++, sharers));
 }
 
 uint64_t queue_gather(const struct model *model, const struct call *call, uint64_t duration_ns,
@@ -185,7 +196,7 @@ uint64_t queue_gather(const struct model *model, const struct call *call, uint64
 		unknown.ns = duration_ns;
 	/* Time with no known holder stays uncharged: a release may yet claim it for the others. */
 	else if (LIST_EMPTY(&lock->holds) && lock->sparse && !(lock->handed_over && acquired))
-		unknown.ns = sub_or_zero(model->now_ns, MAX(call->start_ns, lock->charged_ns));
+		unknown.ns = model->now_ns - uncharged_from_ns(call, model->now_ns);
 	for (const struct call *later = call; call->queued && later;
 	     later = TAILQ_NEXT(later, queue_link))
 		shares_merge(shares, &later->shares);
