@@ -223,6 +223,23 @@ START_TEST(a_wait_that_is_killed_in_its_grace_is_one_hit)
 }
 END_TEST
 
+START_TEST(so_is_one_that_began_before_the_attach)
+{
+	SCRIPT s = with_sched(100 * NS_PER_MS, UNKNOWN);
+
+	script_feed(s, 100, WAITER,
+		    (struct event){ .kind = EVENT_WAIT,
+				    .op = OP_MUTEX_LOCK,
+				    .flags = EVENT_UNDER_WAY,
+				    .lock.address = LOCK_A });
+	script_feed(s, 510 * NS_PER_MS, WAITER, (struct event){ .kind = EVENT_UNBLOCK });
+	script_advance(s, 10 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 1);
+	ck_assert(s->hit->is_out_of_sight);
+	ck_assert(s->hit->record->began_unseen);
+}
+END_TEST
+
 START_TEST(one_that_finishes_in_its_grace_is_one_whole_hit)
 {
 	SCRIPT s = with_sched(100 * NS_PER_MS, UNKNOWN);
@@ -468,6 +485,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_queued_writer_holds_a_reader_back);
 	tcase_add_test(tests, a_wait_that_never_ends_is_one_hit_after_a_second);
 	tcase_add_test(tests, a_wait_that_is_killed_in_its_grace_is_one_hit);
+	tcase_add_test(tests, so_is_one_that_began_before_the_attach);
 	tcase_add_test(tests, one_that_finishes_in_its_grace_is_one_whole_hit);
 	tcase_add_test(tests, one_that_meets_a_gap_in_its_grace_is_none);
 	tcase_add_test(tests, a_call_left_by_longjmp_is_no_hit);
