@@ -5,7 +5,7 @@
 #include "cli/options.h"
 #include "cli/outfile.h"
 #include "cli/signals.h"
-#include "source/writer.h"
+#include "tracefile/writer.h"
 
 struct action_context {
 	const struct signals *signals;

@@ -7,8 +7,8 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "cli/help.h"
+#include "cli/option_checks.h"
 #include "cli/option_table.h"
-#include "cli/usage.h"
 #include "cli/values.h"
 
 const char *const subcommand_names[SUBCOMMAND_COUNT] = {
@@ -210,7 +210,7 @@ int options_parse(struct options *options, int argc, char **argv)
 	if (options->subcommand == RUN_PROBES && !parser.has_operand)
 		return log_error(-EINVAL, "probes: say what to do: add, list or remove");
 
-	int error = usage_check(options, given);
+	int error = options_check(options, given);
 
 	fill_defaults(options);
 	return error;

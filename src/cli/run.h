@@ -9,7 +9,7 @@
 #include "cli/outfile.h"
 #include "cli/printer.h"
 #include "source/live.h"
-#include "source/writer.h"
+#include "tracefile/writer.h"
 
 /* Returns the exit status. */
 int run_main(const struct options *options);

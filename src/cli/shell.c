@@ -13,7 +13,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "cli/family.h"
-#include "view/verdict.h"
+#include "view/verdict_text.h"
 
 static void add_entry(struct shell *shell, char *entry)
 {

@@ -5,9 +5,9 @@
 #include "base/log.h"
 #include "cli/actions.h"
 #include "cli/run.h"
-#include "source/file.h"
 #include "source/live.h"
 #include "source/preload.h"
+#include "tracefile/file.h"
 
 static int find_input(struct run *run)
 {

@@ -55,6 +55,11 @@ enum event_kind {
 	 * mode), lock.{address, name, shared, site, sums}. Never stored in a trace.
 	 */
 	EVENT_SUMMARY,
+	/*
+	 * The task has just come out of a sleep that is no known lock wait, and that another traced
+	 * task ended: op (for its type) and all of `other`. It stands alone, and changes no state.
+	 */
+	EVENT_OTHER_WAIT,
 
 	/* The life of tasks. Sending one of these twice does no harm. */
 
@@ -89,7 +94,7 @@ enum event_kind {
 	 * gap. With both 0, some tasks' operations were or will be missed, uncounted.
 	 */
 	EVENT_LOST,
-	/* From here on the events come from `engine`. */
+	/* Counting has ended. From here on only waits are seen, under the name of `engine`. */
 	EVENT_ENGINE,
 	EVENT_KIND_COUNT,
 };
@@ -118,6 +123,17 @@ enum event_flag {
 	EVENT_UNDER_WAY = 1 << 6,
 	/* HANDOVER: a read lock. */
 	EVENT_READER = 1 << 7,
+	/*
+	 * WAIT, WAIT_END, HANDOVER, OWNER: the producer sees this lock only when a task sleeps for
+	 * it, and counts none of its operations. The event has no measured cost.
+	 */
+	EVENT_UNCOUNTED = 1 << 8,
+	/* RETURN: its probe costs probe_cost.event_ns, as a call's does, and not an exit's. */
+	EVENT_CHEAP = 1 << 9,
+	/* CALL: it may wait by spinning, so no EVENT_BLOCK need come. */
+	EVENT_MAY_SPIN = 1 << 10,
+	/* CALL: reporting it cost its task nothing that was measured. */
+	EVENT_COSTLESS = 1 << 11,
 };
 
 enum stack_reason {
@@ -142,6 +158,8 @@ enum lost_stream {
 	LOST_LOCKS,  /* anything may be missing */
 	LOST_KERNEL, /* only the kernel's doings */
 	LOST_STACKS, /* only EVENT_STACK */
+	LOST_SLEEPS, /* whole sleeps that could not be classified; always a count with no gap */
+	LOST_STREAM_COUNT,
 };
 
 struct stats;
@@ -172,6 +190,20 @@ struct lock_event {
 	int32_t result;
 };
 
+struct other_wait_event {
+	uint64_t since_ns;
+	/* What it slept on, and the global variable that this is or lies in. */
+	uint64_t address;
+	place_id name;
+	place_id site;
+	stack_id stack;
+	uint32_t waker_pid;
+	uint32_t waker_tid;
+	/* 0 where the waker's stack is not known. */
+	place_id waker_site;
+	stack_id waker_stack;
+};
+
 struct event {
 	uint64_t time_ns;
 	/* As splat's PID namespace numbers them. pid is 0 where the process is not recorded. */
@@ -183,6 +215,7 @@ struct event {
 	uint16_t flags; /* enum event_flag */
 	union {
 		struct lock_event lock;
+		struct other_wait_event other;
 		struct {
 			stack_id id;
 			enum stack_reason reason;
@@ -243,6 +276,10 @@ struct stream_info {
 	unsigned int types;
 	/* A call that waits says so with EVENT_BLOCK. Without, overlap with a hold decides. */
 	bool has_blocks;
+	/* Some producer counts every operation of the locks that it knows, as calls or as sums. */
+	bool has_counts;
+	/* Every sleep on a futex is watched, whatever lock or condition it is for. */
+	bool has_sleeps;
 	bool has_stacks;
 	bool has_sched;
 	/* What was traced, for headings: "./bank (4112)", "the whole system". */

@@ -190,7 +190,8 @@ void model_feed(struct model *model, const struct event *event)
 	model->now_ns = MIN(model->now_ns, model->last_event_ns);
 	model_advance(model, event->time_ns);
 	model->doubtful = late || model->now_ns < model->blind_until_ns;
-	handlers[event->kind](model, event);
+	if (handlers[event->kind])
+		handlers[event->kind](model, event);
 	if (event->kind >= EVENT_LOST)
 		return;
 	model->quality.kernel_events += event->kind >= EVENT_SWITCH;

@@ -223,3 +223,19 @@ bool probe_record_decode(const struct probe_record *record, struct event *event)
 		set_taken(event, record->owner);
 	return true;
 }
+
+/*
+ * The measured return is single-stepped, unless it is a return probe's and costs about as much as a
+ * call. pthread_mutex_lock's own exits are probed on jumps, which the kernel emulates.
+ */
+void probe_record_mark_cost(const struct probe_cost *cost, struct event *event)
+{
+	bool exits_are_stepped = cost->hold_ns / 3 > cost->event_ns / 2;
+
+	if (event->kind == EVENT_RETURN && event->op == OP_MUTEX_LOCK &&
+	    !(event->flags & EVENT_SHARED_EXIT) && exits_are_stepped)
+		event->flags |= EVENT_CHEAP;
+	if (event->kind == EVENT_CALL &&
+	    ((event->flags & EVENT_MUTEX_ADAPTIVE) || event->op == OP_SPIN_LOCK))
+		event->flags |= EVENT_MAY_SPIN;
+}

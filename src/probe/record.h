@@ -80,6 +80,9 @@ struct probe_record {
  */
 bool probe_record_decode(const struct probe_record *record, struct event *event);
 
+/* Adds EVENT_CHEAP and EVENT_MAY_SPIN to a decoded event, by where its probe is. */
+void probe_record_mark_cost(const struct probe_cost *cost, struct event *event);
+
 /* Whether the operation's second argument is a mutex, which it lets go of and takes again. */
 static inline bool op_takes_mutex(enum op op)
 {

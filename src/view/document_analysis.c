@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The "analysis" key of the JSON. */
 #include "view/document.h"
-#include "view/verdict.h"
+#include "view/verdict_text.h"
 
 static const struct {
 	const char *name;

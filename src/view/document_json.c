@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/mem.h"
+#include "view/call_graph.h"
 #include "view/document.h"
-#include "view/graph.h"
 #include "view/ranking.h"
 
 #define SCHEMA 1

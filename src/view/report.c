@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/mem.h"
-#include "view/graph.h"
+#include "view/call_graph.h"
 
 /* How much is shown unless --rows says otherwise. */
 #define LISTED_ROWS 20

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "view/graph.h"
+#include "view/call_graph.h"
 
 /* A page that is narrower always gets a header of two lines, so that the rows do not jump. */
 #define ONE_LINE_WIDTH 120

@@ -3,7 +3,7 @@
 
 #include <sys/ioctl.h>
 
-#include "view/account.h"
+#include "view/analysis_text.h"
 #include "view/document.h"
 #include "view/export.h"
 #include "view/histogram.h"
@@ -62,7 +62,7 @@ static void print_text(FILE *out, const struct snapshot *snapshot,
 		return;
 	if (page.line)
 		page_end_line(&page);
-	account_print(&page, snapshot);
+	analysis_print(&page, snapshot);
 }
 
 static void print_prometheus(FILE *out, const struct snapshot *snapshot,
@@ -101,5 +101,5 @@ void view_print_analysis(FILE *out, const struct snapshot *snapshot)
 	struct page page = final_page(out);
 
 	if (snapshot->explanation)
-		account_print(&page, snapshot);
+		analysis_print(&page, snapshot);
 }

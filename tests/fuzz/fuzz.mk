@@ -10,7 +10,7 @@ FUZZ := $(O)/fuzz
 FUZZ_FLAGS := -std=gnu11 -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 # Only what a trace's bytes reach is instrumented. The rest comes from the ordinary build.
 FUZZ_SOURCES := tests/fuzz/fuzz_trace.c src/probe/record.c src/symbols/names.c \
-	$(wildcard src/base/*.c src/model/*.c src/source/file/*.c)
+	$(wildcard src/base/*.c src/model/*.c src/tracefile/*.c)
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%.c=$(FUZZ)/%.o)
 
 .PHONY: fuzz

@@ -8,9 +8,9 @@
 
 #include "base/log.h"
 #include "model/model.h"
-#include "source/file.h"
-#include "source/file/format.h"
-#include "source/writer.h"
+#include "tracefile/file.h"
+#include "tracefile/format.h"
+#include "tracefile/writer.h"
 
 struct pass {
 	struct names *names;

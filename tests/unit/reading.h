@@ -2,8 +2,8 @@
 /* Reads a whole trace through the file source, for the tests of traces. */
 #pragma once
 
-#include "source/file.h"
-#include "source/writer.h"
+#include "tracefile/file.h"
+#include "tracefile/writer.h"
 
 struct reading {
 	struct names *names;

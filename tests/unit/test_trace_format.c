@@ -10,7 +10,8 @@
 #include "unit.h"
 
 static const struct stream_info stream = {
-	ENGINE_PRELOAD, 5, { 1, 2, 3, 4 }, LOCK_TYPES_DEFAULT, true, false, true, "./a \"b\" (7)",
+	ENGINE_PRELOAD, 5,     { 1, 2, 3, 4 }, LOCK_TYPES_DEFAULT, true, true,
+	true,		false, true,	       "./a \"b\" (7)",
 };
 
 struct recording {
@@ -59,6 +60,7 @@ static const struct event every_kind[] = {
 	{ 15, 7, 8, 1, EVENT_WAIT_END, .flags = EVENT_UNDER_WAY, .lock.result = ETIMEDOUT },
 	{ 16, 7, 8, 1, EVENT_HANDOVER, OP_FUTEX_WAKE, 1 << 15, .lock = { LOCK, .since_ns = 1 } },
 	{ 17, 7, 8, 1, EVENT_OWNER, OP_MUTEX_LOCK, .lock = { LOCK, .since_ns = 1234567890123 } },
+	{ 17, 7, 8, 1, EVENT_OTHER_WAIT, OP_SEM_WAIT, .other = { 5, 6, 1, 1, 1, 7, 9, 1, 1 } },
 	{ 18, 7, 9, 1, EVENT_FORK, .task = { 7, 8 } },
 	{ 19, 7, 9, 1, EVENT_EXEC, .task.comm = 1 },
 	/* Out of order in the run, so it must be in the reading too. */

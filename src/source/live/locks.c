@@ -148,6 +148,7 @@ static void take_probe(struct live *live, const struct decoded *decoded,
 
 	if (!task)
 		return;
+	probe_record_mark_cost(&live->source.info.cost, &event);
 	if (event.kind == EVENT_CALL)
 		describe_call(live, decoded->entry, task, record, &event);
 	else if (event.lock.sp == task->call.sp)

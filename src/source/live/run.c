@@ -191,6 +191,16 @@ static void count_untold_losses(struct live *live)
 				instance_untold_loss(live->instance));
 }
 
+static void deliver_uncounted(void *context, const struct event *event)
+{
+	const struct event_sink *sink = context;
+	struct event marked = *event;
+
+	if (event->kind >= EVENT_WAIT && event->kind <= EVENT_OWNER)
+		marked.flags |= EVENT_UNCOUNTED;
+	sink->deliver(sink->context, &marked);
+}
+
 static void end_round(struct live *live)
 {
 	uint64_t now_ns = live_stream_ns(live);
@@ -207,7 +217,9 @@ static void end_round(struct live *live)
 	}
 	if (live->engine == ENGINE_FUTEX) {
 		uint64_t settled_ns =
-			futex_engine_flush(live->futex, now_ns, live->has_ended, live->sink);
+			futex_engine_flush(live->futex, now_ns, live->has_ended,
+					   &(struct event_sink){ .deliver = deliver_uncounted,
+								 .context = (void *)live->sink });
 
 		now_ns = live->has_ended ? now_ns : settled_ns;
 	}

@@ -155,7 +155,12 @@ static void take_found(void *context, const struct event *event)
 	}
 	if (task && event->kind == EVENT_WAIT)
 		task->has_locked = task->is_blocked = true;
-	post(&live->outbox, event);
+
+	struct event found = *event;
+
+	if (live->engine == ENGINE_FUTEX || op_table[event->op].type == LOCK_FUTEX)
+		found.flags |= EVENT_UNCOUNTED;
+	post(&live->outbox, &found);
 }
 
 static bool may_have_events(struct live *live, uint32_t pid)
@@ -267,6 +272,8 @@ int live_source_create(const struct live_config *config, struct names *names,
 	int error = check_namespaces() ?: targets_find(live) ?: libraries_find(live);
 
 	live->source.info.engine = live->engine;
+	live->source.info.has_counts = live->engine == ENGINE_UPROBE;
+	live->source.info.has_sleeps = live->engine == ENGINE_FUTEX;
 	if (!error)
 		error = session_create(&live->session) ?: perf_init(&live->perf);
 	if (!error)

@@ -183,6 +183,7 @@ static void describe(struct reader *reader, const struct preload_config *config)
 
 	info->engine = ENGINE_PRELOAD;
 	info->types = config->types & ~(LOCK_TYPE_BIT(LOCK_FUTEX) | LOCK_TYPE_BIT(LOCK_JOIN));
+	info->has_counts = true;
 	info->has_blocks = config->send_all;
 	info->has_stacks = config->want_stacks;
 	if (argv && argv[0])

@@ -197,6 +197,8 @@ static void on_call(struct reader *reader, struct writer *writer,
 	event.flags = (record->flags & RECORD_RECURSIVE ? EVENT_MUTEX_RECURSIVE : 0) |
 		      (record->flags & RECORD_CHECKED ? EVENT_MUTEX_CHECKED : 0) |
 		      (record->flags & RECORD_TAKEN ? EVENT_LOCK_TAKEN : 0);
+	if (action == ACTION_INIT || action == ACTION_DESTROY)
+		event.flags |= EVENT_COSTLESS;
 	if (record->other) {
 		event.lock.mutex = record->other;
 		spaces_lock(reader->spaces, writer->pid, record->other, &event.lock.mutex_name,

@@ -2,8 +2,8 @@
 #include "view/screen/detail.h"
 
 #include "base/mem.h"
-#include "view/account.h"
-#include "view/graph.h"
+#include "view/analysis_text.h"
+#include "view/call_graph.h"
 #include "view/histogram.h"
 #include "view/report.h"
 
@@ -114,8 +114,8 @@ static void print_now(struct page *page, const struct snapshot *snapshot, struct
 		return;
 	}
 	/* The verdict comes first here, where the end may lie below the screen. */
-	account_print_verdict(page, snapshot->names, explanation);
-	account_print_wait(page, snapshot, explanation);
+	analysis_print_verdict(page, snapshot->names, explanation);
+	analysis_print_wait(page, snapshot, explanation);
 	explanation_destroy(explanation);
 }
 

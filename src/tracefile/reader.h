@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Tells what kind of trace a file is, has its lines parsed into a feed, and says what is wrong with
+ * it. Functions that return int give a negative errno after reporting it.
+ */
+#pragma once
+
+#include "tracefile/foreign.h"
+#include "tracefile/native.h"
+#include "tracefile/tool.h"
+
+struct reader {
+	char *name;
+	struct input input;
+	struct tool tool;
+	struct feed feed;
+	bool is_native;
+	struct native native;
+	struct foreign foreign;
+	uint64_t damaged_lines;
+	/* Every line is in the feed. */
+	bool is_done;
+};
+
+/* Starts from a zeroed struct, and reads until the kind is known. Clear it even on failure. */
+int reader_open(struct reader *reader, const char *path, struct names *names);
+void reader_clear(struct reader *reader);
+/* Parses one more line, or sets is_done. -EAGAIN says that a pipe has none just now. */
+int reader_step(struct reader *reader);
+/* Reads on until the feed holds more than `window` items, and says what they show. */
+int reader_describe(struct reader *reader, size_t window, struct stream_info *info);
