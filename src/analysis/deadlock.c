@@ -134,7 +134,8 @@ static const struct node *first_of_cycle(const struct graph *graph, const struct
 	const struct node *node = start;
 
 	do {
-		if (node->wait->counted && (!first || node->wait->since_ns < first->wait->since_ns))
+		if (node->wait->selected &&
+		    (!first || node->wait->since_ns < first->wait->since_ns))
 			first = node;
 		node = next_in_cycle(graph, node);
 	} while (node != start);

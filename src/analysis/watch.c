@@ -113,7 +113,7 @@ static uint64_t threshold_due_ns(const struct watch *watch, const struct presenc
 {
 	uint64_t limit_ns = threshold_ns(watch, presence->is_hold);
 
-	if (limit_ns == UNKNOWN || !presence->counted || !presence->since_ns ||
+	if (limit_ns == UNKNOWN || !presence->selected || !presence->since_ns ||
 	    was_reported(watch, presence))
 		return UNKNOWN;
 	return presence->since_ns + limit_ns + grace_ns;
@@ -135,8 +135,8 @@ static void look_for_deadlock(struct watch *watch, struct presence *presences, s
 	for (size_t i = 0; i < count; i++) {
 		/* The search passes over cycles that have no counted wait. */
 		if (!presences[i].is_hold && was_reported(watch, &presences[i]))
-			presences[i].counted = false;
-		any_due |= presences[i].counted &&
+			presences[i].selected = false;
+		any_due |= presences[i].selected &&
 			   deadlock_due_ns(&presences[i]) <= model_now_ns(watch->model);
 	}
 

@@ -12,22 +12,10 @@ static const uint8_t futex_reach[LOCK_TYPE_COUNT] = {
 	[LOCK_COND] = 48, [LOCK_SEM] = 8,     [LOCK_BARRIER] = 8,
 };
 
-/*
- * Whether a return is cheaper than the measured one. That is single-stepped, unless it is a return
- * probe's and costs about as much as a call; pthread_mutex_lock's own exits are probed on jumps.
- */
-static bool is_cheap_exit(const struct model *model, const struct event *event)
-{
-	const struct probe_cost *cost = &model->config.stream.cost;
-
-	return event->op == OP_MUTEX_LOCK && !(event->flags & EVENT_SHARED_EXIT) &&
-	       model->engine == ENGINE_UPROBE && cost->hold_ns / 3 > cost->event_ns / 2;
-}
-
 static void note_hit(struct model *model, struct thread *thread, const struct event *event)
 {
 	struct task_info *info = &thread->task->info;
-	uint32_t cost_ns = event->kind == EVENT_RETURN && !is_cheap_exit(model, event)
+	uint32_t cost_ns = event->kind == EVENT_RETURN && !(event->flags & EVENT_CHEAP)
 				   ? model->return_cost_ns
 				   : model->config.stream.cost.event_ns;
 
@@ -48,10 +36,7 @@ static bool waits_silently(const struct model *model, const struct call *call)
 {
 	if (op_table[call->op].is_try || (call->flags & EVENT_SPIN_TRY))
 		return false;
-	if (!model->config.stream.has_blocks)
-		return true;
-	return model->engine == ENGINE_UPROBE &&
-	       ((call->flags & EVENT_MUTEX_ADAPTIVE) || call->op == OP_SPIN_LOCK);
+	return !model->config.stream.has_blocks || (call->flags & EVENT_MAY_SPIN);
 }
 
 static bool is_kept_out(const struct call *call)
@@ -109,7 +94,7 @@ static void attempt_begin(struct model *model, struct call *call, const struct e
 	lock->sparse = false;
 	call->taken_before = lock->taken;
 	call->written_before = lock->written;
-	if (lock->counted && event_is_selected(model, event)) {
+	if (lock->selected && event_is_selected(model, event)) {
 		call->cell = cell_use(model, lock, call->thread->task, call->site, op->is_read);
 		cell_count(model, lock, call->cell, COUNT_ATTEMPTS);
 		if (op->is_try)
@@ -177,7 +162,7 @@ static void attempt_end(struct model *model, struct thread *thread, int32_t resu
 	if (model->doubtful)
 		call_doubt(model, call);
 	if (!call->lock) {
-		call_pop(model, thread);
+		call_pop(model, thread->calls);
 		return;
 	}
 	if (call->cell && !call->unseen)
@@ -194,7 +179,7 @@ static void attempt_end(struct model *model, struct thread *thread, int32_t resu
 	queue_leave(call);
 	if (acquired && lock_type_has_holder(call->lock->info.type))
 		hold_on_acquired(model, call);
-	call_pop(model, thread);
+	call_pop(model, thread->calls);
 }
 
 static void condition_end(struct model *model, struct thread *thread, const struct event *event)
@@ -204,7 +189,7 @@ static void condition_end(struct model *model, struct thread *thread, const stru
 
 	if (retake->dormant && (result == EINVAL || result == EPERM)) {
 		hold_undo_release(model, retake);
-		call_pop(model, thread);
+		call_pop(model, thread->calls);
 	} else {
 		if (retake->dormant)
 			retake_begin(model, retake, event);
@@ -240,7 +225,7 @@ static void condition_cancelled(struct model *model, struct thread *thread,
 		retake_begin(model, retake, event);
 	call_doubt(model, retake);
 	attempt_end(model, thread, 0);
-	call_abandon(model, thread);
+	call_abandon(model, thread->calls);
 }
 
 /* Drops the calls that a longjmp has left: those that are not above the new one on the stack. */
@@ -270,7 +255,7 @@ static void drop_dead_calls(struct model *model, struct thread *thread, const st
 		while (survivor && survivor->sp == call->sp)
 			survivor = survivor->outer;
 		while (thread->calls != survivor)
-			call_abandon(model, thread);
+			call_abandon(model, thread->calls);
 		return;
 	}
 }
@@ -319,8 +304,7 @@ void call_on_call(struct model *model, const struct event *event)
 	enum op_action action = op_table[event->op].action;
 	struct lock_ref ref = lock_ref_of(event);
 
-	/* Engines that see only contention still tell of locks' lives. */
-	if (action == ACTION_ACQUIRE || action == ACTION_RELEASE || model->engine == ENGINE_UPROBE)
+	if (!(event->flags & EVENT_COSTLESS))
 		note_hit(model, thread, event);
 	if (continues_call(thread, event)) {
 		on_try(model, thread, event);
@@ -352,8 +336,8 @@ void call_on_return(struct model *model, const struct event *event)
 		return;
 	}
 	while (thread->calls != call)
-		call_abandon(model, thread);
-	thread->calls->ended_cheaply = is_cheap_exit(model, event);
+		call_abandon(model, thread->calls);
+	thread->calls->ended_cheaply = event->flags & EVENT_CHEAP;
 	if (call->is_retake)
 		condition_end(model, thread, event);
 	else
@@ -394,8 +378,8 @@ void call_on_unblock(struct model *model, const struct event *event)
 		call->asleep = false;
 	}
 	/* No return is traced for a call that began before the probes were in place. */
-	if (thread && thread->calls && thread->calls->unseen)
-		sparse_on_wait_end(model, event);
+	if (thread)
+		sparse_end_unseen_wait(model, thread, event);
 }
 
 static void on_wait_stack(struct thread *thread, stack_id stack)

@@ -57,11 +57,19 @@ static struct activity preempted_by(const struct cpu *cpu)
 				  cpu->current.prio };
 }
 
+/* Whether a thread may hold a lock although no event has said so. */
+static bool has_unseen_holders(const struct model *model)
+{
+	const struct stream_info *stream = &model->config.stream;
+
+	return !model->is_counting || stream->has_sleeps || stream->cost.summed_ns;
+}
+
 static void set_ready(struct model *model, struct thread *thread, struct cpu *cpu)
 {
 	set_scheduled(model, thread, preempted_by(cpu));
-	/* Under uprobes it is known who holds a lock, and only those matter. */
-	if (model->engine == ENGINE_UPROBE && LIST_EMPTY(&thread->holds))
+	/* Only the holders of locks matter. */
+	if (!has_unseen_holders(model) && LIST_EMPTY(&thread->holds))
 		return;
 	thread->is_ready = true;
 	LIST_INSERT_HEAD(&cpu->ready, thread, ready_link);

@@ -99,6 +99,22 @@ enum event_kind {
 	EVENT_KIND_COUNT,
 };
 
+/* What an event is about. */
+enum event_subject {
+	SUBJECT_LOCK,
+	SUBJECT_TASK,
+	SUBJECT_KERNEL,
+	SUBJECT_STREAM,
+};
+
+struct event_kind_info {
+	enum event_subject subject;
+	/* Its time ends up in a duration. The other kinds may come late without harm. */
+	bool is_timed;
+};
+
+extern const struct event_kind_info event_kinds[EVENT_KIND_COUNT];
+
 enum event_flag {
 	/* CALL: the lock word showed the lock taken. For a condition wait these describe the mutex.
 	 */
@@ -248,6 +264,11 @@ struct event {
 		enum engine engine;
 	};
 };
+
+static inline bool event_is_about(const struct event *event, enum event_subject subject)
+{
+	return event_kinds[event->kind].subject == subject;
+}
 
 static inline bool event_marks_incomplete(const struct event *event)
 {

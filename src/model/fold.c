@@ -60,7 +60,7 @@ static void pin_tasks(struct model *model)
 		struct thread *thread = slot->value;
 
 		thread->released_cell = NULL;
-		for (struct call *call = thread->calls; call; call = call->outer) {
+		thread_for_each_call(call, thread) {
 			for (uint32_t i = 0; call->queued && i < call->shares.count; i++)
 				pin(call->shares.items[i].task);
 			if (call->release_pending)
@@ -185,9 +185,12 @@ static struct lock *lock_heir(struct model *model, struct lock *lock)
 {
 	if (!lock->victim)
 		return lock;
-	if (!model->other_lock)
-		model->other_lock = lock_create_other(model);
-	return model->other_lock;
+
+	struct lock **other = &model->other_locks[lock->info.uncounted];
+
+	if (!*other)
+		*other = lock_create_other(model, lock->info.uncounted);
+	return *other;
 }
 
 /* Each process has sites of its own, so keeping them would let the last row grow without end. */

@@ -15,6 +15,8 @@ bool event_is_selected(const struct model *model, const struct event *event)
 struct call *call_push(struct model *model, struct thread *thread, struct lock *lock,
 		       const struct event *event)
 {
+	bool is_uncounted = event->kind == EVENT_WAIT && (event->flags & EVENT_UNCOUNTED);
+	struct call **innermost = is_uncounted ? &thread->uncounted_wait : &thread->calls;
 	struct call *call = model->spare_calls;
 
 	if (call)
@@ -23,7 +25,7 @@ struct call *call_push(struct model *model, struct thread *thread, struct lock *
 		call = mem_alloc(1, sizeof(*call));
 	memset(call, 0, offsetof(struct call, queue_link));
 	call->thread = thread;
-	call->outer = thread->calls;
+	call->outer = *innermost;
 	call->lock = lock;
 	call->address = event->lock.address;
 	call->sp = event->lock.sp;
@@ -35,30 +37,41 @@ struct call *call_push(struct model *model, struct thread *thread, struct lock *
 	call->op = event->op;
 	call->doubtful = model->doubtful;
 	call->shares.count = 0;
-	thread->calls = call;
+	*innermost = call;
 	if (lock)
 		lock->users++;
 	return call;
 }
 
-void call_pop(struct model *model, struct thread *thread)
+void call_pop(struct model *model, struct call *call)
 {
-	struct call *call = thread->calls;
+	struct thread *thread = call->thread;
 
 	hold_settle_release(model, call);
 	wait_leave(model, call);
 	queue_leave(call);
 	if (call->lock)
 		call->lock->users--;
-	thread->calls = call->outer;
+	if (call == thread->uncounted_wait)
+		thread->uncounted_wait = NULL;
+	else
+		thread->calls = call->outer;
 	call->outer = model->spare_calls;
 	model->spare_calls = call;
 }
 
-void call_abandon(struct model *model, struct thread *thread)
+void call_abandon(struct model *model, struct call *call)
 {
-	model->quality.unpaired += thread->calls->cell != NULL;
-	call_pop(model, thread);
+	model->quality.unpaired += call->cell != NULL;
+	call_pop(model, call);
+}
+
+void calls_abandon(struct model *model, struct thread *thread)
+{
+	if (thread->uncounted_wait)
+		call_abandon(model, thread->uncounted_wait);
+	while (thread->calls)
+		call_abandon(model, thread->calls);
 }
 
 void call_doubt(struct model *model, struct call *call)
@@ -71,9 +84,12 @@ void call_doubt(struct model *model, struct call *call)
 
 struct call *call_waiting(const struct thread *thread)
 {
+	struct call *uncounted = thread->uncounted_wait;
 	struct call *call = thread->calls;
 
 	while (call && !call->waiting)
 		call = call->outer;
+	if (uncounted && uncounted->waiting && (!call || uncounted->start_ns >= call->start_ns))
+		return uncounted;
 	return call;
 }

@@ -199,7 +199,7 @@ static void release_take(struct model *model, struct lock *lock, struct thread *
 {
 	release->end_ns = model->now_ns;
 	release->duration_ns = 0;
-	release->selected = lock->counted && event_is_selected(model, event);
+	release->selected = lock->selected && event_is_selected(model, event);
 	release->is_inner = false;
 	thread->released_cell = NULL;
 	if (!hold) {
@@ -283,7 +283,7 @@ void hold_on_release(struct model *model, struct thread *thread, const struct ev
 		return;
 	if (!lock_type_has_holder(ref.type)) {
 		lock_note_release(model, lock, thread);
-		if (lock->counted && event_is_selected(model, event))
+		if (lock->selected && event_is_selected(model, event))
 			cell_count(model, lock,
 				   cell_use(model, lock, thread->task, ref.site, false),
 				   COUNT_RELEASES);

@@ -77,7 +77,7 @@ static void lock_list(struct model *model, struct lock *lock)
 
 static bool is_followed(const struct model *model, enum lock_type type)
 {
-	/* A lock that is not counted can still be why another is held. */
+	/* A lock that the filters leave out can still be why another is held. */
 	return lock_type_has_holder(type) || (model->config.types & LOCK_TYPE_BIT(type));
 }
 
@@ -101,12 +101,13 @@ struct lock *lock_use(struct model *model, struct thread *thread, const struct l
 	if (!lock->info.origin && ref->site) {
 		lock->info.origin = ref->site;
 		/* It was first seen being released, and only now has a name to be chosen by. */
-		if (lock->info.id && !lock->counted)
-			lock->counted = is_wanted(model, lock);
+		if (lock->info.id && !lock->selected)
+			lock->selected = is_wanted(model, lock);
 	}
+	lock->info.uncounted = ref->uncounted && (!lock->info.id || lock->info.uncounted);
 	if (!lock->info.id) {
 		lock_list(model, lock);
-		lock->counted = is_wanted(model, lock);
+		lock->selected = is_wanted(model, lock);
 	}
 	thread->task->used = true;
 	thread->task->process->used = true;
@@ -142,12 +143,13 @@ void lock_on_destroy(struct model *model, const struct thread *thread, const str
 		lock_end_life(model, lock);
 }
 
-struct lock *lock_create_other(struct model *model)
+struct lock *lock_create_other(struct model *model, bool uncounted)
 {
 	struct lock *lock = lock_alloc(model);
 
 	lock->info.folded = true;
-	lock->counted = true;
+	lock->info.uncounted = uncounted;
+	lock->selected = true;
 	lock_list(model, lock);
 	return lock;
 }

@@ -12,7 +12,7 @@ struct model *model_create(const struct model_config *config)
 	struct model *model = mem_alloc(1, sizeof(*model));
 
 	model->config = *config;
-	model->engine = config->stream.engine;
+	model->is_counting = config->stream.has_counts;
 	/* From a call to the next unlock there is one probe of each kind. */
 	model->return_cost_ns =
 		(uint32_t)sub_or_zero((uint64_t)cost->call_ns + cost->hold_ns, cost->event_ns);
@@ -91,7 +91,7 @@ static void doubt_everything(struct model *model)
 	map_for_each(slot, &model->threads) {
 		struct thread *thread = slot->value;
 
-		for (struct call *call = thread->calls; call; call = call->outer)
+		thread_for_each_call(call, thread)
 			call_doubt(model, call);
 		holds_abandon(model, &thread->holds);
 		thread->released_cell = NULL;
@@ -107,10 +107,12 @@ static void on_lost(struct model *model, const struct event *event)
 		model->quality.lost_stacks += event->lost.count;
 	else if (event->lost.stream == LOST_KERNEL)
 		model->quality.lost_kernel_events += event->lost.count;
+	else if (event->lost.stream == LOST_SLEEPS)
+		model->quality.lost_sleeps += event->lost.count;
 	else
 		model->quality.lost += event->lost.count;
 	model->quality.is_incomplete |= event_marks_incomplete(event);
-	if (!until_ns || event->lost.stream == LOST_STACKS)
+	if (!until_ns || event->lost.stream == LOST_STACKS || event->lost.stream == LOST_SLEEPS)
 		return;
 	cpus_doubt(model);
 	model->kernel_blind_until_ns = MAX(model->kernel_blind_until_ns, until_ns);
@@ -120,16 +122,12 @@ static void on_lost(struct model *model, const struct event *event)
 	model->blind_until_ns = MAX(model->blind_until_ns, until_ns);
 }
 
-static void on_engine(struct model *model, const struct event *event)
+static void on_engine(struct model *model, __attribute__((unused)) const struct event *event)
 {
 	doubt_everything(model);
-	map_for_each(slot, &model->threads) {
-		struct thread *thread = slot->value;
-
-		while (thread->calls)
-			call_abandon(model, thread);
-	}
-	model->engine = event->engine;
+	map_for_each(slot, &model->threads)
+		calls_abandon(model, slot->value);
+	model->is_counting = false;
 }
 
 static void (*const handlers[EVENT_KIND_COUNT])(struct model *, const struct event *) = {
@@ -157,12 +155,6 @@ static void (*const handlers[EVENT_KIND_COUNT])(struct model *, const struct eve
 	[EVENT_ENGINE] = on_engine,
 };
 
-/* Whether the event's time ends up in a duration; the others may come late without harm. */
-static bool is_timed(const struct event *event)
-{
-	return event->kind <= EVENT_HANDOVER && event->kind != EVENT_STACK;
-}
-
 void model_advance(struct model *model, uint64_t now_ns)
 {
 	if (now_ns <= model->now_ns)
@@ -182,7 +174,7 @@ void model_feed(struct model *model, const struct event *event)
 	if (event->kind >= EVENT_KIND_COUNT || event->op >= OP_COUNT)
 		return;
 
-	bool late = event->time_ns < model->last_event_ns && is_timed(event);
+	bool late = event->time_ns < model->last_event_ns && event_kinds[event->kind].is_timed;
 
 	model->quality.unordered += late;
 	model->last_event_ns = MAX(model->last_event_ns, event->time_ns);
@@ -192,9 +184,9 @@ void model_feed(struct model *model, const struct event *event)
 	model->doubtful = late || model->now_ns < model->blind_until_ns;
 	if (handlers[event->kind])
 		handlers[event->kind](model, event);
-	if (event->kind >= EVENT_LOST)
+	if (event_is_about(event, SUBJECT_STREAM))
 		return;
-	model->quality.kernel_events += event->kind >= EVENT_SWITCH;
+	model->quality.kernel_events += event_is_about(event, SUBJECT_KERNEL);
 	if (++model->quality.events % EVENTS_PER_SIZE_CHECK == 0 &&
 	    model_bytes(model) > model->fold_at_bytes)
 		model_fold(model);
@@ -218,7 +210,7 @@ void model_finish(struct model *model, uint64_t now_ns)
 		const struct thread *thread = slot->value;
 
 		model->quality.unpaired += count_open_holds(&thread->holds);
-		for (const struct call *call = thread->calls; call; call = call->outer)
+		thread_for_each_call(call, thread)
 			model->quality.unpaired += call->cell != NULL;
 	}
 }
@@ -243,7 +235,7 @@ void model_reset(struct model *model)
 	map_for_each(slot, &model->threads) {
 		const struct thread *thread = slot->value;
 
-		for (struct call *call = thread->calls; call; call = call->outer)
+		thread_for_each_call(call, thread)
 			call->cell = NULL;
 	}
 	for (struct task *task = LIST_FIRST(&model->tasks); task; task = LIST_NEXT(task, link)) {
@@ -298,7 +290,7 @@ size_t model_waiters(const struct model *model)
 	map_for_each(slot, &model->threads) {
 		const struct call *call = call_waiting(slot->value);
 
-		count += call && call->lock->counted;
+		count += call && call->lock->selected;
 	}
 	return count;
 }

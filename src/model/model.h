@@ -41,6 +41,8 @@ struct lock_info {
 	uint8_t type; /* enum lock_type */
 	bool shared;
 	bool folded;
+	/* It has been seen only by its waits, so its counts and holds are unknown. */
+	bool uncounted;
 };
 
 /* A wait or a hold that has just ended and was counted. */
@@ -93,6 +95,8 @@ struct quality {
 	uint64_t lost;
 	uint64_t lost_stacks;
 	uint64_t lost_kernel_events;
+	/* Sleeps that could not be classified. Any of them may have been a lock wait. */
+	uint64_t lost_sleeps;
 	uint64_t unordered;
 	uint64_t unpaired;
 	uint64_t evicted;
@@ -124,7 +128,7 @@ struct quality model_quality(const struct model *model);
 uint64_t model_now_ns(const struct model *model);
 /* How often a loss of events or a change of engine has voided all that was under way. */
 uint32_t model_gaps(const struct model *model);
-/* How many tasks are waiting for a lock that is counted. Visits every thread. */
+/* How many tasks are waiting for a lock that passes the filters. Visits every thread. */
 size_t model_waiters(const struct model *model);
 /* NULL if there is no such lock any more. */
 const struct lock_info *model_find_lock(const struct model *model, uint64_t id);

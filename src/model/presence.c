@@ -35,7 +35,7 @@ static void add_holds(struct presences *presences, const struct hold_list *holds
 			    .is_hold = true,
 			    .exited = hold->task && !hold->task->thread,
 			    .is_read = hold->is_read,
-			    .counted = hold->cell || (hold->lock->sparse && hold->lock->counted),
+			    .selected = hold->cell || (hold->lock->sparse && hold->lock->selected),
 			    .state = hold,
 		    });
 	}
@@ -60,7 +60,7 @@ static void add_wait(struct presences *presences, const struct model *model,
 			       .is_awake = !call->asleep,
 			       .is_relock = hold_of(call->lock, thread->task),
 			       .passed_around = call->lock->passed_around,
-			       .counted = call->cell != NULL,
+			       .selected = call->cell != NULL,
 			       .state = call,
 		       });
 }
@@ -85,7 +85,7 @@ static uint64_t held_ns(const struct model *model, const struct lock *lock)
 	uint64_t total_ns = 0;
 	bool has_readers = false;
 
-	if (model->engine == ENGINE_FUTEX || !lock_type_has_holder(lock->info.type))
+	if (!lock_is_counted(model, lock) || !lock_type_has_holder(lock->info.type))
 		return UNKNOWN;
 	for (const struct cell *cell = lock->cells; cell; cell = cell->next) {
 		total_ns += cell->hold.total_ns;

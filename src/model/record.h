@@ -79,6 +79,8 @@ struct record {
 	bool failed;
 	/* It began before tracing did, so duration_ns is a lower bound. */
 	bool began_unseen;
+	/* Holders were seen only as they let go, so their sites are those of the releases. */
+	bool sites_are_releases;
 	uint64_t start_ns;
 	uint64_t duration_ns;
 	/* Longest first. With handoff_ns they add up to duration_ns. A hold has one: itself. */
@@ -119,7 +121,7 @@ struct presence {
 	/* A hold whose task has ended. */
 	bool exited;
 	/* The lock passes the filters. */
-	bool counted;
+	bool selected;
 	/* The model's own. A presence is valid until the model changes. */
 	const void *state;
 };
@@ -137,7 +139,7 @@ struct lock_history {
 	/* Its longest wait, or NULL. Belongs to the model. */
 	const struct record *worst;
 	uint32_t deepest_queue;
-	/* How long at least one task held it; UNKNOWN if the engine does not see holds. */
+	/* How long at least one task held it; UNKNOWN if its holds are not seen. */
 	uint64_t held_ns;
 };
 

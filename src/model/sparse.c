@@ -10,14 +10,14 @@ static struct lock *sparse_lock(struct model *model, struct thread *thread,
 	struct lock *lock = lock_use(model, thread, &ref);
 	bool found_at_attach = event->kind == EVENT_OWNER || (event->flags & EVENT_UNDER_WAY);
 
-	if (lock && (!found_at_attach || model->engine == ENGINE_FUTEX))
+	if (lock && (!found_at_attach || ref.uncounted))
 		lock->sparse = true;
 	return lock;
 }
 
 static void note_event(struct model *model, struct thread *thread, const struct event *event)
 {
-	if (model->engine == model->config.stream.engine)
+	if (!(event->flags & EVENT_UNCOUNTED))
 		model->probes_ns += model->config.stream.cost.event_ns;
 	if (model->config.stream.has_sched && thread->scheduled.cause != CAUSE_RUNNING)
 		cpu_note_running(model, thread, event->cpu);
@@ -27,13 +27,18 @@ void sparse_on_wait(struct model *model, const struct event *event)
 {
 	struct thread *thread = thread_of(model, event);
 	bool unseen = event->flags & EVENT_UNDER_WAY;
+	bool uncounted = event->flags & EVENT_UNCOUNTED;
 
-	if (op_table[event->op].action != ACTION_ACQUIRE || (unseen && thread->calls))
+	if (op_table[event->op].action != ACTION_ACQUIRE ||
+	    (unseen && (thread->calls || thread->uncounted_wait)))
 		return;
 	if (!unseen)
 		note_event(model, thread, event);
-	while (thread->calls)
-		call_abandon(model, thread);
+	/* A signal handler or the loader may wait for an uncounted lock inside a counted call. */
+	if (uncounted && thread->uncounted_wait)
+		call_abandon(model, thread->uncounted_wait);
+	while (thread->calls && (!uncounted || thread->calls->unseen))
+		call_abandon(model, thread->calls);
 
 	struct lock *lock = sparse_lock(model, thread, event);
 	struct call *call = call_push(model, thread, lock, event);
@@ -42,7 +47,7 @@ void sparse_on_wait(struct model *model, const struct event *event)
 	call->unseen = unseen;
 	if (!lock)
 		return;
-	if (lock->counted && event_is_selected(model, event))
+	if (lock->selected && event_is_selected(model, event))
 		call->cell =
 			cell_use(model, lock, thread->task, call->site, op_table[call->op].is_read);
 	if (call->doubtful)
@@ -66,21 +71,13 @@ static void forget_holders(struct model *model, struct lock *lock)
 	}
 }
 
-void sparse_on_wait_end(struct model *model, const struct event *event)
+static void end_wait(struct model *model, struct call *call, const struct event *event)
 {
-	struct thread *thread = thread_of(model, event);
-	struct call *call = thread->calls;
-
-	if (!call || !call->only_wait) {
-		model->quality.unpaired += event_is_selected(model, event);
-		return;
-	}
-
 	struct lock *lock = call->lock;
 	int32_t result = event->lock.result;
 	bool acquired = result == 0 || result == EOWNERDEAD;
 
-	note_event(model, thread, event);
+	note_event(model, call->thread, event);
 	if (model->doubtful || (event->flags & EVENT_UNDER_WAY))
 		call_doubt(model, call);
 	model->quality.unpaired += call->cell && (call->doubtful || call->unseen);
@@ -90,7 +87,7 @@ void sparse_on_wait_end(struct model *model, const struct event *event)
 
 	bool is_read = op_table[call->op].is_read;
 
-	call_pop(model, thread);
+	call_pop(model, call);
 	if (lock && !lock->sparse && acquired)
 		hold_add_unknown(model, lock, is_read);
 	if (!lock || !lock->sparse)
@@ -102,6 +99,28 @@ void sparse_on_wait_end(struct model *model, const struct event *event)
 	}
 	if (TAILQ_EMPTY(&lock->queue))
 		forget_holders(model, lock);
+}
+
+void sparse_on_wait_end(struct model *model, const struct event *event)
+{
+	struct thread *thread = thread_of(model, event);
+	bool uncounted = event->flags & EVENT_UNCOUNTED;
+	struct call *call = uncounted ? thread->uncounted_wait : thread->calls;
+
+	if (!call && thread->calls && thread->calls->unseen)
+		call = thread->calls;
+	if (call && call->only_wait)
+		end_wait(model, call, event);
+	else
+		model->quality.unpaired += event_is_selected(model, event);
+}
+
+void sparse_end_unseen_wait(struct model *model, struct thread *thread, const struct event *event)
+{
+	struct call *call = thread->calls ?: thread->uncounted_wait;
+
+	if (call && call->unseen)
+		end_wait(model, call, event);
 }
 
 /* The task has held the lock since since_ns, or for all the time that nobody else has claimed. */
@@ -145,14 +164,14 @@ void sparse_on_handover(struct model *model, const struct event *event)
 		return;
 
 	struct hold *hold = claim(model, lock, thread, event, event->flags & EVENT_READER);
-	bool counted = lock->counted && event_is_selected(model, event);
+	bool selected = lock->selected && event_is_selected(model, event);
 
 	queue_charge(model, lock);
-	if (counted && hold->weight && event->lock.stack)
+	if (selected && hold->weight && event->lock.stack)
 		cell_add_holding_stack(
 			model, cell_use(model, lock, thread->task, hold->site, hold->is_read),
 			event->lock.stack, hold->weight);
-	if (counted && hold->start_ns)
+	if (selected && hold->start_ns)
 		hold_report(model, hold, model->now_ns, model->now_ns - hold->start_ns,
 			    event->lock.stack);
 	hold_remove(model, hold);
@@ -186,7 +205,7 @@ void sparse_on_summary(struct model *model, const struct event *event)
 	if (!sums)
 		return;
 	model->probes_ns += sums->attempts * model->config.stream.cost.summed_ns;
-	if (!lock || !lock->counted || event->time_ns < model->config.count_from_ns)
+	if (!lock || !lock->selected || event->time_ns < model->config.count_from_ns)
 		return;
 	cell_add_sums(
 		model, lock,

@@ -71,6 +71,8 @@ struct thread {
 	LIST_ENTRY(thread) link;
 	/* Innermost first; more than one in a signal handler or a condition wait. */
 	struct call *calls;
+	/* Its wait for an uncounted lock. That begins and ends whatever calls are under way. */
+	struct call *uncounted_wait;
 	struct hold_list holds;
 	/* How many probes it has hit, and what they cost it. */
 	uint64_t hits;
@@ -296,7 +298,8 @@ struct lock {
 	uint32_t sure_at;
 	/* Where its first twin in the last interval may be. */
 	uint32_t first_twin;
-	bool counted : 1;
+	/* It passes the filters. */
+	bool selected : 1;
 	/* Its cells are in model.cells. */
 	bool indexed : 1;
 	/* Its holders become known only when they hand it over. */
@@ -317,7 +320,8 @@ struct span_source {
 
 struct model {
 	struct model_config config;
-	enum engine engine;
+	/* The stream has counts, and no EVENT_ENGINE has ended them. */
+	bool is_counting;
 	struct quality quality;
 	uint64_t now_ns;
 	uint64_t last_event_ns;
@@ -342,7 +346,8 @@ struct model {
 	struct lock **locks;
 	size_t lock_count;
 	struct map cells; /* only those of locks with many */
-	struct lock *other_lock;
+	/* By lock_info.uncounted. */
+	struct lock *other_locks[2];
 	struct process *other_process;
 	struct interval this_interval;
 	struct interval last_interval;
@@ -353,6 +358,8 @@ struct model {
 
 	/* Calls that are waiting for a lock that has holders. */
 	size_t waiting;
+	/* Those of them whose lock names its holder only at the release. */
+	size_t waiting_sparse;
 	uint64_t waits_ended;
 	struct call *spare_calls;
 	/* Holds whose holder has ended, or is not known. */
@@ -412,14 +419,17 @@ struct lock_ref {
 	uint64_t shared;
 	place_id name;
 	place_id site;
+	bool uncounted;
 };
 
 static inline struct lock_ref lock_ref_of(const struct event *event)
 {
 	const struct lock_event *lock = &event->lock;
 
-	return (struct lock_ref){ op_table[event->op].type, lock->address, lock->shared, lock->name,
-				  lock->site };
+	return (struct lock_ref){
+		op_table[event->op].type,      lock->address, lock->shared, lock->name, lock->site,
+		event->flags & EVENT_UNCOUNTED
+	};
 }
 
 /* NULL if it has no current life. */
@@ -429,12 +439,18 @@ struct lock *lock_find(const struct model *model, const struct thread *thread,
 struct lock *lock_use(struct model *model, struct thread *thread, const struct lock_ref *ref);
 void lock_on_init(struct model *model, const struct thread *thread, const struct lock_ref *ref);
 void lock_on_destroy(struct model *model, const struct thread *thread, const struct lock_ref *ref);
-struct lock *lock_create_other(struct model *model);
+struct lock *lock_create_other(struct model *model, bool uncounted);
 struct lock *lock_by_id(const struct model *model, uint64_t id);
 /* Its cells must be gone, and the caller takes it out of model->locks. */
 void lock_destroy(struct model *model, struct lock *lock);
 /* Frees the locks that were initialised and never used. */
 void locks_forget_unused(struct model *model);
+
+/* Whether all of the lock's operations are seen at present. */
+static inline bool lock_is_counted(const struct model *model, const struct lock *lock)
+{
+	return model->is_counting && !lock->info.uncounted;
+}
 
 /* cell.c: counting. */
 
@@ -524,12 +540,27 @@ void call_on_stack(struct model *model, const struct event *event);
 /* `lock` may be NULL. */
 struct call *call_push(struct model *model, struct thread *thread, struct lock *lock,
 		       const struct event *event);
-/* These take the thread's innermost call away; the second as one whose return was not seen. */
-void call_pop(struct model *model, struct thread *thread);
-void call_abandon(struct model *model, struct thread *thread);
+/*
+ * These take away a thread's innermost call or its uncounted wait; the second as one whose end was
+ * not seen.
+ */
+void call_pop(struct model *model, struct call *call);
+void call_abandon(struct model *model, struct call *call);
+void calls_abandon(struct model *model, struct thread *thread);
+
+static inline struct call *call_next(const struct call *call)
+{
+	return call == call->thread->uncounted_wait ? call->thread->calls : call->outer;
+}
+
+/* Visits the thread's uncounted wait, and then its calls. */
+#define thread_for_each_call(call, thread)                                          \
+	for (struct call *call = (thread)->uncounted_wait ?: (thread)->calls; call; \
+	     call = call_next(call))
+
 /* The call will give no duration. */
 void call_doubt(struct model *model, struct call *call);
-/* The thread's innermost call that is waiting, or NULL. */
+/* The thread's latest call or uncounted wait that is waiting, or NULL. */
 struct call *call_waiting(const struct thread *thread);
 /* Whether an operation that begins with this event is counted. */
 bool event_is_selected(const struct model *model, const struct event *event);
@@ -538,6 +569,8 @@ bool event_is_selected(const struct model *model, const struct event *event);
 
 void sparse_on_wait(struct model *model, const struct event *event);
 void sparse_on_wait_end(struct model *model, const struct event *event);
+/* Ends the wait that the thread was found in at the attach, if it still has one. */
+void sparse_end_unseen_wait(struct model *model, struct thread *thread, const struct event *event);
 void sparse_on_handover(struct model *model, const struct event *event);
 void sparse_on_owner(struct model *model, const struct event *event);
 void sparse_on_summary(struct model *model, const struct event *event);

@@ -3,11 +3,10 @@
 #include "model/visit.h"
 
 struct builder {
+	const struct model *model;
 	struct table *table;
 	const struct scope *scope;
 	bool with_hist;
-	/* The engine has counted every operation throughout, so what a row lacks did not happen. */
-	bool counts_all;
 	/* Each row's number plus one, by its key. */
 	struct map rows;
 	/* Cells come lock by lock, so a table of locks needs no map. */
@@ -24,7 +23,7 @@ static struct row *row_append(struct builder *builder)
 		table->capacity = table->capacity ? table->capacity * 2 : 4;
 		table->rows = mem_resize(table->rows, table->capacity, sizeof(struct row));
 	}
-	table->rows[table->count] = (struct row){ .counted = builder->counts_all };
+	table->rows[table->count] = (struct row){ 0 };
 	return &table->rows[table->count++];
 }
 
@@ -105,7 +104,9 @@ static void add_cell(void *context, const struct lock *lock, const struct cell *
 	if (by == BY_CALLER || by == BY_BLAME)
 		row->site = (place_id)key;
 	stats_merge(&row->stats, &stats, builder->with_hist);
-	row->counted |= cell->counted;
+	/* What the cell of a counted lock lacks did not happen. */
+	row->counted |= cell->counted || lock_is_counted(builder->model, lock);
+	row->has_uncounted |= lock->info.uncounted && stats.wait.count;
 	if (!cell->waits)
 		return;
 	row->caused_wait_ns += cell->waits->caused_ns;
@@ -139,10 +140,10 @@ void table_build(struct table *table, const struct model *model, enum table_by b
 		 const struct scope *scope, bool with_hist)
 {
 	struct builder builder = {
+		.model = model,
 		.table = table,
 		.scope = scope ? scope : &(const struct scope){ 0 },
 		.with_hist = with_hist,
-		.counts_all = model->engine != ENGINE_FUTEX,
 	};
 
 	builder.in_order = by == BY_SYSTEM || (by == BY_LOCK && !builder.scope->recent);
@@ -152,7 +153,8 @@ void table_build(struct table *table, const struct model *model, enum table_by b
 		    builder.scope->recent);
 	map_clear(&builder.rows, NULL);
 	if (by == BY_SYSTEM && !table->count)
-		row_append(&builder);
+		row_append(&builder)->counted =
+			model->is_counting && builder.scope->locks != LOCKS_UNCOUNTED;
 	if (by == BY_BLAME)
 		drop_innocent(table);
 }

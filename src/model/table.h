@@ -21,6 +21,12 @@ enum table_mode {
 	MODE_WRITE, /* of rwlocks */
 };
 
+enum lock_set {
+	LOCKS_ALL,
+	LOCKS_COUNTED,
+	LOCKS_UNCOUNTED,
+};
+
 /* Which operations to sum. Zeroed, it takes all of the whole run. */
 struct scope {
 	/* Cheap: visits only that lock's counters. Every other scope visits them all. */
@@ -31,6 +37,7 @@ struct scope {
 	place_id site;
 	bool has_site;
 	enum table_mode mode;
+	enum lock_set locks;
 	/* Only the last interval; needs model_config.keep_recent. */
 	bool recent;
 	/*
@@ -60,9 +67,10 @@ struct row {
 	/* Set for BY_CALLER and BY_BLAME. */
 	place_id site;
 	uint8_t blame; /* enum blame_kind */
-	/* False if the engine saw only waits: then all but contended and wait is unknown, not zero.
-	 */
+	/* False if only waits were seen: then all but contended and wait is unknown, not zero. */
 	bool counted;
+	/* Some of its waits are for uncounted locks, so they bear no ratio to its counts. */
+	bool has_uncounted;
 };
 
 /* Starts zeroed. Building into it again reuses its memory. Rows are in a repeatable order. */

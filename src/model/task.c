@@ -113,8 +113,7 @@ static void thread_end(struct model *model, struct thread *thread)
 	struct task *task = thread->task;
 	struct process *process = task->process;
 
-	while (thread->calls)
-		call_abandon(model, thread);
+	calls_abandon(model, thread);
 	thread_orphan_holds(model, thread);
 	cpu_forget_thread(thread);
 	timeline_clear(model, &thread->timeline);
@@ -243,8 +242,7 @@ void task_on_exec(struct model *model, const struct event *event)
 	if (!process->info.pid)
 		return;
 	process_end_threads(model, process, thread);
-	while (thread->calls)
-		call_abandon(model, thread);
+	calls_abandon(model, thread);
 	thread_orphan_holds(model, thread);
 	process_drop_private_holds(model, process);
 	process->leader_exited = false;

@@ -35,8 +35,9 @@ static bool oldest_is_needed(const struct model *model, const struct thread *thr
 
 	if (!model->config.stream.has_sched)
 		return false;
-	if (model->engine != ENGINE_UPROBE)
-		return model->waiting > 0;
+	/* Any thread may turn out to be the holder. */
+	if (model->waiting_sparse)
+		return true;
 	for (unsigned int i = 0; hold && i < HOLDS_KEPT_CHARGED;
 	     i++, hold = LIST_NEXT(hold, owner_link)) {
 		if (hold->start_ns < timeline_phase(timeline, timeline->first + 1)->start_ns)

@@ -18,6 +18,8 @@ static bool is_in_scope(const struct scope *scope, const struct lock *lock, cons
 {
 	if (!cell_is_active(cell) && !(cell->waits && cell->waits->caused_ns))
 		return false;
+	if (scope->locks != LOCKS_ALL && lock->info.uncounted != (scope->locks == LOCKS_UNCOUNTED))
+		return false;
 	if (scope->mode != MODE_ANY &&
 	    (lock->info.type != LOCK_RWLOCK || cell->is_read != (scope->mode == MODE_READ)))
 		return false;

@@ -16,6 +16,13 @@ static const struct task *queued_writer(const struct call *reader)
 	return NULL;
 }
 
+/* Whether the task that the call waits for will be known only when it lets go. */
+static bool waits_for_unseen_holder(const struct call *call)
+{
+	return call->only_wait && (!call->unseen || (call->flags & EVENT_UNCOUNTED)) &&
+	       lock_type_has_holder(call->lock->info.type);
+}
+
 void wait_begin(struct model *model, struct call *call)
 {
 	struct lock *lock = call->lock;
@@ -28,6 +35,7 @@ void wait_begin(struct model *model, struct call *call)
 		model->quality.has_waiter = true;
 	}
 	model->waiting += lock_type_has_holder(lock->info.type);
+	model->waiting_sparse += waits_for_unseen_holder(call);
 	timeline_update(model, call->thread);
 }
 
@@ -38,6 +46,7 @@ void wait_leave(struct model *model, struct call *call)
 	call->waiting = false;
 	call->lock->waiting--;
 	model->waiting -= lock_type_has_holder(call->lock->info.type);
+	model->waiting_sparse -= waits_for_unseen_holder(call);
 	timeline_update(model, call->thread);
 }
 
@@ -46,8 +55,8 @@ static uint32_t ends_cost_ns(const struct model *model, const struct call *call)
 {
 	const struct stream_info *stream = &model->config.stream;
 
-	/* The cost was measured for uprobes, and this wait was seen without them. */
-	if (call->only_wait && stream->engine == ENGINE_UPROBE)
+	/* Such a wait is seen without the probes whose cost was measured. */
+	if (call->flags & (EVENT_UNCOUNTED | EVENT_UNDER_WAY))
 		return 0;
 	return call->flags & EVENT_SPIN_TRY ? stream->cost.event_ns : stream->cost.call_ns;
 }
@@ -113,9 +122,11 @@ static bool is_worth_nesting(const struct model *model, const struct call *call,
 {
 	const struct record *kept = call->thread->task->nested;
 	const struct hold *hold = LIST_FIRST(&call->thread->holds);
-
 	/* Where holds are not seen, any task may be a holder as long as some other task waits. */
-	if (!call->queued || (call->only_wait ? model->waiting < 2 : !hold))
+	bool may_hold = (hold && !(call->only_wait && hold->lock->sparse)) ||
+			model->waiting_sparse > (size_t)waits_for_unseen_holder(call);
+
+	if (!call->queued || !may_hold)
 		return false;
 	if (!kept || duration_ns > kept->duration_ns)
 		return true;

@@ -222,6 +222,10 @@ static void add_lock_event(struct backlog *backlog, const struct event *event)
 	struct kept_task *task = find_task(backlog, event);
 	const struct event *call = pending_call(task);
 
+	/* A wait for an uncounted lock inside a call leaves that call as it is. */
+	if ((event->flags & EVENT_UNCOUNTED) && call &&
+	    !(call->flags & (EVENT_UNCOUNTED | EVENT_UNDER_WAY)))
+		return;
 	if (event->kind == EVENT_CALL)
 		add_call(backlog, task, event);
 	else if (event->kind == EVENT_RETURN)
@@ -255,9 +259,9 @@ static void add_task_event(struct backlog *backlog, const struct event *event)
 
 void backlog_add(struct backlog *backlog, const struct event *event)
 {
-	if (event->kind < EVENT_FORK) {
+	if (event_is_about(event, SUBJECT_LOCK)) {
 		add_lock_event(backlog, event);
-	} else if (event->kind <= EVENT_EXIT) {
+	} else if (event_is_about(event, SUBJECT_TASK)) {
 		add_task_event(backlog, event);
 	} else if (event->kind == EVENT_ENGINE) {
 		forget_operations(backlog);

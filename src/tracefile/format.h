@@ -8,7 +8,7 @@
 #include "source/source.h"
 
 #define FORMAT_MAGIC "# splat trace, version "
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 /* No line is longer, in any kind of trace. */
 #define FORMAT_LINE_BYTES ((size_t)256 * 1024)
 /* The writer cuts what is beyond these, which keeps every line within the limit. */

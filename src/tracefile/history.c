@@ -48,7 +48,7 @@ void history_destroy(struct history *history)
 
 static bool tells_of_a_cpu(const struct event *event)
 {
-	return (event->kind >= EVENT_SWITCH && event->kind < EVENT_LOST) ||
+	return event_is_about(event, SUBJECT_KERNEL) ||
 	       (event->kind == EVENT_STACK && event->stack.reason == STACK_AT_SWITCH);
 }
 
@@ -152,8 +152,10 @@ static struct writer *start_after_backlog(const struct history *history,
 	size_t count = backlog_events(&history->backlog, stream.types, oldest_ns, &events);
 
 	stream.start_ns = count ? events[0].time_ns : oldest_ns;
-	if (history->engine_changed)
+	if (history->engine_changed) {
 		stream.engine = history->engine;
+		stream.has_counts = false;
+	}
 	config.stream = &stream;
 	config.complete_ns = stream.start_ns < oldest_ns ? oldest_ns : 0;
 

@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "tracefile/head.h"
 #include "tracefile/scan.h"
+#include "tracefile/version1.h"
 
 /* No splat can write more, so further ids stay unknown. */
 #define MAX_IDS (NAMES_MAX_PLACES + NAMES_MAX_TEXTS + NAMES_MAX_STACKS)
@@ -84,6 +85,9 @@ static void set_info(struct native *native, const struct stream_note *note)
 	native->info = note->info;
 	native->info.types &= LOCK_TYPES_ALL;
 	snprintf(native->info.target, sizeof(native->info.target), "%s", note->target ?: "");
+	native->engine = native->info.engine;
+	if (native->version == 1)
+		version1_complete_stream(&native->info);
 	native->has_info = true;
 }
 
@@ -170,6 +174,8 @@ static void add_event(struct native *native, const struct head *head, const stru
 	item->event.pid = head->pid;
 	item->event.tid = head->tid;
 	item->event.cpu = head->cpu;
+	if (native->version == 1)
+		version1_complete_event(&native->info, &native->engine, &item->event);
 	feed_add(native->feed, item);
 }
 

@@ -14,6 +14,10 @@ struct native {
 	/* For messages. */
 	const struct input *input;
 
+	/* From the magic line. */
+	uint64_t version;
+	/* For version1_complete_event(). */
+	enum engine engine;
 	struct stream_info info;
 	bool has_info;
 	struct end_note end;

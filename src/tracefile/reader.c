@@ -211,9 +211,10 @@ static int parse_magic(struct reader *reader, char *version_text)
 	if (version > FORMAT_VERSION)
 		return log_error(-ENOTSUP,
 				 "%s is in trace format version %" PRIu64
-				 ", and this splat reads version %d; use a newer splat",
+				 ", and this splat reads versions up to %d; use a newer splat",
 				 reader->name, version, FORMAT_VERSION);
 	reader->is_native = true;
+	reader->native.version = version;
 	return 0;
 }
 

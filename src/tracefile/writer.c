@@ -184,7 +184,9 @@ static void fill_column(struct writer *writer, struct task_column *column,
 	char escaped[4 * FORMAT_COMM_BYTES + 1];
 
 	if (!name)
-		name = event->tid ? "<...>" : event->kind >= EVENT_LOST ? "<splat>" : "<idle>";
+		name = event->tid			       ? "<...>"
+		       : event_is_about(event, SUBJECT_STREAM) ? "<splat>"
+							       : "<idle>";
 	*print_escaped(escaped, name, FORMAT_COMM_BYTES) = '\0';
 	column->pid = event->pid;
 	column->comm = comm;
@@ -211,7 +213,7 @@ static text_id comm_in(const struct writer *writer, const struct event *event)
 
 static const struct task_column *find_column(struct writer *writer, const struct event *event)
 {
-	bool is_stream = event->kind >= EVENT_LOST;
+	bool is_stream = event_is_about(event, SUBJECT_STREAM);
 	struct task_column *column = map_get(&writer->tasks, event->tid, is_stream);
 	text_id comm = comm_in(writer, event);
 

@@ -29,8 +29,6 @@ struct account {
 	unsigned int indent;
 	/* A nested wait has no percentages, so that those on the page add up to 100. */
 	bool is_nested;
-	/* The engine sees a holder only as it lets go, so that is what its site is. */
-	bool sees_only_release;
 	uint64_t told_ns;
 };
 
@@ -183,8 +181,7 @@ static void print_holders(struct account *account);
 
 static void print_nested(const struct account *outer, const struct record *record)
 {
-	struct account account = { outer->page,	      outer->names, record,
-				   outer->indent + 6, true,	    outer->sees_only_release };
+	struct account account = { outer->page, outer->names, record, outer->indent + 6, true };
 	AUTO_FREE char *wait = describe(outer->names, record);
 
 	page_pad_to(outer->page, outer->indent + 4);
@@ -197,7 +194,7 @@ static void print_holder(const struct account *account, const struct holding *ho
 	const struct record *record = account->record;
 	AUTO_FREE char *task = label_task(account->names, holding->task.comm, holding->task.tid);
 	AUTO_FREE char *site = label_site(account->names, holding->site);
-	const char *verb = account->sees_only_release ? "released in " : "taken in ";
+	const char *verb = record->sites_are_releases ? "released in " : "taken in ";
 	bool is_one_of_many = record->holding_count > 1;
 
 	put_topic(account->page, account->indent, holding->is_read ? "read by" : "held by");
@@ -321,23 +318,12 @@ void analysis_print_verdict(struct page *page, struct names *names,
 	page_wrap(page, 2, "  %s", sentence);
 }
 
-static bool is_from_futex_engine(const struct snapshot *snapshot, const struct record *record)
-{
-	const struct model_config *config = model_config(snapshot->model);
-	uint64_t start_ns = MAX(config->stream.start_ns, config->count_from_ns);
-	uint64_t from_ns = snapshot->status->futex_from_ns;
-
-	return config->stream.engine == ENGINE_FUTEX ||
-	       (from_ns && record->start_ns >= start_ns + from_ns);
-}
-
 void analysis_print_wait(struct page *page, const struct snapshot *snapshot,
 			 const struct explanation *explanation)
 {
 	struct names *names = snapshot->names;
 	const struct record *record = explanation->record;
-	struct account account = { page, names, record,
-				   2,	 false, is_from_futex_engine(snapshot, record) };
+	struct account account = { page, names, record, 2, false };
 
 	print_headline(page, names, explanation);
 	if (!record->finished)

@@ -47,14 +47,14 @@ FIGURE(percentile)
 
 FIGURE(contended_share)
 {
-	if (basis->mixed_periods)
+	if (basis->mixed_periods || row->has_uncounted)
 		return UNKNOWN;
 	return units_share_ppm(row->stats.contended, row->stats.acquisitions);
 }
 
 FIGURE(wait_per_acquisition)
 {
-	if (basis->mixed_periods || !row->stats.acquisitions)
+	if (basis->mixed_periods || row->has_uncounted || !row->stats.acquisitions)
 		return UNKNOWN;
 	return row->stats.wait.total_ns / row->stats.acquisitions;
 }
@@ -165,8 +165,12 @@ uint64_t column_value(enum column_id id, const struct row *row, const struct bas
 struct figure column_text(enum column_id id, const struct row *row, const struct basis *basis)
 {
 	uint64_t value = column_value(id, row, basis);
+	bool is_by_site = basis->by == BY_CALLER || basis->by == BY_BLAME;
 	struct figure figure;
 
+	/* An unknown site stands for acquisitions that were not seen, and there were some. */
+	if (is_by_site && !row->site && column_table[id].needs_counts && !value)
+		value = UNKNOWN;
 	switch (value == UNKNOWN ? KIND_COUNT : column_table[id].kind) {
 	case KIND_TOTAL:
 		return units_time(value);

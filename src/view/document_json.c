@@ -12,6 +12,8 @@ struct document {
 	const struct view_options *options;
 	/* For the lists inside a lock, kept from one lock to the next. */
 	struct ranking inner;
+	/* Those that the lists in hand cover. */
+	enum lock_set locks;
 };
 
 void document_frame_keys(struct json *json, const struct frame *frame)
@@ -109,7 +111,9 @@ static void put_stats(struct document *document, struct ranking *ranking, const 
 static void rank_all(struct document *document, struct ranking *ranking, enum table_by by,
 		     uint64_t lock_id)
 {
-	struct query query = { .by = by, .scope.lock_id = lock_id, .wants_hist = by != BY_BLAME };
+	struct query query = { .by = by,
+			       .scope = { .lock_id = lock_id, .locks = document->locks },
+			       .wants_hist = by != BY_BLAME };
 
 	/* The user's order is for the lists at the top. */
 	if (!lock_id)
@@ -260,7 +264,6 @@ static void put_quality(struct json *json, const struct snapshot *snapshot)
 {
 	struct quality quality = model_quality(snapshot->model);
 	const struct stream_info *stream = &model_config(snapshot->model)->stream;
-	bool is_summed = stream->engine == ENGINE_PRELOAD && stream->cost.summed_ns;
 
 	json_open(json, "quality", '{');
 	json_number(json, "events", quality.events);
@@ -269,24 +272,25 @@ static void put_quality(struct json *json, const struct snapshot *snapshot)
 	json_bool(json, "incomplete", quality.is_incomplete);
 	json_number(json, "lost_stacks", quality.lost_stacks);
 	json_number(json, "lost_kernel_events", quality.lost_kernel_events);
+	json_number(json, "lost_sleeps", quality.lost_sleeps);
 	json_number(json, "unordered", quality.unordered);
 	json_number(json, "unpaired", quality.unpaired);
 	json_number(json, "evicted", quality.evicted);
 	json_number(json, "duplicates", snapshot->status->duplicates);
-	json_nonzero(json, "probe_cost_ns",
-		     is_summed ? stream->cost.summed_ns : stream->cost.event_ns);
+	json_nonzero(json, "probe_cost_ns", stream->cost.summed_ns ?: stream->cost.event_ns);
 	json_number(json, "probes_total_ns", quality.probes_ns);
 	json_share(json, "probe_share", snapshot->status->overhead);
 	json_close(json, '}');
 }
 
-static void put_period(struct json *json, enum engine engine, uint64_t from_ns, uint64_t to_ns)
+static void put_period(struct json *json, const char *engine, bool has_counts, uint64_t from_ns,
+		       uint64_t to_ns)
 {
 	json_open(json, NULL, '{');
-	json_string(json, "engine", engine_names[engine]);
+	json_string(json, "engine", engine);
 	json_number(json, "from_ns", from_ns);
 	json_number(json, "to_ns", to_ns);
-	json_string(json, "covers", engine == ENGINE_FUTEX ? "waits" : "all");
+	json_string(json, "covers", has_counts ? "all" : "waits");
 	json_close(json, '}');
 }
 
@@ -302,9 +306,10 @@ static void put_run(struct json *json, const struct snapshot *snapshot)
 	json_number(json, "duration_ns", status->duration_ns);
 	json_break(json);
 	json_open(json, "periods", '[');
-	put_period(json, stream->engine, 0, switch_ns ? switch_ns : status->duration_ns);
+	put_period(json, engine_names[stream->engine], stream->has_counts, 0,
+		   switch_ns ? switch_ns : status->duration_ns);
 	if (switch_ns)
-		put_period(json, ENGINE_FUTEX, switch_ns, status->duration_ns);
+		put_period(json, engine_names[ENGINE_FUTEX], false, switch_ns, status->duration_ns);
 	json_close(json, ']');
 	json_break(json);
 	put_stop(json, status);
@@ -312,7 +317,8 @@ static void put_run(struct json *json, const struct snapshot *snapshot)
 	put_quality(json, snapshot);
 }
 
-void document_json(FILE *out, const struct snapshot *snapshot, const struct view_options *options)
+/* The keys "system", "processes", "tasks" and "locks". */
+static void put_levels(struct document *document, enum lock_set locks)
 {
 	static const struct {
 		const char *key;
@@ -323,24 +329,50 @@ void document_json(FILE *out, const struct snapshot *snapshot, const struct view
 		{ "tasks", BY_TASK, put_task },
 		{ "locks", BY_LOCK, put_lock },
 	};
+	struct ranking ranking = { 0 };
+
+	document->locks = locks;
+	json_break(&document->json);
+	rank_all(document, &ranking, BY_SYSTEM, 0);
+	put_side(document, "system", &ranking, ranking_row(&ranking, 0), MODE_ANY);
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		json_break(&document->json);
+		rank_all(document, &ranking, lists[i].by, 0);
+		put_rows(document, lists[i].key, &ranking, lists[i].put_row);
+	}
+	ranking_clear(&ranking);
+	document->locks = LOCKS_ALL;
+}
+
+/* Where there are both kinds of lock they are listed apart, so that the counts add up. */
+static void put_locks(struct document *document)
+{
+	const struct stream_info *stream = &model_config(document->snapshot->model)->stream;
+	bool has_both = stream->has_counts && stream->has_sleeps;
+	struct json *json = &document->json;
+
+	put_levels(document, has_both ? LOCKS_COUNTED : LOCKS_ALL);
+	json_break(json);
+	if (!has_both) {
+		json_null(json, "uncounted");
+		return;
+	}
+	json_open(json, "uncounted", '{');
+	put_levels(document, LOCKS_UNCOUNTED);
+	json_close(json, '}');
+}
+
+void document_json(FILE *out, const struct snapshot *snapshot, const struct view_options *options)
+{
 	struct document document = { .json.out = out, .snapshot = snapshot, .options = options };
 	struct json *json = &document.json;
-	struct ranking ranking = { 0 };
 
 	json_open(json, NULL, '{');
 	put_run(json, snapshot);
-	json_break(json);
-	rank_all(&document, &ranking, BY_SYSTEM, 0);
-	put_side(&document, "system", &ranking, ranking_row(&ranking, 0), MODE_ANY);
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		json_break(json);
-		rank_all(&document, &ranking, lists[i].by, 0);
-		put_rows(&document, lists[i].key, &ranking, lists[i].put_row);
-	}
+	put_locks(&document);
 	json_break(json);
 	document_analysis(json, snapshot);
 	json_close(json, '}');
 	putc('\n', out);
-	ranking_clear(&ranking);
 	ranking_clear(&document.inner);
 }

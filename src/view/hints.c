@@ -93,10 +93,10 @@ static char *about_causes(const struct snapshot *snapshot)
 	if (!explanation || explanation->cycle_length ||
 	    !lock_type_has_holder(explanation->record->lock.type) ||
 	    !explanation->breakdown_ns[CAUSE_UNKNOWN] ||
-	    model_config(snapshot->model)->stream.engine != ENGINE_PRELOAD)
+	    model_config(snapshot->model)->stream.has_sched)
 		return NULL;
 	return mem_strdup(
-		"the preload engine cannot see what a holder does; the uprobe and futex engines can, as root");
+		"what a holder does is unknown without the scheduler's events; as root, --analyze and the thresholds record them");
 }
 
 struct hints hints_find(const struct snapshot *snapshot, const struct view_options *options)

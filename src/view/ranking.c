@@ -221,6 +221,7 @@ static void sum_rows(struct ranking *ranking)
 		stats_merge(&total->stats, &row->stats, false);
 		total->caused_wait_ns += row->caused_wait_ns;
 		total->counted |= row->counted;
+		total->has_uncounted |= row->has_uncounted;
 		ranking->several_processes |= row->process != table->rows[0].process;
 	}
 	ranking->basis.total_wait_ns =

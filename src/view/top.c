@@ -26,6 +26,7 @@ static void put_quality(struct page *page, const struct snapshot *snapshot)
 	page_put(page, "%s lost%s", units_brief_count(quality.lost).text,
 		 quality.is_incomplete ? ", incomplete" : "");
 	page_style(page, STYLE_PLAIN);
+	put_if_any(page, quality.lost_sleeps, "sleeps lost");
 	put_if_any(page, quality.lost_stacks, "stacks lost");
 	put_if_any(page, quality.lost_kernel_events, "kernel events lost");
 	put_if_any(page, quality.unordered, "unordered");
@@ -71,13 +72,13 @@ const char *top_remark(const struct ranking *ranking)
 {
 	const struct stats *total = &ranking->total.stats;
 	struct quality quality = model_quality(ranking->model);
-	bool sees_counts = model_config(ranking->model)->stream.engine != ENGINE_FUTEX;
+	bool sees_counts = model_config(ranking->model)->stream.has_counts;
 
 	if (total->wait.count || ranking->basis.total_wait_ns)
 		return NULL;
 	if (model_waiters(ranking->model))
 		return "Tasks are still waiting for a lock; a wait is counted when it ends.";
-	if (quality.lost)
+	if (quality.lost || quality.lost_sleeps)
 		return "No wait was seen, but events were lost.";
 	if (quality.is_incomplete)
 		return "No wait was seen, but some operations may have been missed.";
@@ -94,7 +95,7 @@ void top_rank(struct ranking *ranking, const struct snapshot *snapshot,
 	      const struct view_options *options, bool with_hist)
 {
 	struct query query = { .by = options->by, .sort = options->sort };
-	bool waits_only = model_config(snapshot->model)->stream.engine == ENGINE_FUTEX;
+	bool waits_only = !model_config(snapshot->model)->stream.has_counts;
 
 	query.wants_hist = with_hist || waits_only || columns_need_hist(&options->fields);
 	ranking_build(ranking, snapshot, &query);

@@ -71,7 +71,7 @@ figures() { json '{duration_ns, quality, system, processes, tasks, locks}'; }
 
 @test "files that are no trace are refused by name" {
 	: >empty.txt
-	sed '1s/version 1/version 2/' "$KEPT" >newer.txt
+	sed '1s/version 1/version 3/' "$KEPT" >newer.txt
 	for file in empty.txt newer.txt "$SPLAT" "$ROOT/Makefile" "$PWD"; do
 		read_json -1 "$file"
 		[ "$(wc -l <splat.err)" = 1 ]

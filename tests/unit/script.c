@@ -5,8 +5,10 @@
 
 struct model_config script_config(void)
 {
-	return (struct model_config){ .stream = { .types = LOCK_TYPES_ALL, .has_blocks = true },
-				      .types = LOCK_TYPES_ALL };
+	return (struct model_config){
+		.stream = { .types = LOCK_TYPES_ALL, .has_blocks = true, .has_counts = true },
+		.types = LOCK_TYPES_ALL
+	};
 }
 
 static void on_span(void *context, const struct span *span)

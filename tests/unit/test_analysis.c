@@ -455,11 +455,12 @@ START_TEST(a_hand_over_that_never_arrives_is_no_hand_off)
 {
 	struct model_config config = script_config();
 
-	config.stream.engine = ENGINE_FUTEX;
+	config.stream.has_counts = false;
 
 	SCRIPT s = script_create(config, 1, UNKNOWN);
 	struct event event = { .kind = EVENT_WAIT, .op = OP_FUTEX_WAIT, .lock.address = LOCK_A };
 
+	s->flags = EVENT_UNCOUNTED;
 	script_feed(s, 100, WAITER, event);
 	event.kind = EVENT_HANDOVER;
 	script_feed(s, 200, HOLDER, event);

@@ -281,7 +281,7 @@ END_TEST
 START_TEST(a_mutex_that_leaves_by_a_jump_is_not_charged_a_single_step)
 {
 	struct model_config config = script_config();
-	struct event exit = { .kind = EVENT_RETURN, .op = OP_MUTEX_LOCK, .lock.sp = SCRIPT_SP };
+	struct event exit = { .kind = EVENT_RETURN, .flags = EVENT_CHEAP, .lock.sp = SCRIPT_SP };
 
 	config.stream.cost = (struct probe_cost){ .call_ns = 20, .hold_ns = 60, .event_ns = 25 };
 
@@ -386,7 +386,7 @@ START_TEST(a_hand_over_claims_the_wait_before_it)
 {
 	struct model_config config = script_config();
 
-	config.stream.engine = ENGINE_FUTEX;
+	config.stream.has_counts = false;
 
 	SCRIPT s = script_create(config, UNKNOWN, UNKNOWN);
 	struct event wait = { .kind = EVENT_WAIT,
@@ -396,6 +396,7 @@ START_TEST(a_hand_over_claims_the_wait_before_it)
 				  .op = OP_MUTEX_UNLOCK,
 				  .lock = { .address = LOCK_A, .site = 1 } };
 
+	s->flags = EVENT_UNCOUNTED;
 	script_feed(s, 100, 2, wait);
 	script_feed(s, 200, 3, wait);
 	script_feed(s, 500, 1, handover);
@@ -407,6 +408,62 @@ START_TEST(a_hand_over_claims_the_wait_before_it)
 	ck_assert_uint_eq(script_blame(s, BLAME_SITE, 2), 80);
 	ck_assert_uint_eq(script_blame(s, BLAME_HANDOFF, 0), 20 + 20 + 10);
 	ck_assert(!script_table(s, BY_LOCK)->rows[0].counted);
+}
+END_TEST
+
+static void feed_uncounted(struct script *s, uint64_t at, uint32_t tid, enum event_kind kind,
+			   place_id site)
+{
+	script_feed(s, at, tid,
+		    (struct event){ .kind = kind,
+				    .op = kind == EVENT_HANDOVER ? OP_FUTEX_WAKE : OP_FUTEX_WAIT,
+				    .flags = EVENT_UNCOUNTED,
+				    .lock = { .address = LOCK_B, .site = site } });
+}
+
+/* The uncounted wait begins inside the counted call, and ends inside it or after it. */
+START_TEST(an_uncounted_wait_and_a_counted_call_leave_each_other_alone)
+{
+	SCRIPT s = script_plain();
+
+	script_take(s, 100, 1, LOCK_A, 1);
+	script_queue(s, 200, 2, LOCK_A, 2);
+	feed_uncounted(s, 300, 2, EVENT_WAIT, 3);
+	feed_uncounted(s, 400, 3, EVENT_HANDOVER, 4);
+	if (!_i)
+		feed_uncounted(s, 450, 2, EVENT_WAIT_END, 0);
+	script_unlock(s, 500, 1, LOCK_A);
+	script_return(s, 510, 2, 0);
+	script_unlock(s, 520, 2, LOCK_A);
+	if (_i)
+		feed_uncounted(s, 550, 2, EVENT_WAIT_END, 0);
+
+	const struct row *locks = script_table(s, BY_LOCK)->rows;
+
+	ck_assert(locks[0].counted && !locks[0].lock->uncounted);
+	assert_counts(locks[0].stats, 2, 2, 0, 2, 1);
+	assert_times(locks[0].stats.wait, 1, 310);
+	ck_assert(!locks[1].counted && locks[1].lock->uncounted);
+	assert_times(locks[1].stats.wait, 1, _i ? 250 : 150);
+	ck_assert_uint_eq(script_blame(s, BLAME_SITE, 1), 300);
+	ck_assert_uint_eq(script_blame(s, BLAME_SITE, 4), 100);
+	ck_assert_uint_eq(model_quality(s->model).unpaired, 0);
+}
+END_TEST
+
+START_TEST(a_chain_leads_from_an_uncounted_lock_to_a_counted_one)
+{
+	SCRIPT s = script_create(script_config(), 500, UNKNOWN);
+
+	script_take(s, 50, 1, LOCK_A, 1);
+	feed_uncounted(s, 100, 3, EVENT_WAIT, 3);
+	script_queue(s, 200, 2, LOCK_A, 2);
+	script_unlock(s, 600, 1, LOCK_A);
+	script_return(s, 600, 2, 0);
+	feed_uncounted(s, 700, 2, EVENT_HANDOVER, 4);
+	feed_uncounted(s, 700, 3, EVENT_WAIT_END, 0);
+	ck_assert_uint_eq(s->hit->breakdown_ns[CAUSE_LOCK], 400);
+	ck_assert_uint_eq(s->hit->record->holdings[0].nested->holdings[0].task.tid, 1);
 }
 END_TEST
 
@@ -443,6 +500,9 @@ END_TEST
 
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, an_uncounted_wait_and_a_counted_call_leave_each_other_alone, 0,
+			    2);
+	tcase_add_test(tests, a_chain_leads_from_an_uncounted_lock_to_a_counted_one);
 	tcase_add_test(tests, lost_stacks_and_kernel_events_cost_no_figure);
 	tcase_add_test(tests, a_slow_call_that_never_blocks_has_no_wait);
 	tcase_add_test(tests, without_blocks_overlap_decides);

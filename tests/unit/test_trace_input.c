@@ -142,7 +142,7 @@ static const struct {
 	{ MAGIC "\r" STREAM "\r", "CR alone" },
 	{ "\xff\xfe#", "UTF-16" },
 	{ "\x28\xb5\x2f\xfd", "cut before its first line" },
-	{ "# splat trace, version 2\n", "version 2" },
+	{ "# splat trace, version 3\n", "version 3" },
 	{ "# splat trace, version x\n", "line 1 is damaged" },
 	{ MAGIC "\n", "cut within its header" },
 	{ MAGIC "\n" BODY, "line 2 is an event" },

@@ -133,7 +133,7 @@ START_TEST(the_futex_engine_knows_only_the_release)
 	struct story story;
 
 	tell_of_fsync(&story);
-	story.scene->status.futex_from_ns = story.record.start_ns = NS_PER_S;
+	story.record.sites_are_releases = true;
 	story.record.handoff_ns = 1500;
 	assert_has(scene_print(story.scene), "auditor (4115), released in write_audit");
 	assert_has(story.scene->text, "hand-off to waiter     1.50 us");

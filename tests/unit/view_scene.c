@@ -12,6 +12,8 @@ struct scene *scene_create(enum engine engine, const struct linear_scale *linear
 		.stream = { .engine = engine,
 			    .types = LOCK_TYPES_ALL,
 			    .has_blocks = true,
+			    .has_counts = engine != ENGINE_FUTEX,
+			    .has_sleeps = true,
 			    .has_stacks = true,
 			    .target = "./bank (4112)" },
 		.types = LOCK_TYPES_ALL,
@@ -69,6 +71,8 @@ void scene_feed(struct scene *scene, struct event event)
 {
 	event.time_ns = scene->now_ns;
 	event.pid = scene->pid;
+	if (!model_config(scene->model)->stream.has_counts)
+		event.flags |= EVENT_UNCOUNTED;
 	model_feed(scene->model, &event);
 }
 

@@ -43,10 +43,9 @@ static void print_presence(struct page *page, const struct snapshot *snapshot,
 /* It takes a fixed number of lines, so that what is below does not jump at each refresh. */
 static void print_presences(struct page *page, const struct snapshot *snapshot,
 			    const struct presence *presences, size_t count, bool holds,
-			    size_t lines)
+			    bool sees_holds, size_t lines)
 {
-	bool sees_all = !holds || (model_config(snapshot->model)->stream.engine == ENGINE_UPROBE &&
-				   !snapshot->status->futex_from_ns);
+	bool sees_all = !holds || sees_holds;
 	unsigned int last_line = page->line + (unsigned int)lines;
 	size_t total = 0;
 	size_t shown = 0;
@@ -66,7 +65,7 @@ static void print_presences(struct page *page, const struct snapshot *snapshot,
 		page_line(page, "... and %zu more", total - shown);
 	else if (!total)
 		page_line(page, "%s",
-			  sees_all ? "nobody" : "unknown: this engine does not see every hold");
+			  sees_all ? "nobody" : "unknown: not every hold of this lock is seen");
 	while (page->line < last_line)
 		page_end_line(page);
 }
@@ -97,13 +96,16 @@ static void print_now(struct page *page, const struct snapshot *snapshot, struct
 	AUTO_FREE struct presence *presences = NULL;
 	size_t count = record_presences(model, lock->id, &presences);
 	size_t queue = record_lock_history(model, lock->id).deepest_queue;
+	const struct stream_info *stream = &model_config(model)->stream;
+	bool sees_holds =
+		!lock->uncounted && !stream->cost.summed_ns && !snapshot->status->futex_from_ns;
 
 	if (count)
 		qsort(presences, count, sizeof(*presences), compare_presences);
 	if (lock_type_has_holder(lock->type))
-		print_presences(page, snapshot, presences, count, true,
+		print_presences(page, snapshot, presences, count, true, sees_holds,
 				lock->type == LOCK_RWLOCK ? 3 : 1);
-	print_presences(page, snapshot, presences, count, false,
+	print_presences(page, snapshot, presences, count, false, sees_holds,
 			MIN(MAX(queue, 1), PRESENCES_SHOWN));
 
 	struct explanation *explanation = explain_longest(model, lock->id, presences, count);

@@ -108,7 +108,7 @@ int main(int argc, char **argv)
 
 	uint64_t count = strtoull(argv[2], NULL, 10);
 	struct model_config config = {
-		.stream = { .types = LOCK_TYPES_DEFAULT, .has_blocks = true },
+		.stream = { .types = LOCK_TYPES_DEFAULT, .has_blocks = true, .has_counts = true },
 		.types = LOCK_TYPES_DEFAULT,
 		.keep_recent = !strcmp(argv[1], "refresh"),
 	};
