@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/mem.h"
@@ -67,4 +68,24 @@ char *text_printable_copy(const char *text)
 
 	text_printable(copy, size, text);
 	return copy;
+}
+
+char *text_trim(char *text)
+{
+	for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
+		*--end = '\0';
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
+}
+
+char *text_next_item(char **rest, const char *separators)
+{
+	while (*rest) {
+		char *item = text_trim(strsep(rest, separators));
+
+		if (*item)
+			return item;
+	}
+	return NULL;
 }

@@ -19,3 +19,11 @@ bool text_is_control(uint32_t code_point);
 const char *text_printable(char *out, size_t size, const char *text);
 /* The same at any length. The caller frees it. */
 char *text_printable_copy(const char *text);
+
+/* Cuts the white space off both ends, in place. Returns where the rest begins. */
+char *text_trim(char *text);
+/*
+ * Like strsep(), for lists that people type: the item comes trimmed, and empty items are passed
+ * over. Returns NULL after the last.
+ */
+char *text_next_item(char **rest, const char *separators);

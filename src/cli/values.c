@@ -3,25 +3,42 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <signal.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/text.h"
 
 #define PID_MAX 4194304
 /* A century: sums of a few such times still fit. */
 #define TIME_MAX_NS 3.2e18
+#define BLANKS " \t\r\n"
 
+/* A table of them ends with a zeroed row. */
 struct unit {
-	const char *name;
+	/* With blanks between them. */
+	const char *spellings;
 	uint64_t factor;
 };
+
+static const char *skip_blanks(const char *text)
+{
+	return text + strspn(text, BLANKS);
+}
+
+/* Whether `text` is this word, apart from case and the blanks around it. */
+static bool is_word(const char *text, const char *word)
+{
+	text = skip_blanks(text);
+	return !strncasecmp(text, word, strlen(word)) && !*skip_blanks(text + strlen(word));
+}
 
 /* Digits with at most one point; strtod() alone would take signs, exponents, "inf" and hex. */
 static const char *read_decimal(const char *text, double *value)
 {
-	const char *at = text;
+	const char *at = skip_blanks(text);
 	double scale = 1;
 	bool any = false;
 
@@ -37,39 +54,50 @@ static const char *read_decimal(const char *text, double *value)
 	return any ? at : NULL;
 }
 
+/* Takes the blanks on both sides too. */
 static const char *read_whole(const char *text, uint64_t *value)
 {
 	char *end;
 
-	if (!isdigit((unsigned char)*text))
+	if (!isdigit((unsigned char)*skip_blanks(text)))
 		return NULL;
 	errno = 0;
 	*value = strtoull(text, &end, 10);
-	return errno ? NULL : end;
+	return errno ? NULL : skip_blanks(end);
+}
+
+/* A number and its unit, such as "1.5ms" or "8 MB". A bare number is multiplied by `bare`. */
+static bool read_quantity(const char *text, const struct unit *units, uint64_t bare, double *value)
+{
+	const char *unit = read_decimal(text, value);
+	uint64_t factor = unit && is_word(unit, "") ? bare : 0;
+
+	for (; unit && !factor && units->factor; units++) {
+		AUTO_FREE char *spellings = mem_strdup(units->spellings);
+
+		for (char *rest = spellings, *word; (word = text_next_item(&rest, " "));)
+			factor = is_word(unit, word) ? units->factor : factor;
+	}
+	*value *= (double)factor;
+	return factor;
 }
 
 int value_time(const char *option, const char *text, uint64_t bare_ns, uint64_t *ns)
 {
-	const struct unit units[] = {
-		{ "", bare_ns },
-		{ "ns", 1 },
-		{ "us", NS_PER_US },
-		{ "\xc2\xb5s", NS_PER_US },
-		{ "\xce\xbcs", NS_PER_US },
-		{ "ms", NS_PER_MS },
-		{ "s", NS_PER_S },
-		{ "m", 60 * NS_PER_S },
-		{ "h", 3600 * NS_PER_S },
+	static const struct unit units[] = {
+		{ "ns nsec nsecs nanosecond nanoseconds", 1 },
+		/* Unicode has a micro sign and a Greek mu. */
+		{ "us \xc2\xb5s \xce\xbcs usec usecs microsecond microseconds", NS_PER_US },
+		{ "ms msec msecs millisecond milliseconds", NS_PER_MS },
+		{ "s sec secs second seconds", NS_PER_S },
+		{ "m min mins minute minutes", 60 * NS_PER_S },
+		{ "h hr hrs hour hours", 3600 * NS_PER_S },
+		{ 0 },
 	};
 	double value;
-	const char *unit = read_decimal(text, &value);
 
-	for (size_t i = 0; unit && i < ARRAY_SIZE(units); i++) {
-		double exact = value * (double)units[i].factor + 0.5;
-
-		if (strcmp(unit, units[i].name) != 0 || exact > TIME_MAX_NS)
-			continue;
-		*ns = (uint64_t)exact;
+	if (read_quantity(text, units, bare_ns, &value) && value < TIME_MAX_NS) {
+		*ns = (uint64_t)llround(value);
 		return 0;
 	}
 	return log_error(
@@ -81,19 +109,17 @@ int value_time(const char *option, const char *text, uint64_t bare_ns, uint64_t 
 int value_size(const char *option, const char *text, uint64_t least, uint64_t most, uint64_t *bytes)
 {
 	static const struct unit units[] = {
-		{ "", 1 },	   { "k", 1 << 10 }, { "kb", 1 << 10 }, { "m", 1 << 20 },
-		{ "mb", 1 << 20 }, { "g", 1 << 30 }, { "gb", 1 << 30 },
+		{ "b byte bytes", 1 },
+		{ "k kb kib", 1 << 10 },
+		{ "m mb mib", 1 << 20 },
+		{ "g gb gib", 1 << 30 },
+		{ 0 },
 	};
 	double value;
-	const char *unit = read_decimal(text, &value);
 
-	for (size_t i = 0; unit && i < ARRAY_SIZE(units); i++) {
-		double exact = value * (double)units[i].factor;
-
-		if (strcasecmp(unit, units[i].name) != 0 || exact < (double)least ||
-		    exact > (double)most)
-			continue;
-		*bytes = (uint64_t)exact;
+	if (read_quantity(text, units, 1, &value) && value >= (double)least &&
+	    value <= (double)most) {
+		*bytes = (uint64_t)value;
 		return 0;
 	}
 	return log_error(-EINVAL,
@@ -117,7 +143,7 @@ static bool read_percent(const char *text, double *percent)
 {
 	const char *end = read_decimal(text, percent);
 
-	return end && (!*end || !strcmp(end, "%")) && *percent <= 100;
+	return end && (is_word(end, "") || is_word(end, "%")) && *percent <= 100;
 }
 
 int value_share(const char *option, const char *text, double *share)
@@ -131,32 +157,42 @@ int value_share(const char *option, const char *text, double *share)
 	return 0;
 }
 
+static bool add_id(const char *text, struct id_list *list)
+{
+	uint64_t id;
+	const char *end = read_whole(text, &id);
+
+	if (!end || *end || !id || id > INT32_MAX)
+		return false;
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->ids[i] == id)
+			return true;
+	}
+	list->ids = mem_grow(list->ids, list->count, sizeof(*list->ids));
+	list->ids[list->count++] = (uint32_t)id;
+	return true;
+}
+
 int value_ids(const char *option, const char *text, struct id_list *list)
 {
-	for (const char *at = text;; at++) {
-		uint64_t id;
-		size_t known = 0;
+	AUTO_FREE char *copy = mem_strdup(text);
+	char *rest = copy;
 
-		at = read_whole(at, &id);
-		if (!at || (*at && *at != ',') || !id || id > INT32_MAX)
-			return log_error(
-				-EINVAL,
-				"%s: '%s' is not a list of ids; give numbers such as 4112,4120, or a name with --comm",
-				option, text);
-		while (known < list->count && list->ids[known] != id)
-			known++;
-		if (known == list->count) {
-			list->ids = mem_grow(list->ids, list->count, sizeof(*list->ids));
-			list->ids[list->count++] = (uint32_t)id;
-		}
-		if (!*at)
+	/* pidof puts blanks between ids, and pgrep newlines. */
+	for (const char *item = text_next_item(&rest, "," BLANKS); item && add_id(item, list);) {
+		item = text_next_item(&rest, "," BLANKS);
+		if (!item)
 			return 0;
 	}
+	return log_error(
+		-EINVAL,
+		"%s: '%s' is not a list of ids; give numbers such as 4112,4120, or a name with --comm",
+		option, text);
 }
 
 int value_cpus(const char *text, cpu_set_t *cpus)
 {
-	for (const char *at = text;; at++) {
+	for (const char *at = text; *at;) {
 		uint64_t first = 0;
 
 		at = read_whole(at, &first);
@@ -165,22 +201,22 @@ int value_cpus(const char *text, cpu_set_t *cpus)
 
 		if (at && *at == '-')
 			at = read_whole(at + 1, &last);
-		if (!at || (*at && *at != ',') || last < first || last >= CPU_SETSIZE)
+		if (!at || last < first || last >= CPU_SETSIZE)
 			return log_error(
 				-EINVAL,
 				"--cpus: '%s' is not a list of CPUs; give numbers and ranges, such as 0-3,8",
 				text);
 		while (first <= last)
 			CPU_SET(first++, cpus);
-		if (!*at)
-			return 0;
+		at += strspn(at, "," BLANKS);
 	}
+	return 0;
 }
 
 static int index_of(const char *text, const char *const *choices, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (!strcmp(text, choices[i]))
+		if (is_word(text, choices[i]))
 			return (int)i;
 	}
 	return -1;
@@ -209,14 +245,14 @@ int value_types(const char *text, unsigned int *types)
 	AUTO_FREE char *copy = mem_strdup(text);
 
 	memcpy(choices, lock_type_names, sizeof(lock_type_names));
-	for (char *rest = copy; rest;) {
-		int type = value_choice("--type", strsep(&rest, ","), choices, ARRAY_SIZE(choices));
+	for (char *rest = copy, *item; (item = text_next_item(&rest, "," BLANKS));) {
+		int type = value_choice("--type", item, choices, ARRAY_SIZE(choices));
 
 		if (type < 0)
 			return type;
 		*types |= type == LOCK_TYPE_COUNT ? LOCK_TYPES_ALL : LOCK_TYPE_BIT(type);
 	}
-	return 0;
+	return *types ? 0 : value_choice("--type", text, choices, ARRAY_SIZE(choices));
 }
 
 static const char *const graph_forms[] = {
@@ -234,10 +270,10 @@ static bool read_graph_word(const char *word, struct graph_options *graph, unsig
 
 	if (form >= 0) {
 		graph->form = form;
-	} else if (!strcmp(word, "caller") || !strcmp(word, "callee")) {
-		graph->caller_first = !strcmp(word, "caller");
-	} else if (!strcmp(word, "function") || !strcmp(word, "address")) {
-		graph->by_address = !strcmp(word, "address");
+	} else if (is_word(word, "caller") || is_word(word, "callee")) {
+		graph->caller_first = is_word(word, "caller");
+	} else if (is_word(word, "function") || is_word(word, "address")) {
+		graph->by_address = is_word(word, "address");
 	} else if (++*numbers == 1) {
 		return read_percent(word, &graph->min_percent);
 	} else {
@@ -255,8 +291,8 @@ static bool read_graph(const char *text, struct graph_options *graph)
 	unsigned int numbers = 0;
 
 	*graph = (struct graph_options){ .form = GRAPH_GRAPH, .min_percent = 0.5 };
-	for (char *rest = copy; rest;) {
-		if (!read_graph_word(strsep(&rest, ","), graph, &numbers))
+	for (char *rest = copy, *word; (word = text_next_item(&rest, ","));) {
+		if (!read_graph_word(word, graph, &numbers))
 			return false;
 	}
 	return true;
@@ -278,13 +314,21 @@ bool value_is_call_graph(const char *text)
 	struct graph_options graph;
 
 	first[strcspn(first, ",")] = '\0';
-	return read_graph(first, &graph);
+	return !is_word(first, "") && read_graph(first, &graph);
 }
 
-/* What follows `prefix` in `text`, or NULL. */
+/*
+ * What follows `prefix` in `text`, or NULL. Case does not matter, and blanks may stand anywhere
+ * before the prefix's end.
+ */
 static const char *after(const char *text, const char *prefix)
 {
-	return strncmp(text, prefix, strlen(prefix)) != 0 ? NULL : text + strlen(prefix);
+	for (; *prefix; prefix++, text++) {
+		text = skip_blanks(text);
+		if (tolower((unsigned char)*text) != *prefix)
+			return NULL;
+	}
+	return text;
 }
 
 static bool read_signal_action(const char *text, struct action *action)
@@ -292,8 +336,7 @@ static bool read_signal_action(const char *text, struct action *action)
 	AUTO_FREE char *copy = mem_strdup(text);
 	bool has_pid = false;
 
-	for (char *rest = copy; rest;) {
-		const char *word = strsep(&rest, ",");
+	for (char *rest = copy, *word; (word = text_next_item(&rest, ","));) {
 		const char *number = after(word, "num=");
 		const char *pid = after(word, "pid=");
 		uint64_t value = 0;
@@ -302,7 +345,7 @@ static bool read_signal_action(const char *text, struct action *action)
 
 		if (number && is_number && value < NSIG)
 			action->signal = (int)value;
-		else if (pid && ((is_number && value <= PID_MAX) || !strcmp(pid, "parent")))
+		else if (pid && ((is_number && value <= PID_MAX) || is_word(pid, "parent")))
 			action->pid = (uint32_t)value;
 		else
 			return false;
@@ -317,9 +360,9 @@ int value_action(const char *text, struct action *action)
 	const char *command = after(text, "shell,command=");
 	const char *signal = after(text, "signal,");
 
-	if (!strcmp(text, "continue"))
+	if (is_word(text, "continue"))
 		*action = (struct action){ DO_CONTINUE };
-	else if (!strcmp(text, "trace") || (file && *file))
+	else if (is_word(text, "trace") || (file && *file))
 		*action = (struct action){ DO_TRACE, file ? file : DEFAULT_TRACE_FILE };
 	else if (command && *command)
 		*action = (struct action){ DO_SHELL, command };

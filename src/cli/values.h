@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The values of options. `option` is its name, for the message. Each function returns 0, or -EINVAL
- * after reporting the right form.
+ * after reporting the right form. Case does not matter, nor do blanks around numbers and words.
  */
 #pragma once
 

@@ -24,11 +24,14 @@ START_TEST(times_take_units_and_decimals)
 	static const struct {
 		const char *text;
 		uint64_t ns;
-	} good[] = { { "500", 500000 },	     { "1.5ms", 1500000 }, { "7ns", 7 },
-		     { "2\xc2\xb5s", 2000 }, { ".1s", 100000000 }, { "2m", 120000000000 },
-		     { "1h", 3600000000000 } };
-	static const char *const bad[] = { "",	   "5x",    "-1", "1e3", "inf",
-					   "0x10", "1.2.3", "ms", " 1",	 "99999999999h" };
+	} good[] = { { "500", 500000 },	      { "1.5ms", 1500000 },    { "7ns", 7 },
+		     { "2\xc2\xb5s", 2000 },  { ".1s", 100000000 },    { "2m", 120000000000 },
+		     { "1h", 3600000000000 }, { "500US", 500000 },     { "500 us", 500000 },
+		     { " 1\n", 1000 },	      { "2 Sec", 2000000000 }, { "3min", 180000000000 },
+		     { "1.5 msec ", 1500000 } };
+	static const char *const bad[] = { "",	    "5x",    "-1",	    "1e3",   "inf",
+					   "0x10",  "1.2.3", "ms",	    "1 000", "1,5ms",
+					   "5 m s", " ",     "99999999999h" };
 	uint64_t ns;
 
 	log_set_level(LOG_SILENT);
@@ -53,6 +56,56 @@ START_TEST(a_bare_number_is_seconds_or_microseconds_by_the_option)
 	ck_assert_uint_eq(options.pids.count, 2);
 	ck_assert_int_eq(CPU_COUNT(&options.cpus), 3);
 	ck_assert_int_eq(options.subcommand, RUN_TOP);
+}
+END_TEST
+
+START_TEST(values_are_read_whatever_their_case_and_blanks)
+{
+	OPTIONS options;
+
+	ck_assert_int_eq(PARSE(&options, "--format", "JSON", "--by", " Task", "--engine", "Futex ",
+			       "--type", "Mutex, RWLOCK,", "--buffer-size", "8 MiB",
+			       "--max-overhead", "5 %", "--rows", " 3 ", "-g",
+			       "Flat, 5 %, 3, Caller", "--threshold", "1", "--on-threshold",
+			       "Signal, num = 10, PID=Parent"),
+			 0);
+	ck_assert_int_eq(options.view.format, FORMAT_JSON);
+	ck_assert_int_eq(options.view.by, BY_TASK);
+	ck_assert_int_eq(options.engine, ENGINE_FUTEX);
+	ck_assert_uint_eq(options.types, LOCK_TYPE_BIT(LOCK_MUTEX) | LOCK_TYPE_BIT(LOCK_RWLOCK));
+	ck_assert_uint_eq(options.buffer_bytes, 8388608);
+	ck_assert_double_eq_tol(options.max_overhead, 0.05, 1e-9);
+	ck_assert_uint_eq(options.view.rows, 3);
+	ck_assert(options.view.graph.form == GRAPH_FLAT && options.view.graph.caller_first);
+	ck_assert(options.view.graph.min_percent == 5 && options.view.graph.limit == 3);
+	ck_assert(options.actions[0].kind == DO_SIGNAL && options.actions[0].signal == 10);
+}
+END_TEST
+
+START_TEST(lists_of_numbers_come_as_people_and_pgrep_write_them)
+{
+	static const char *const good[] = { "1,2,3", "1, 2, 3", "1 2 3", "1\n2\n3\n", "1,2,3," };
+	static const char *const bad[] = { ",", " ", "1;2", "1,x", "1.5", "1-" };
+
+	log_set_level(LOG_SILENT);
+	for (size_t i = 0; i < ARRAY_SIZE(good); i++) {
+		struct id_list list = { 0 };
+		cpu_set_t cpus = { 0 };
+
+		ck_assert_int_eq(value_ids("-p", good[i], &list), 0);
+		ck_assert(list.count == 3 && list.ids[0] == 1 && list.ids[2] == 3);
+		ck_assert_int_eq(value_cpus(good[i], &cpus), 0);
+		ck_assert(CPU_COUNT(&cpus) == 3 && CPU_ISSET(1, &cpus) && CPU_ISSET(3, &cpus));
+		free(list.ids);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
+		struct id_list list = { 0 };
+		cpu_set_t cpus = { 0 };
+
+		ck_assert_msg(value_ids("-p", bad[i], &list), "-p took '%s'", bad[i]);
+		ck_assert_msg(value_cpus(bad[i], &cpus), "-C took '%s'", bad[i]);
+		free(list.ids);
+	}
 }
 END_TEST
 
@@ -122,6 +175,8 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, times_take_units_and_decimals);
 	tcase_add_test(tests, a_bare_number_is_seconds_or_microseconds_by_the_option);
+	tcase_add_test(tests, values_are_read_whatever_their_case_and_blanks);
+	tcase_add_test(tests, lists_of_numbers_come_as_people_and_pgrep_write_them);
 	tcase_add_test(tests, return_probes_are_asked_for_or_forbidden_but_not_both);
 	tcase_add_test(tests, the_words_after_two_dashes_are_the_commands_own);
 	tcase_add_test(tests, an_optional_value_may_be_the_next_word_but_not_reports_file);
