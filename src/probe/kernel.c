@@ -55,6 +55,11 @@ static const struct obstacle no_perf_rights = {
 	"no rights to use perf events",
 	"run splat with sudo (in a container: with CAP_PERFMON), or trace a command with --engine preload",
 };
+static const struct obstacle perf_for_admins = {
+	-EACCES,
+	"no rights to use perf events: with kernel.perf_event_paranoid above 2, CAP_PERFMON is not enough",
+	"run splat with sudo (in a container: with CAP_SYS_ADMIN), set that sysctl to 2 and use CAP_PERFMON, or trace a command with --engine preload",
+};
 static const struct obstacle no_perf = {
 	-EOPNOTSUPP,
 	"this kernel has no perf events",
@@ -168,6 +173,15 @@ const struct obstacle *kernel_uprobe_obstacle(void)
 	return NULL;
 }
 
+/* The levels above 2 come from a patch in Debian's, Ubuntu's and Android's kernels. */
+static bool perf_needs_admin(void)
+{
+	AUTO_FCLOSE FILE *file = fopen("/proc/sys/kernel/perf_event_paranoid", "re");
+	char level[16];
+
+	return file && fgets(level, sizeof(level), file) && strtol(level, NULL, 10) > 2;
+}
+
 const struct obstacle *kernel_perf_obstacle(void)
 {
 	struct perf_event_attr nothing = {
@@ -181,7 +195,9 @@ const struct obstacle *kernel_perf_obstacle(void)
 
 	if (fd >= 0)
 		return NULL;
-	return errno == EACCES || errno == EPERM ? &no_perf_rights : &no_perf;
+	if (errno != EACCES && errno != EPERM)
+		return &no_perf;
+	return perf_needs_admin() ? &perf_for_admins : &no_perf_rights;
 }
 
 bool kernel_in_first_pid_namespace(void)

@@ -34,6 +34,20 @@ setup() {
 	assert_exact
 }
 
+# Debian's kernels have a level of their own.
+@test "doctor names the capability that perf_event_paranoid asks for" {
+	local level=/proc/sys/kernel/perf_event_paranoid
+	splat_json -- true
+	echo 3 >$level
+	run setpriv --bounding-set -sys_admin "$SPLAT" doctor
+	[[ $output =~ futex\ engine\ +does\ not\ work.*with\ CAP_SYS_ADMIN ]]
+	echo 2 >$level
+	run setpriv --bounding-set -sys_admin "$SPLAT" doctor
+	[[ $output =~ futex\ engine\ +works ]]
+	run setpriv --bounding-set -sys_admin,-perfmon "$SPLAT" doctor
+	[[ $output =~ futex\ engine\ +does\ not\ work.*with\ CAP_PERFMON ]]
+}
+
 @test "return probes count exactly" {
 	splat_json --return-probes --type all -- "$SAMPLE/counts" 10 4
 	assert_counts
