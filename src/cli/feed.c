@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/io.h"
 #include "base/log.h"
-#include "cli/lock_filter.h"
 #include "cli/run.h"
 
 /* How long after -d the hits from before it still get their actions. */
@@ -10,10 +9,8 @@
 static bool wants_lock(void *context, const struct lock_info *lock)
 {
 	struct run *run = context;
-	bool wanted = lock_filter_matches(&run->options->locks, run->names, lock);
 
-	run->any_lock_wanted |= wanted;
-	return wanted;
+	return lock_filter_matches(run->lock_filter, run->names, lock);
 }
 
 /* A cycle of plain mutexes is no deadlock after all if a third thread unlocks one of them. */
@@ -59,6 +56,7 @@ void feed_create_model(struct run *run)
 		.on_span = on_span,
 	};
 
+	run->lock_filter = lock_filter_create(&options->locks);
 	run->model = model_create(&config);
 	run->watch = watch_create(&(struct watch_config){ options->threshold_ns,
 							  options->hold_threshold_ns,

@@ -2,16 +2,11 @@
 #include "cli/run.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
-#include <string.h>
 
 #include "base/io.h"
 #include "base/log.h"
-#include "view/hints.h"
 
-/* Past this share of the target's time, and of the run's, the probes change what they measure. */
-#define DISTORTING_SHARE 0.1
 #define OUTPUT_BACKLOG_MAX (8U << 20)
 #define PAUSE_NS (5 * NS_PER_MS)
 
@@ -54,6 +49,7 @@ static void on_signals(struct run *run)
 		if (sigismember(&stop_signals, signal)) {
 			run->skip_backlog = run->interrupted;
 			run->interrupted = true;
+			run->stop_signal = run->stopping ? run->stop_signal : signal;
 			stop(run, STOP_SIGNAL);
 		} else {
 			on_terminal_signal(run, signal);
@@ -139,6 +135,15 @@ static bool reader_is_behind(const struct run *run)
 	       display_backlog(run->display) > OUTPUT_BACKLOG_MAX;
 }
 
+static void note_pause(struct run *run)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (run->read_ns)
+		run->longest_pause_ns = MAX(run->longest_pause_ns, now_ns - run->read_ns);
+	run->read_ns = now_ns;
+}
+
 static enum pace read_source(struct run *run)
 {
 	struct event_sink sink = feed_sink(run);
@@ -147,8 +152,11 @@ static enum pace read_source(struct run *run)
 	if (run->drained)
 		return PACE_PAUSED;
 	/* The rings overflow meanwhile, and splat says so; signals and -d still work. */
-	if (!run->stopping && reader_is_behind(run))
+	if (!run->stopping && reader_is_behind(run)) {
+		run->was_held_up = true;
 		return PACE_PAUSED;
+	}
+	note_pause(run);
 
 	int state = source->ops->read(source, &sink);
 
@@ -184,104 +192,6 @@ static void loop(struct run *run)
 	if (run->input)
 		stop(run, run->source->now_ns > run->end_ns ? STOP_DURATION : STOP_END_OF_FILE);
 	stop(run, STOP_EXIT);
-}
-
-static void advise_on_cost(const struct run *run)
-{
-	struct quality quality = model_quality(run->model);
-	enum engine engine = run->source->info.engine;
-
-	if (run->input || engine == ENGINE_FUTEX || run->status.futex_from_ns ||
-	    run->status.overhead < DISTORTING_SHARE ||
-	    (double)quality.probes_ns < DISTORTING_SHARE * (double)run->status.duration_ns)
-		return;
-	log_notice(
-		"the probes took about %.0f%% of the target's CPU time, enough to distort these figures; %s costs less",
-		100 * run->status.overhead,
-		engine == ENGINE_UPROBE && run->options->command ? "--engine preload"
-								 : "--engine futex");
-}
-
-static bool has_any_cpu(const cpu_set_t *cpus)
-{
-	for (long cpu = sysconf(_SC_NPROCESSORS_CONF) - 1; cpu >= 0; cpu--)
-		if (CPU_ISSET(cpu, cpus))
-			return true;
-	return false;
-}
-
-static void advise_on_emptiness(const struct run *run)
-{
-	const struct options *options = run->options;
-
-	if (options->warm_up_ns && !run->status.duration_ns)
-		log_notice("the run ended within the warm-up, so nothing was counted");
-	else if (options->has_cpus && !run->input && !has_any_cpu(&options->cpus))
-		log_notice("this machine has none of the CPUs in --cpus, so nothing was counted");
-	else if (options->view.analysis_only && !run->explanation && !run->error)
-		log_notice("nothing to explain: %s", options_has_threshold(options)
-							     ? "the threshold was not reached"
-							     : "no wait for a lock has ended");
-}
-
-/* Documents for programs come with no advice for a reader. */
-static void advise_on_reading(const struct run *run)
-{
-	struct snapshot snapshot = { run->model, run->names, &run->status, run->explanation };
-	const struct options *options = run->options;
-
-	if (options->view.format != FORMAT_TEXT || options->subcommand == RUN_TRACE ||
-	    options->dump || run->error)
-		return;
-
-	struct hints hints = hints_find(&snapshot, &options->view);
-
-	for (size_t i = 0; i < hints.count; i++)
-		log_notice("%s", hints.lines[i]);
-	hints_clear(&hints);
-}
-
-static bool shows_losses(const struct view_options *view)
-{
-	return view->format == FORMAT_JSON || view->format == FORMAT_PROMETHEUS ||
-	       (view->format == FORMAT_TEXT && !view->no_header && !view->analysis_only);
-}
-
-static void advise(const struct run *run)
-{
-	const struct options *options = run->options;
-	struct quality quality = model_quality(run->model);
-
-	if (quality.lost && !run->input)
-		log_notice(
-			"%" PRIu64
-			" events were lost, so counts are too low; try a larger --buffer-size, or a cheaper --engine",
-			quality.lost);
-	else if (quality.lost && !shows_losses(&options->view))
-		log_notice("%s has lost %" PRIu64 " of its events, so counts are too low",
-			   run->input, quality.lost);
-	if (quality.is_incomplete && run->input)
-		log_notice(
-			"the run that wrote %s may have missed operations, so counts may be too low",
-			run->input);
-	if (run->skip_backlog)
-		log_notice("skipped the backlog: the figures end where it began");
-	if (run->hits_without_actions)
-		log_notice("the stop came before the actions for %zu of the hits",
-			   run->hits_without_actions);
-	if (options->locks.count && !run->any_lock_wanted)
-		log_notice("no lock matched --lock; run without it to see the locks' names");
-	if (run->halted && options->no_analysis)
-		log_notice("stopped at %s",
-			   run->status.reason == STOP_DEADLOCK ? "a deadlock" : "the threshold");
-	if (options->subcommand == RUN_TRACE && strcmp(options->output, "-") != 0 && !run->error)
-		log_notice("wrote %" PRIu64 " events; read them with 'splat report %s'",
-			   quality.events, options->output);
-	if (run->status.command_status > 0)
-		log_notice("the command ended with status %d", run->status.command_status);
-	advise_on_emptiness(run);
-	advise_on_reading(run);
-	advise_on_cost(run);
 }
 
 /* Takes splat out of the kernel and ends the command; what is left is only to print. */
@@ -328,7 +238,7 @@ static void publish(struct run *run)
 		run_keep_error(run, display_final(run->display, &snapshot));
 	run_keep_error(run, outfile_close(&run->trace));
 	if (run->error != -EPIPE)
-		advise(run);
+		advice_give(run);
 }
 
 static void run_destroy(struct run *run)
@@ -343,6 +253,7 @@ static void run_destroy(struct run *run)
 	explanation_destroy(run->explanation);
 	watch_destroy(run->watch);
 	model_destroy(run->model);
+	lock_filter_destroy(run->lock_filter);
 	if (run->source)
 		run->source->ops->destroy(run->source);
 	names_destroy(run->names);

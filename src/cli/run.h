@@ -6,6 +6,7 @@
 #include "cli/actions.h"
 #include "cli/command.h"
 #include "cli/display.h"
+#include "cli/lock_filter.h"
 #include "cli/outfile.h"
 #include "cli/printer.h"
 #include "source/live.h"
@@ -14,7 +15,7 @@
 /* Returns the exit status. */
 int run_main(const struct options *options);
 
-/* What follows is shared by run.c, start.c and feed.c. */
+/* What follows is shared by run.c, start.c, feed.c and advice.c. */
 
 struct run {
 	const struct options *options;
@@ -27,6 +28,7 @@ struct run {
 	struct live_config live;
 	struct source *source;
 	struct command *command;
+	struct lock_filter *lock_filter;
 	struct model *model;
 	struct watch *watch;
 	struct actions *actions;
@@ -53,6 +55,13 @@ struct run {
 	bool drained;
 	/* The source sends counts and holds as sums. */
 	bool is_summed;
+	/* The source was left unread because the output's reader was behind. */
+	bool was_held_up;
+	/* When the source was last read, and the longest time between two reads. */
+	uint64_t read_ns;
+	uint64_t longest_pause_ns;
+	/* The signal that stopped the run, or 0. */
+	int stop_signal;
 	bool interrupted;
 	bool skip_backlog;
 	/* A hit has ended the run: later events are not looked at. */
@@ -61,7 +70,6 @@ struct run {
 	/* The run goes on after that, and its report is still written. */
 	bool action_failed;
 	size_t hits_without_actions;
-	bool any_lock_wanted;
 	struct explanation *explanation;
 	/* The first error: a negative errno that has been reported. */
 	int error;
@@ -82,6 +90,9 @@ void feed_finish(struct run *run);
 struct snapshot feed_snapshot(struct run *run);
 /* Runs the actions that are due once the probes are gone. */
 void feed_act(struct run *run);
+
+/* advice.c. The notices that follow the result: what it lacks, and what to try next. */
+void advice_give(const struct run *run);
 
 static inline void run_keep_error(struct run *run, int error)
 {

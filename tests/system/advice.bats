@@ -43,3 +43,32 @@ text() { "$SPLAT" --engine preload -q "$@" >report.txt 2>splat.err; }
 	assert_json '.system | .contended > 0 and .acquisitions >= .contended' \
 		'([.locks[].hold.total_ns] | max) <= .duration_ns'
 }
+
+@test "--lock takes a list, and names each item that matched nothing" {
+	splat_json --engine preload --lock 'ledger_lock, no_such<a, b> ,ticket_lock,' --lock 0x10 -- \
+		"$SAMPLE/bank" 1
+	assert_json '[.locks[].name] | sort | is(["ledger_lock", "ticket_lock"])'
+	[[ $(grep -oP "no lock matched --lock '\K[^']*" splat.err) == $'no_such<a, b>\n0x10' ]]
+}
+
+@test "a run that ends early says why, and whether the threshold was reached" {
+	text -d 60 -- true
+	grep -q 'since the command has ended' splat.err
+	run -1 grep threshold splat.err
+	run -2 text --threshold 1ms --on-threshold continue -- "$SAMPLE/hold_sleep" 20
+	grep -q 'the threshold was reached' splat.err
+
+	need_root
+	start_sample "$SAMPLE/loop" -n 10
+	start_splat -q -d 60 --threshold 10s -p "$SAMPLE_PID"
+	open_gate
+	finish_splat
+	grep -q 'since all that was traced has ended' splat.err
+	grep -q 'the threshold was not reached$' splat.err
+
+	background sleep 600
+	start_splat -q -d 60 -p "$PID"
+	kill -TERM "$SPLAT_PID"
+	finish_splat
+	grep -q 'by SIGTERM' splat.err
+}

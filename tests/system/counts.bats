@@ -102,7 +102,7 @@ assert_probe_kinds() {
 @test "threads, forks and execs are followed" {
 	splat_json -- "$(program family)"
 	assert_counts
-	assert_exact
+	assert_exact --forks
 	assert_json '[locks("family_lock") | .acquisitions] | sort | is([100, 100, 100, 300])' \
 		'[locks("family_lock").pid] | unique | length | is(2)'
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2034,SC2154 # variables are shared with bats and the tests
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154 # variables are shared with bats and the tests
 #
 # The harness of the system tests: `load helpers`. Each test runs in an empty directory of its own.
 # A file that defines setup or teardown calls common_setup or common_teardown from it.
@@ -106,9 +106,10 @@ has_ended() {
 
 is_stopped() { grep -q '^State:.T' "/proc/$1/status"; }
 
-# background COMMAND...: starts it and sets PID; teardown ends it. SIGINT works, as at a terminal.
+# background COMMAND...: starts it and sets PID; teardown ends it. Signals work as at a terminal,
+# even if the tests run in the background or under nohup.
 background() {
-	env --default-signal=INT,QUIT "$@" 3>&- &
+	env --default-signal=HUP,INT,QUIT "$@" 3>&- &
 	PID=$!
 	CHILDREN+=("$PID")
 }
@@ -219,14 +220,21 @@ assert_counts() {
 	assert_json "count_errors(\$printed; \"${1:-.}\") | is([])"
 }
 
-# assert_exact: nothing was lost or left over, and the levels add up.
+# kernel_is_before VERSION
+kernel_is_before() { ! printf '%s\n' "$1" "$(uname -r)" | sort -CV; }
+
+# assert_exact [--forks]: nothing was lost or left over, and the levels add up.
+#
+# --forks is for a program whose child processes start tasks at once. Before Linux 6.12 it is a
+# race whether splat can vouch for those, so there the run may call itself incomplete.
+#
 # An emulated CPU can stand still, halfway through an event, for longer than splat holds the others
-# back. So in a guest events may be late, if splat says so and each leaves at most a pair unpaired.
+# back. So in a guest one event in a hundred may be late, and leave a pair unpaired.
 assert_exact() {
-	local late=0 incomplete=false
-	! grep -qs 'operations may be missed; Linux 6.12' splat.err || incomplete=true
-	! in_guest || late=.quality.unordered
-	assert_json ".quality | [.lost, .evicted, .incomplete] | is([0, 0, $incomplete])" \
-		".quality.unordered - $late | is(0)" \
-		"($late) as \$late | .quality.unpaired // 0 | between(0; 2 * \$late)" 'level_errors | is([])'
+	local late=0 complete='.quality.incomplete | is(false)'
+	! in_guest || late='(.quality.events / 100 | ceil)'
+	if [[ ${1-} == --forks ]] && kernel_is_before 6.12; then complete=true; fi
+	assert_json '.quality | [.lost, .evicted] | is([0, 0])' "$complete" 'level_errors | is([])' \
+		"$late as \$most | .quality.unordered | between(0; \$most)" \
+		'.quality | .unordered as $late | .unpaired // 0 | between(0; 2 * $late)'
 }

@@ -51,20 +51,47 @@ fall_behind() {
 	assert_json '.stop.reason | is("signal")' '.system.acquisitions > 0'
 }
 
-@test "a second Ctrl-C skips the backlog and still cleans up" {
-	start_flood
-	attach_json -p "$SAMPLE_PID" --buffer-size 64m
+# stop_with_backlog SIGNAL...: a program takes its lock PAIRS times while splat is stopped, which
+# then finds these signals waiting.
+stop_with_backlog() {
+	local signal
+	PAIRS=$(in_guest && echo 5000 || echo 100000)
+	start_sample "$SAMPLE/loop" -n "$PAIRS"
+	# It must outlive the sample, or its end would be the reason for the stop.
+	background sleep 600
+	attach_json -p "$SAMPLE_PID,$PID" --engine uprobe --buffer-size 64m
 	kill -STOP "$SPLAT_PID"
-	sleep 1
-	# Two of one signal would merge while it is stopped.
-	kill -INT "$SPLAT_PID"
-	kill -TERM "$SPLAT_PID"
+	open_gate
+	finish "$SAMPLE_PID"
+	for signal; do kill -"$signal" "$SPLAT_PID"; done
 	kill -CONT "$SPLAT_PID"
-	local began
-	began=$(now_ms)
 	finish_splat
-	(($(now_ms) - began < EXIT_MS))
-	assert_json '.stop.reason | is("signal")' '.system.contended | is(0)'
+	assert_json '.stop.reason | is("signal")'
+}
+
+@test "one Ctrl-C reads the backlog, and a second skips it and still cleans up" {
+	stop_with_backlog INT
+	assert_counts
+	run -1 grep 'skipped the backlog' splat.err
+	# Two of one signal would merge while it is stopped.
+	stop_with_backlog INT TERM
+	assert_json ".system.acquisitions | between(0; $PAIRS - 1)" '.system.contended | is(0)'
+	grep -q 'skipped the backlog' splat.err
+}
+
+@test "the ring that is advised after a loss does prevent it" {
+	local size=8k round
+	for round in lossy whole; do
+		start_sample "$SAMPLE/loop" -n 5000
+		attach_json -p "$SAMPLE_PID" --buffer-size "$size"
+		kill -STOP "$SPLAT_PID"
+		open_gate
+		finish "$SAMPLE_PID"
+		kill -CONT "$SPLAT_PID"
+		finish_splat
+		[[ $round == whole ]] || size=$(grep -oP 'were lost.*--buffer-size \K\w+' splat.err)
+	done
+	assert_counts
 }
 
 # bats test_tags=asan

@@ -65,7 +65,7 @@ assert_totals() {
 
 @test "a PID that is used again is a new process" {
 	splat_json -- "$(program same_pid)" "$SAMPLE/loop" -n 100
-	assert_exact
+	assert_exact --forks
 	assert_json '[locks("shared_lock") | [.pid, .acquisitions]] | is([range(2) | [$sample.pid, 100]])' \
 		'[.processes[] | select(.pid == $sample.pid)] | length | is(2)'
 }
