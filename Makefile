@@ -25,6 +25,9 @@ SAMPLES := $(patsubst %,$(O)/%,$(basename $(wildcard sample/*.c sample/*.cc)))
 UNITS := $(patsubst tests/unit/%.c,$(O)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(patsubst %.c,$(O)/obj/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 
+.DEFAULT_GOAL := all
+include src/locks/builtin.mk
+
 .PHONY: all samples units clean
 .SECONDARY:
 

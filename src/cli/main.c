@@ -42,7 +42,12 @@ static int run_subcommand(const struct options *options)
 		return run_probes(options) ? STATUS_ERROR : STATUS_OK;
 	if (options->subcommand == RUN_DOCTOR)
 		return doctor_run(stdout);
-	return run_main(options);
+
+	int status = run_main(options);
+
+	if (status != STATUS_ERROR)
+		definitions_report_unmatched(options->definitions);
+	return status;
 }
 
 int main(int argc, char **argv)

@@ -227,6 +227,28 @@ static int store_overhead(const struct given *given)
 	return value_share(given->flag, given->text, &given->options->max_overhead);
 }
 
+static struct definitions *definitions_of(struct options *options)
+{
+	if (!options->definitions)
+		options->definitions = definitions_create();
+	return options->definitions;
+}
+
+static int store_definitions(const struct given *given)
+{
+	return definitions_add_file(definitions_of(given->options), given->text);
+}
+
+static int store_wrapper(const struct given *given)
+{
+	return definitions_add_wrapper(definitions_of(given->options), given->text);
+}
+
+static int store_lock_function(const struct given *given)
+{
+	return definitions_add_lock_function(definitions_of(given->options), given->text);
+}
+
 #define FOR_PROBING (FOR_LIVE | FOR(RUN_PROBES))
 #define FOR_HIST FOR(RUN_HIST)
 
@@ -267,6 +289,15 @@ const struct option_spec option_table[] = {
 	  "Stop after this long" },
 	{ "warm-up", 0, "T", FOR_VIEWS, store_seconds, AT(warm_up_ns),
 	  "Discard this much first" },
+
+	{ .help = "More locks and wrappers (each repeatable):" },
+	{ "lock-function", 0, "FUNCTIONS", FOR_LIVE, store_lock_function, 0,
+	  "ACQUIRE[:N][,RELEASE[:N]] take and release a lock, which is argument N",
+	  .live_only = true },
+	{ "wrapper", 0, "PATTERN", FOR_VIEWS, store_wrapper, 0,
+	  "Look through these functions for callers, blame and names" },
+	{ "definitions", 0, "FILE", FOR_VIEWS, store_definitions, 0,
+	  "Read locks, wrappers and idle functions; see splat-definitions(5)" },
 
 	{ .help = "What to show:" },
 	{ "by", 0, "ROWS", FOR_VIEWS, store_by, 0,

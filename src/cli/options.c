@@ -223,6 +223,7 @@ void options_clear(struct options *options)
 	free(options->libs.words);
 	free(options->locks.words);
 	free(options->actions);
+	definitions_destroy(options->definitions);
 	*options = (struct options){ 0 };
 }
 

@@ -4,6 +4,7 @@
 
 #include <sched.h>
 
+#include "locks/definitions.h"
 #include "probe/exits.h"
 #include "view/view.h"
 
@@ -94,6 +95,8 @@ struct options {
 	/* What to count, and for how long. duration_ns is 0 for no limit. */
 	unsigned int types;
 	struct word_list locks;
+	/* NULL if the user gave none. */
+	struct definitions *definitions;
 	bool has_cpus;
 	cpu_set_t cpus;
 	uint64_t duration_ns;

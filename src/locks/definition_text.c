@@ -133,8 +133,8 @@ static int refuse_setting(const struct parser *parser, const char *key)
 
 	for (size_t i = 0, at = 0; i < ARRAY_SIZE(settings); i++) {
 		if (settings[i].kinds & DEFINED(parser->definition->kind))
-			at += (size_t)snprintf(known + at, sizeof(known) - at, "%s%s=",
-					       at ? ", " : "", settings[i].key);
+			at += (size_t)snprintf(known + at, sizeof(known) - at,
+					       "%s%s=", at ? ", " : "", settings[i].key);
 	}
 	return log_error(-EINVAL, "%s: '%s' has no setting '%s'; it takes %s", parser->where,
 			 kind_names[parser->definition->kind], key, known);
@@ -307,13 +307,12 @@ int definitions_add_text(struct definitions *definitions, const char *origin, co
 
 	AUTO_FREE char *copy = mem_or_exit(strndup(text, size));
 	struct parser parser = { definitions };
+	char *rest = copy;
 	int error = 0;
 
 	parser.section = keep_text(&parser, origin);
 	blank_out(copy, BYTE_ORDER_MARK);
 	blank_out(copy, NO_BREAK_SPACE);
-	char *rest = copy;
-
 	for (size_t number = 1; rest && !error; number++) {
 		AUTO_FREE char *where = mem_printf("%s:%zu", origin, number);
 

@@ -49,7 +49,7 @@ _splat_value() {
 		_splat_offer_list "$2" 'graph flat fractal none caller callee function address'
 		;;
 	-t | --trace) [[ $2 != -* ]] && _splat_offer_paths "$2" -f ;;
-	-i | --input | -o | --output | --lib) _splat_offer_paths "$2" -f ;;
+	-i | --input | -o | --output | --definitions | --lib) _splat_offer_paths "$2" -f ;;
 	--symfs | --cgroup) _splat_offer_paths "$2" -d ;;
 	-c | --command) _splat_offer_paths "$2" -c ;;
 	--user) _splat_offer "$2" -u ;;
@@ -58,6 +58,7 @@ _splat_value() {
 	--tid) ids=(/proc/[0-9]*/task/*) && _splat_offer_list "$2" "${ids[*]##*/}" ;;
 	--lock | -C | --cpus | -d | --duration | --warm-up | --interval | --rows | --window) ;;
 	-b | --bucket-size | -E | --entries | --threshold | --hold-threshold | -a | --auto) ;;
+	--wrapper | --lock-function) ;;
 	--buffer-size | --stack-size | --max-overhead | --max-memory) ;;
 	*) return 1 ;;
 	esac

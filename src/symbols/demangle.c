@@ -6,7 +6,7 @@
 
 #undef ARRAY_SIZE /* libiberty has its own */
 #include "base/mem.h"
-#include "symbols/roles.h"
+#include "locks/definitions.h"
 
 #define READABLE_LENGTH 80
 #define MAX_LENGTH 1000
@@ -87,8 +87,9 @@ void demangle_tidy(char *name)
 	remove_all(name, "[abi:", ']');
 	remove_all(name, "(anonymous namespace):", ':');
 	/* Some wrappers are known by their arguments. */
-	for (int level = 2; level && strlen(name) > READABLE_LENGTH && !roles_is_wrapper(name);
-	     level--)
+	if (strlen(name) <= READABLE_LENGTH || definitions_find(NULL, DEFINED_WRAPPERS, name, NULL))
+		return;
+	for (int level = 2; level && strlen(name) > READABLE_LENGTH; level--)
 		elide_arguments(name, level);
 }
 

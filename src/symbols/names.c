@@ -6,7 +6,6 @@
 #include "base/map.h"
 #include "base/mem.h"
 #include "symbols/hash.h"
-#include "symbols/roles.h"
 
 struct place {
 	uint64_t address;
@@ -34,6 +33,7 @@ struct pool {
 };
 
 struct names {
+	struct definitions *definitions;
 	struct pool texts;
 	/* A stack is its places, and one more byte if it is cut. */
 	struct pool stacks;
@@ -110,6 +110,16 @@ void names_destroy(struct names *names)
 	free(names);
 }
 
+void names_set_definitions(struct names *names, struct definitions *definitions)
+{
+	names->definitions = definitions;
+}
+
+struct definitions *names_definitions(const struct names *names)
+{
+	return names->definitions;
+}
+
 text_id names_add_text(struct names *names, const char *text, size_t length)
 {
 	return text ? pool_add(&names->texts, text, strnlen(text, length), 0) : 0;
@@ -177,12 +187,13 @@ static place_id append_place(struct names *names, struct place place)
 	return (place_id)names->place_count;
 }
 
-static void set_frames(struct place *place, const struct frame *frames, size_t count)
+static void set_frames(const struct names *names, struct place *place, const struct frame *frames,
+		       size_t count)
 {
 	place->frames = mem_copy(frames, count, sizeof(*frames));
 	place->frame_count = (uint8_t)count;
 	while (place->shown + 1U < count && frames[place->shown].inlined &&
-	       names_is_wrapper(&frames[place->shown]))
+	       names_is_wrapper(names, &frames[place->shown]))
 		place->shown++;
 }
 
@@ -193,7 +204,7 @@ place_id names_add_place(struct names *names, const struct frame *frames, size_t
 
 	if (!place)
 		return 0;
-	set_frames(place, frames, MIN(count, NAMES_MAX_FRAMES));
+	set_frames(names, place, frames, MIN(count, NAMES_MAX_FRAMES));
 	for (struct frame *frame = place->frames; frame < place->frames + place->frame_count;
 	     frame++) {
 		frame->function = names_intern(names, frame->function);
@@ -240,9 +251,10 @@ place_id names_add_lazy_place(struct names *names, struct place_source *source,
 	return id;
 }
 
-static void set_located_frames(struct place *place, const struct frame *frames, size_t count)
+static void set_located_frames(const struct names *names, struct place *place,
+			       const struct frame *frames, size_t count)
 {
-	set_frames(place, frames, count);
+	set_frames(names, place, frames, count);
 	for (size_t i = 0; i < count; i++) {
 		place->frames[i].address = place->address;
 		place->frames[i].offset = place->offset;
@@ -257,7 +269,7 @@ static void describe(struct names *names, struct place *place)
 
 	if (source)
 		count = source->describe(source, names, place->kind, place->offset, frames);
-	set_located_frames(place, frames, count);
+	set_located_frames(names, place, frames, count);
 }
 
 static const struct place *named_place(struct names *names, place_id id)
@@ -272,7 +284,7 @@ static const struct place *named_place(struct names *names, place_id id)
 	if (!first->frame_count)
 		describe(names, first);
 	if (place != first)
-		set_located_frames(place, first->frames, first->frame_count);
+		set_located_frames(names, place, first->frames, first->frame_count);
 	return place;
 }
 
@@ -291,9 +303,10 @@ const struct frame *names_frame(struct names *names, place_id id)
 	return place ? &place->frames[place->shown] : NULL;
 }
 
-bool names_is_wrapper(const struct frame *frame)
+bool names_is_wrapper(const struct names *names, const struct frame *frame)
 {
-	return frame->function && roles_is_wrapper(frame->function);
+	return definitions_find(names->definitions, DEFINED_WRAPPERS, frame->function,
+				frame->object);
 }
 
 place_id names_same_code(struct names *names, place_id id)

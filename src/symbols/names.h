@@ -10,6 +10,7 @@
 
 #include "base/base.h"
 #include "base/ids.h"
+#include "locks/definitions.h"
 
 /* A place takes 32 bytes and its index entry, and 48 bytes a frame once it has been named. */
 #define NAMES_MAX_PLACES (1U << 19)
@@ -46,6 +47,10 @@ struct names;
 
 struct names *names_create(void);
 void names_destroy(struct names *names);
+/* The user's definitions, which must be set before any place is added and outlive the table. */
+void names_set_definitions(struct names *names, struct definitions *definitions);
+/* NULL if there are only the built-in ones, which is what their look-ups take for that. */
+struct definitions *names_definitions(const struct names *names);
 
 /* `length` bytes, or up to a NUL among them. Equal strings get equal ids. */
 text_id names_add_text(struct names *names, const char *text, size_t length);
@@ -57,12 +62,12 @@ place_id names_add_place(struct names *names, const struct frame *frames, size_t
 /* A place's frames, innermost first, inlined ones included. None for id 0, else at least one. */
 size_t names_frames(struct names *names, place_id id, const struct frame **frames);
 /*
- * The frame to show for a place: its innermost that is not an inlined lock wrapper of a standard
- * library (std::mutex::lock and the like). NULL for id 0.
+ * The frame to show for a place: its innermost that is not an inlined lock wrapper
+ * (std::mutex::lock and the like). NULL for id 0.
  */
 const struct frame *names_frame(struct names *names, place_id id);
 /* Whether a frame is such a wrapper, inlined or not. Call chains leave these out at their start. */
-bool names_is_wrapper(const struct frame *frame);
+bool names_is_wrapper(const struct names *names, const struct frame *frame);
 /* The first place with the same object and offset, so that processes' sites can be merged. */
 place_id names_same_code(struct names *names, place_id id);
 

@@ -18,6 +18,7 @@
 
 struct objects {
 	const struct spaces_config *config;
+	struct names *names;
 	struct map by_identity;
 	struct map all; /* (address of the object, 0) */
 	size_t open_count;

@@ -6,33 +6,6 @@
 
 /* The tables hold shell patterns, with a space after each. */
 
-static const char c_wrappers[] =
-	"mtx_lock mtx_trylock mtx_timedlock mtx_unlock mtx_init mtx_destroy "
-	"cnd_wait cnd_timedwait cnd_signal cnd_broadcast cnd_init cnd_destroy "
-	"gthread_mutex_* gthread_recursive_mutex_* gthread_cond_* glibcxx_rwlock_* "
-	"gnu_cxx::__mutex::* gnu_cxx::__recursive_mutex::* gnu_cxx::__scoped_lock::* ";
-
-/* What follows "std::", libc++'s version namespace and leading underscores. */
-static const char std_wrappers[] =
-	"mutex::* recursive_mutex::* timed_mutex::* recursive_timed_mutex::* timed_mutex_impl<* "
-	"recursive_mutex_base::* shared_mutex::* shared_timed_mutex::* shared_mutex_pthread::* "
-	"shared_mutex_cv::* shared_mutex_base::* lock_guard<* unique_lock<* scoped_lock<* "
-	"shared_lock<* lock<* try_lock<* lock_first<* detail::__lock_impl<* "
-	"detail::__try_lock_impl<* condition_variable::* condition_variable_any::* condvar::* "
-	"libcpp_mutex_* libcpp_recursive_mutex_* libcpp_condvar_* glibcxx_rwlock_* "
-	/* ~scoped_lock() unlocks through std::apply(). */
-	"apply<std::scoped_lock<* apply_impl<std::scoped_lock<* invoke<std::scoped_lock<* "
-	"invoke_impl<void,?std::scoped_lock<* "
-	/* Rust, whose modules have moved between releases. */
-	"sync::mutex::* sync::rwlock::* sync::condvar::* sync::barrier::* sync::poison::* "
-	"sync::nonpoison::* sys::sync::mutex::* sys::sync::rwlock::* sys::sync::condvar::* "
-	"sys::locks::* sys::unix::locks::* sys::pal::unix::locks::* sys::unix::futex::* "
-	"sys::pal::unix::futex::* sys::futex::* sys::sync::futex::* sys_common::mutex::* "
-	"sys_common::rwlock::* sys_common::condvar::* ";
-
-static const char rust_guards[] = "core::ptr::drop_in_place*<std::sync::*Guard<* "
-				  "core::mem::drop*<std::sync::*Guard<* ";
-
 /* Without leading underscores. */
 static const char c_library[] =
 	"pthread_* lll_* futex_* *_futex_wait* GI_* libc_* IO_* new_sem_* sem_wait sem_timedwait "
@@ -67,31 +40,9 @@ static bool matches(const char *patterns, const char *name)
 	return false;
 }
 
-static bool skip(const char **name, const char *prefix)
-{
-	size_t length = strlen(prefix);
-
-	if (strncmp(*name, prefix, length) != 0)
-		return false;
-	*name += length;
-	return true;
-}
-
 static const char *without_underscores(const char *name)
 {
 	return name + strspn(name, "_");
-}
-
-bool roles_is_wrapper(const char *function)
-{
-	/* Rust writes a trait's method as "<Type as Trait>::method". */
-	skip(&function, "<");
-	if (!skip(&function, "std::"))
-		return matches(c_wrappers, without_underscores(function)) ||
-		       matches(rust_guards, function);
-	skip(&function, "__1::");
-	skip(&function, "_V2::");
-	return matches(std_wrappers, without_underscores(function));
 }
 
 bool roles_is_c_library(const char *function)

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the names of standard libraries' functions and files say about them. Names are demangled. */
+/* What the names of C libraries' functions and files say about them. Names are demangled. */
 #pragma once
 
 #include "base/base.h"
 
-/* A function that only passes its caller's request on to a lock function. */
-bool roles_is_wrapper(const char *function);
 /* A function of glibc or musl in which a thread can block or lock, for static programs. */
 bool roles_is_c_library(const char *function);
 /* A function of the C library that runs before main() or before a thread's own function. Most of

@@ -19,6 +19,7 @@ struct spaces *spaces_create(struct names *names, const struct spaces_config *co
 	spaces->names = names;
 	spaces->config = *config;
 	spaces->context.objects.config = &spaces->config;
+	spaces->context.objects.names = names;
 	spaces->doubts = 1;
 	spaces->sweep_at = FIRST_SWEEP;
 	return spaces;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "locks/definitions.h"
 #include "symbols/demangle.h"
 #include "symbols/files.h"
 #include "symbols/roles.h"
@@ -150,8 +151,6 @@ unsigned int symtab_roles(const struct symtab *symtab, struct symbol *symbol)
 	AUTO_FREE char *name = demangle_symbol(symbol->name);
 
 	symbol->roles = ROLE_KNOWN;
-	if (roles_is_wrapper(name))
-		symbol->roles |= ROLE_WRAPPER;
 	if (symtab->has_c_library && roles_is_c_library(name))
 		symbol->roles |= ROLE_C_LIBRARY;
 	if (roles_is_start(name, symtab->has_c_library))
@@ -175,8 +174,12 @@ bool spaces_file_has_wrappers(int fd)
 	bool found = false;
 
 	for (size_t i = 0; i < symtab->count && !found; i++) {
-		found = may_be_inline_wrapper(&symtab->symbols[i]) &&
-			symtab_roles(symtab, &symtab->symbols[i]) & ROLE_WRAPPER;
+		if (!may_be_inline_wrapper(&symtab->symbols[i]))
+			continue;
+
+		AUTO_FREE char *name = demangle_symbol(symtab->symbols[i].name);
+
+		found = definitions_find(NULL, DEFINED_WRAPPERS, name, NULL);
 	}
 	symtab_destroy(symtab);
 	return found;

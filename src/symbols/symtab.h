@@ -34,5 +34,5 @@ struct symtab *symtab_create(int fd);
 void symtab_destroy(struct symtab *symtab);
 /* The symbol whose extent holds the address, or NULL. */
 struct symbol *symtab_find(const struct symtab *symtab, uint64_t address);
-/* A mask of enum role. */
+/* A mask of enum role, without ROLE_WRAPPER. */
 unsigned int symtab_roles(const struct symtab *symtab, struct symbol *symbol);

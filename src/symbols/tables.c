@@ -68,7 +68,11 @@ unsigned int object_roles(struct object *object, uint64_t pc)
 		symtab = symtab_for(object, pc);
 
 	struct symbol *symbol = symtab_find(symtab, pc);
+	AUTO_FREE char *name = symbol ? demangle_symbol(symbol->name) : NULL;
 
+	if (definitions_find(names_definitions(object->objects->names), DEFINED_WRAPPERS, name,
+			     object->mapping.path))
+		roles |= ROLE_WRAPPER;
 	return symbol ? roles | symtab_roles(symtab, symbol) : roles;
 }
 

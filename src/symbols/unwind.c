@@ -354,7 +354,7 @@ static bool is_wrapper_place(struct spaces *spaces, place_id place)
 
 	size_t count = names_frames(spaces->names, place, &frames);
 
-	return count && names_is_wrapper(&frames[count - 1]);
+	return count && names_is_wrapper(spaces->names, &frames[count - 1]);
 }
 
 place_id spaces_stack_site(struct spaces *spaces, stack_id stack)

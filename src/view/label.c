@@ -133,7 +133,7 @@ static void backtrace_add_place(struct backtrace *backtrace, struct names *names
 		/* A chain of nothing but wrappers keeps its last frame. */
 		bool is_last = is_outermost && i + 1 == count;
 
-		if (!backtrace->count && !is_last && names_is_wrapper(&frames[i]))
+		if (!backtrace->count && !is_last && names_is_wrapper(names, &frames[i]))
 			continue;
 		backtrace->frames =
 			mem_grow(backtrace->frames, backtrace->count, sizeof(struct frame *));

@@ -83,7 +83,8 @@ static const struct {
 
 START_TEST(a_mistake_is_refused_with_its_line_and_cause)
 {
-	AUTO_FREE char *text = mem_printf("# fine\r\nwrapper g\r\n%s\r\nwrong\n", mistakes[_i].line);
+	AUTO_FREE char *text =
+		mem_printf("# fine\r\nwrapper g\r\n%s\r\nwrong\n", mistakes[_i].line);
 	int saved = stderr_collect();
 	int error = add(text);
 	AUTO_FREE char *message = stderr_collected(saved);

@@ -149,7 +149,7 @@ START_TEST(symbols_become_readable)
 	AUTO_FREE char *name = demangle_symbol(symbols[_i].symbol);
 
 	ck_assert_str_eq(name, symbols[_i].name);
-	ck_assert_int_eq(roles_is_wrapper(name), symbols[_i].is_wrapper);
+	ck_assert_int_eq(names_is_wrapper(names, &(struct frame){ name }), symbols[_i].is_wrapper);
 }
 END_TEST
 
