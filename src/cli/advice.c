@@ -202,9 +202,7 @@ void advice_give(const struct run *run)
 		log_notice("%s has lost %" PRIu64 " of its events, so counts are too low",
 			   run->input, quality.lost);
 	if (quality.is_incomplete && run->input)
-		log_notice(
-			"the run that wrote %s may have missed operations, so counts may be too low",
-			run->input);
+		log_notice("%s may have missed operations, so counts may be too low", run->input);
 	if (run->skip_backlog)
 		log_notice("skipped the backlog: the figures end where it began");
 	if (run->hits_without_actions)

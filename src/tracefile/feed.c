@@ -63,6 +63,19 @@ void feed_lose_on_cpu(struct feed *feed, uint32_t cpu, uint64_t count)
 	begin_gap(&feed->cpus[cpu % FEED_CPUS], count);
 }
 
+void feed_mark_incomplete(struct feed *feed)
+{
+	struct item item = {
+		.key_ns = feed->all.last_ns,
+		.event = { .time_ns = feed->all.last_ns, .kind = EVENT_LOST },
+		.floats = true,
+	};
+
+	if (!feed->is_incomplete)
+		reorder_add(&feed->reorder, &item);
+	feed->is_incomplete = true;
+}
+
 void feed_close(struct feed *feed, uint64_t end_ns)
 {
 	end_ns = MAX(end_ns, feed->all.last_ns);

@@ -71,7 +71,7 @@ static int reach_end(struct file_source *file)
 		file->source.duplicates = native->end.duplicates;
 		file->source.target_cpu_ns = native->end.target_cpu_ns ?: UNKNOWN;
 	}
-	return SOURCE_END;
+	return file->reader.error ?: SOURCE_END;
 }
 
 /* Delivers one item or reads one line. */
@@ -90,7 +90,7 @@ static int step(struct file_source *file, const struct event_sink *sink)
 		if (error != -EAGAIN)
 			return error ?: SOURCE_BUSY;
 		/* A running splat writes in order, and what it has sent should show now. */
-		if (!count || !reader->is_native || reader->feed.reorder.heap_capacity)
+		if (!count || !reader->is_native || reader->feed.reorder.has_reordered)
 			return SOURCE_IDLE;
 		file->draining = count;
 	}

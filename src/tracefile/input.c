@@ -27,6 +27,8 @@ struct unpacker {
 	/* The decoder may have more to give without new input. */
 	bool has_output;
 	bool in_frame;
+	/* What the decoder has asked for next. */
+	size_t wanted_bytes;
 	/* The first bytes may have come in two reads. */
 	char packed[MAGIC_BYTES + CHUNK_BYTES];
 };
@@ -109,14 +111,20 @@ static ssize_t unpack_chunk(struct input *input, char *to)
 		unpacker->in = (ZSTD_inBuffer){ unpacker->packed, (size_t)size, 0 };
 	}
 
-	size_t left = ZSTD_decompressStream(unpacker->zstd, &out, &unpacker->in);
+	/* One block at a time: a call that fails takes back all that it has made. */
+	ZSTD_inBuffer in = unpacker->in;
+
+	in.size = MIN(in.size, in.pos + MAX(unpacker->wanted_bytes, 1));
+
+	size_t left = ZSTD_decompressStream(unpacker->zstd, &out, &in);
 
 	if (ZSTD_isError(left))
 		return log_error(
 			-EBADMSG,
-			"%s: its compressed data is damaged after line %" PRIu64
-			" (%s); copy it again, or read what is left with: zstd -dc FILE | splat report -",
-			input->name, input->line_number, ZSTD_getErrorName(left));
+			"%s: its compressed data is damaged (%s), so the figures may be wrong or end early; copy it again",
+			input->name, ZSTD_getErrorName(left));
+	unpacker->in.pos = in.pos;
+	unpacker->wanted_bytes = left;
 	unpacker->in_frame = left;
 	unpacker->has_output = left && out.pos == out.size;
 	return (ssize_t)out.pos;
@@ -133,7 +141,7 @@ static void make_room(struct input *input)
 /* Adds at most CHUNK_BYTES to the buffer. */
 static int fill(struct input *input)
 {
-	int error = check_signals(input);
+	int error = input->error ?: check_signals(input);
 
 	if (error)
 		return error;
@@ -146,6 +154,8 @@ static int fill(struct input *input)
 	char *to = input->buffer + input->end;
 	ssize_t size = input->unpacker ? unpack_chunk(input, to) : read_chunk(input, to);
 
+	if (size < 0 && size != -EAGAIN)
+		input->error = (int)size;
 	if (size < 0)
 		return (int)size;
 	input->end += (size_t)size;
@@ -222,21 +232,37 @@ static int take_line(struct input *input, char *end, char **line, size_t *length
 	return 1;
 }
 
+/* Drops what has been read of a line that is too long. */
+static int skip_line(struct input *input, char **line, size_t *length)
+{
+	int error = input->start == input->end && !input->at_end ? fill(input) : 0;
+	char *start = input->buffer + input->start;
+	const char *end = memchr(start, '\n', input->end - input->start);
+
+	input->is_skipping = !end && !input->at_end;
+	input->start = end ? (size_t)(end + 1 - input->buffer) : input->end;
+	*line = memset(start, 0, 1);
+	*length = 0;
+	return error ?: 1;
+}
+
 int input_line(struct input *input, char **line, size_t *length)
 {
-	for (;;) {
+	while (!input->is_skipping) {
 		char *start = input->buffer + input->start;
 		size_t size = input->end - input->start;
 		char *end = memchr(start, '\n', MIN(size, FORMAT_LINE_BYTES + 1));
 
 		if (end)
 			return take_line(input, end, line, length);
-		if (size > FORMAT_LINE_BYTES)
+		if (size > FORMAT_LINE_BYTES) {
+			input->is_skipping = true;
 			return log_error(
 				-EMSGSIZE,
 				"%s: line %" PRIu64
 				" is longer than the limit of %zu KiB; it is not a trace, or is damaged there",
-				input->name, input->line_number + 1, FORMAT_LINE_BYTES / 1024);
+				input->name, ++input->line_number, FORMAT_LINE_BYTES / 1024);
+		}
 		if (input->at_end)
 			return size ? take_line(input, start + size, line, length) : 0;
 
@@ -245,6 +271,7 @@ int input_line(struct input *input, char **line, size_t *length)
 		if (error)
 			return error;
 	}
+	return skip_line(input, line, length);
 }
 
 static int copy_rest(struct input *input, int fd, const char *directory)

@@ -26,6 +26,10 @@ struct input {
 	size_t start;
 	size_t end;
 	bool at_end;
+	/* Within a line that is too long. */
+	bool is_skipping;
+	/* Nothing more can be read, for this reason. */
+	int error;
 	struct unpacker *unpacker;
 };
 
@@ -40,7 +44,8 @@ bool input_is_cut(const struct input *input);
 
 /*
  * Returns 1 and a line that may be changed, with a NUL in place of its end and trailing blanks; or
- * 0 at the end. The line is valid until the next call.
+ * 0 at the end. The line is valid until the next call. After -EMSGSIZE, for a line that is too
+ * long, reading may go on: the rest of that line comes as empty lines.
  */
 int input_line(struct input *input, char **line, size_t *length);
 /* Returns 1 once there is more to read, or 0 after timeout_ms, which may be -1. */

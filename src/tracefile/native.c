@@ -149,10 +149,27 @@ static bool parse_note(struct native *native, char *at)
 	return true;
 }
 
+/* A later splat would not give a new event a name so like an old one. */
+static bool is_one_letter_off(const struct head *head)
+{
+	for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+		const char *name = event_layouts[kind].name;
+		size_t differing = 0;
+
+		if (!name || strlen(name) != head->name_length)
+			continue;
+		for (size_t i = 0; name[i]; i++)
+			differing += name[i] != head->name[i];
+		if (differing == 1)
+			return true;
+	}
+	return false;
+}
+
 static bool skip_unknown_event(struct native *native, const struct head *head)
 {
 	if (strspn(head->name, "abcdefghijklmnopqrstuvwxyz0123456789_") != head->name_length ||
-	    head->name[head->name_length] != ':')
+	    head->name[head->name_length] != ':' || is_one_letter_off(head))
 		return false;
 	if (!native->told_unknown)
 		log_notice("%s: line %" PRIu64

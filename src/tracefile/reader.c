@@ -155,10 +155,13 @@ static int finish_foreign(struct reader *reader)
 	else if (reader->input.line_is_cut || input_is_cut(&reader->input))
 		log_notice("%s is cut at line %" PRIu64 ", so this is only what came before",
 			   reader->name, reader->input.line_number);
+	else
+		return 0;
+	feed_mark_incomplete(&reader->feed);
 	return 0;
 }
 
-static int finish_native(const struct reader *reader)
+static int finish_native(struct reader *reader)
 {
 	const struct native *native = &reader->native;
 
@@ -173,6 +176,11 @@ static int finish_native(const struct reader *reader)
 		log_notice("%s has %" PRIu64 " events but was written with %" PRIu64
 			   "; it was edited, and its figures may be wrong",
 			   reader->name, native->events, native->end.events);
+	else if (input_is_cut(&reader->input))
+		log_notice("%s is cut before its checksum, so damage would not show", reader->name);
+	else
+		return 0;
+	feed_mark_incomplete(&reader->feed);
 	return 0;
 }
 
@@ -189,6 +197,7 @@ static int finish(struct reader *reader)
 /* A last line without its end is not damaged but cut, which is told at the end. */
 static void tell_damage(struct reader *reader)
 {
+	feed_mark_incomplete(&reader->feed);
 	if (!reader->input.line_is_cut && ++reader->damaged_lines <= DAMAGED_LINES_TOLD)
 		log_notice("%s: line %" PRIu64
 			   " is damaged and left out; no wait or hold is measured across it",
@@ -234,6 +243,24 @@ static int parse_native(struct reader *reader, char *line, size_t length)
 	return 0;
 }
 
+/* Once a trace has begun, what could be read of it is still delivered. */
+static int outlive_error(struct reader *reader, int error)
+{
+	if (error == -EAGAIN || error == -EINTR ||
+	    !(reader->native.has_info || reader->foreign.has_probes))
+		return error;
+	reader->error = error;
+	feed_mark_incomplete(&reader->feed);
+	if (error == -EMSGSIZE) {
+		reader->damaged_lines++;
+		feed_lose(&reader->feed, 1);
+	} else {
+		reader->is_done = true;
+		feed_close(&reader->feed, reader->native.end.time_ns);
+	}
+	return 0;
+}
+
 int reader_step(struct reader *reader)
 {
 	char *line;
@@ -241,7 +268,7 @@ int reader_step(struct reader *reader)
 	int result = input_line(&reader->input, &line, &length);
 
 	if (result <= 0)
-		return result ?: finish(reader);
+		return result ? outlive_error(reader, result) : finish(reader);
 	if (!length)
 		return 0;
 
@@ -328,7 +355,8 @@ static int look_ahead(struct reader *reader, size_t window)
 	result = input_peek(&reader->input, LOOK_AHEAD_BYTES, timeout_ms);
 	reader->foreign.has_futex = is_ahead(&reader->input, "sys_enter_futex:") ||
 				    is_ahead(&reader->input, ": sys_futex(");
-	return result;
+	/* Any other error is met again, after the lines that come before it. */
+	return result == -EINTR ? result : 0;
 }
 
 int reader_describe(struct reader *reader, size_t window, struct stream_info *info)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Tells what kind of trace a file is, has its lines parsed into a feed, and says what is wrong with
- * it. Functions that return int give a negative errno after reporting it.
+ * Tells what kind of trace a file is, has its lines parsed into a queue, and says what is wrong
+ * with it. Functions that return int give a negative errno after reporting it.
  */
 #pragma once
 
@@ -18,7 +18,9 @@ struct reader {
 	struct native native;
 	struct foreign foreign;
 	uint64_t damaged_lines;
-	/* Every line is in the feed. */
+	/* It has been reported, and ends the run once the good events are delivered. */
+	int error;
+	/* Every line is in the queue. */
 	bool is_done;
 };
 
@@ -27,5 +29,5 @@ int reader_open(struct reader *reader, const char *path, struct names *names);
 void reader_clear(struct reader *reader);
 /* Parses one more line, or sets is_done. -EAGAIN says that a pipe has none just now. */
 int reader_step(struct reader *reader);
-/* Reads on until the feed holds more than `window` items, and says what they show. */
+/* Reads on until the queue holds more than `window` items, and says what they show. */
 int reader_describe(struct reader *reader, size_t window, struct stream_info *info);

@@ -17,10 +17,13 @@ void reorder_clear(struct reorder *reorder)
 {
 	for (size_t i = 0; i < reorder->ring_count; i++)
 		free(ring_at(reorder, i)->mapping);
-	for (size_t i = 0; i < reorder->heap_count; i++)
-		free(reorder->heap[i].mapping);
+	while (reorder->heap.count) {
+		AUTO_FREE struct item *item = heap_pop(&reorder->heap);
+
+		free(item->mapping);
+	}
 	free(reorder->ring);
-	free(reorder->heap);
+	heap_clear(&reorder->heap);
 	*reorder = (struct reorder){ 0 };
 }
 
@@ -38,44 +41,16 @@ static void ring_double(struct reorder *reorder)
 	memcpy(reorder->ring + old, reorder->ring, reorder->first * sizeof(*reorder->ring));
 }
 
-/* Returns the slot where the newest item belongs. */
-static struct item *heap_make_room(struct reorder *reorder, uint64_t key_ns)
-{
-	size_t at = reorder->heap_count++;
-	struct item *heap = reorder->heap;
-
-	if (at == reorder->heap_capacity) {
-		reorder->heap_capacity = at ? at * 2 : 64;
-		heap = reorder->heap = mem_resize(heap, reorder->heap_capacity, sizeof(*heap));
-	}
-	for (; at && key_ns < heap[(at - 1) / 2].key_ns; at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	return &heap[at];
-}
-
-static void heap_remove_top(struct reorder *reorder)
-{
-	struct item *heap = reorder->heap;
-	size_t last = --reorder->heap_count;
-	size_t at = 0;
-
-	for (size_t child; (child = 2 * at + 1) < last; at = child) {
-		child += child + 1 < last && comes_before(&heap[child + 1], &heap[child]);
-		if (!comes_before(&heap[child], &heap[last]))
-			break;
-		heap[at] = heap[child];
-	}
-	if (at != last)
-		heap[at] = heap[last];
-}
-
 void reorder_add(struct reorder *reorder, const struct item *item)
 {
 	struct item *slot;
 
 	if (reorder->ring_count &&
 	    item->key_ns < ring_at(reorder, reorder->ring_count - 1)->key_ns) {
-		slot = heap_make_room(reorder, item->key_ns);
+		slot = mem_alloc(1, sizeof(*slot));
+		heap_push(&reorder->heap,
+			  (struct heap_entry){ item->key_ns, reorder->sequence, slot });
+		reorder->has_reordered = true;
 	} else {
 		if (reorder->ring_count == reorder->capacity)
 			ring_double(reorder);
@@ -89,9 +64,10 @@ struct item *reorder_take(struct reorder *reorder)
 {
 	struct item *item = reorder->ring_count ? ring_at(reorder, 0) : NULL;
 
-	if (reorder->heap_count && (!item || comes_before(reorder->heap, item))) {
-		reorder->taken = reorder->heap[0];
-		heap_remove_top(reorder);
+	if (reorder->heap.count && (!item || comes_before(reorder->heap.entries->item, item))) {
+		AUTO_FREE struct item *top = heap_pop(&reorder->heap);
+
+		reorder->taken = *top;
 		return &reorder->taken;
 	}
 	if (item) {

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/heap.h"
 #include "tracefile/item.h"
 
 /* Zeroed is empty. */
@@ -13,9 +14,10 @@ struct reorder {
 	size_t capacity;
 	size_t first;
 	size_t ring_count;
-	struct item *heap;
-	size_t heap_capacity;
-	size_t heap_count;
+	/* Of items that it owns. */
+	struct heap heap;
+	/* Some item has come out of order. */
+	bool has_reordered;
 	uint64_t sequence;
 	struct item taken;
 };
@@ -28,5 +30,5 @@ struct item *reorder_take(struct reorder *reorder);
 
 static inline size_t reorder_count(const struct reorder *reorder)
 {
-	return reorder->ring_count + reorder->heap_count;
+	return reorder->ring_count + reorder->heap.count;
 }

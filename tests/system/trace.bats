@@ -58,13 +58,17 @@ figures() { json '{duration_ns, quality, system, processes, tasks, locks}'; }
 	head -n "$line" "$KEPT" | head -c -5 >cut.txt
 	read_json cut.txt
 	grep -q "cut.txt is cut at line $line" splat.err
-	assert_json 'lock("the_lock") | [.acquisitions, .releases, .hold.count] | is([1, 0, 0])'
+	assert_json 'lock("the_lock") | [.acquisitions, .releases, .hold.count] | is([1, 0, 0])' \
+		'.quality.incomplete'
+	grep '^#' "$KEPT" | grep -v '^# end' >header.txt
+	run -0 "$SPLAT" report header.txt
+	[[ $output == *'may have been missed'* && $output != *'No contention'* ]]
 
 	sed "${line}s/lock=0x/lock=?x/" "$KEPT" >damaged.txt
 	read_json damaged.txt
 	grep -q "damaged.txt: line $line is damaged" splat.err
 	assert_json '.quality.lost | is(1)' 'lock("the_lock") | [.acquisitions, .releases] | is([8, 7])' \
-		'lock("the_lock").hold.count < 8'
+		'lock("the_lock").hold.count < 8' '.quality.incomplete'
 	# This format has no place for the loss.
 	"$SPLAT" report --format csv damaged.txt 2>&1 >/dev/null | grep -q 'has lost 1 of'
 }

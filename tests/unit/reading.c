@@ -48,6 +48,10 @@ static void keep_event(void *context, const struct event *event)
 {
 	struct reading *reading = context;
 
+	if (event_marks_incomplete(event)) {
+		reading->is_incomplete = true;
+		return;
+	}
 	reading->events = mem_grow(reading->events, reading->count, sizeof(*event));
 	reading->events[reading->count++] = *event;
 }

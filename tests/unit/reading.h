@@ -10,6 +10,8 @@ struct reading {
 	/* NULL if it could not be created. */
 	struct source *source;
 	int error;
+	/* The event that says so is not among `events`. */
+	bool is_incomplete;
 	struct event *events;
 	size_t count;
 	/* The last mapping, with a copy of its path. */

@@ -200,6 +200,7 @@ START_TEST(damage_and_cuts_are_told)
 		   FTRACE(1, 30) "call: " UNLOCK, FTRACE(1, 40) "call: (7f00) probe=1 lock=0xa");
 	assert_contains(in.messages, "line 2 is damaged");
 	assert_contains(in.messages, "is cut at line 4");
+	ck_assert(in.is_incomplete);
 	ck_assert_uint_eq(reading_count(&in, EVENT_CALL), 2);
 	ck_assert_uint_eq(reading_find(&in, EVENT_LOST, 0)->lost.until_ns, 5000030000);
 }

@@ -217,6 +217,7 @@ START_TEST(what_is_flushed_outlives_a_kill)
 	ck_assert_uint_eq(in.count, 100000);
 	ck_assert_uint_eq(in.source->now_ns, 10 + 99999);
 	assert_contains(in.messages, "is cut");
+	ck_assert(in.is_incomplete);
 }
 
 START_TEST(a_cut_compressed_file_gives_its_start)
@@ -232,9 +233,10 @@ START_TEST(a_cut_compressed_file_gives_its_start)
 	ck_assert(in.count > 5000 && in.count < 15000);
 	ck_assert_uint_eq(in.events[in.count - 1].lock.address, (in.count - 1) * 7919);
 	assert_contains(in.messages, "is cut");
+	ck_assert(in.is_incomplete);
 }
 
-START_TEST(damaged_compressed_data_is_an_error)
+START_TEST(damaged_compressed_data_is_an_error_after_the_good_events)
 {
 	RECORDING out = record_to(scratch_file(), "trace.zst");
 	READING in;
@@ -245,6 +247,8 @@ START_TEST(damaged_compressed_data_is_an_error)
 	reading_of_fd(&in, out.fd, 0);
 	ck_assert_int_eq(in.error, -EBADMSG);
 	assert_contains(in.messages, "compressed data is damaged");
+	ck_assert_uint_eq(in.count, 100);
+	ck_assert(in.is_incomplete);
 }
 
 START_TEST(a_full_disk_is_told_once)
@@ -309,7 +313,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, mappings_keep_their_build_ids);
 	tcase_add_loop_test(tests, what_is_flushed_outlives_a_kill, 0, 2);
 	tcase_add_test(tests, a_cut_compressed_file_gives_its_start);
-	tcase_add_test(tests, damaged_compressed_data_is_an_error);
+	tcase_add_test(tests, damaged_compressed_data_is_an_error_after_the_good_events);
 	tcase_add_test(tests, a_full_disk_is_told_once);
 	tcase_add_test(tests, a_closed_pipe_is_not_told);
 	tcase_add_loop_test(tests, a_silent_pipe_gives_what_it_has_and_idles, 0, 2);

@@ -48,6 +48,7 @@ START_TEST(harmless_changes_change_nothing)
 	ck_assert_mem_eq(&in.events[0], &call, sizeof(call));
 	ck_assert_int_eq(in.events[2].op, OP_MUTEX_UNLOCK);
 	ck_assert_uint_eq(in.source->now_ns, 1000000040);
+	ck_assert(!in.is_incomplete);
 }
 
 static const char *const damaged_lines[] = {
@@ -60,6 +61,7 @@ static const char *const damaged_lines[] = {
 	AT(20) "return: sp=0xb0 result=0 site=1:\"open",
 	AT(20) "return: sp=0xb0 result=0" AT(21) "exit:",
 	AT(20) "call: op=mutex_lick lock=0xa0 sp=0xb0",
+	AT(20) "retxrn: sp=0xb0 result=0",
 	AT(20) "ret@rn: sp=0xb0 result=0",
 	" bank-8 (7) [000] 1.00000020: return: sp=0xb0 result=0",
 	" bank-8 (7) [70000] 1.000000020: return: sp=0xb0 result=0",
@@ -75,6 +77,7 @@ START_TEST(a_damaged_line_is_told_and_becomes_a_loss)
 	reading_of_text(&in, text);
 	ck_assert_int_eq(in.error, 0);
 	assert_contains(in.messages, "line 4 is damaged");
+	ck_assert(in.is_incomplete);
 	ck_assert_uint_eq(in.count, 3);
 	ck_assert_int_eq(in.events[1].kind, EVENT_LOST);
 	ck_assert_uint_eq(in.events[1].time_ns, 1000000010);
@@ -106,18 +109,21 @@ START_TEST(every_cut_gives_whole_events_and_a_warning)
 		ck_assert_int_eq(in.error, 0);
 		ck_assert_uint_eq(in.count, lines);
 		assert_contains(in.messages, "is cut");
+		ck_assert(in.is_incomplete);
 	}
 }
 
 static const struct {
 	const char *text;
 	const char *message;
+	bool is_incomplete;
 } with_notice[] = {
 	{ HEADER BODY AT(35) "future: a=1\n# end: events=4 time=2.000000000\n",
 	  "line 6: skipping \"future\"" },
-	{ HEADER BODY "# end: events=9 time=2.000000000\n", "has 3 events but was written with 9" },
+	{ HEADER BODY "# end: events=9 time=2.000000000\n", "has 3 events but was written with 9",
+	  true },
 	{ HEADER BODY END "\n" HEADER BODY END "\n", "another trace starts at line 7" },
-	{ HEADER "# frame: place=1 frames=4000000000\n" BODY END "\n", "line 3 is damaged" },
+	{ HEADER "# frame: place=1 frames=4000000000\n" BODY END "\n", "line 3 is damaged", true },
 };
 
 START_TEST(oddities_are_told_and_cost_no_event)
@@ -128,6 +134,7 @@ START_TEST(oddities_are_told_and_cost_no_event)
 	ck_assert_int_eq(in.error, 0);
 	ck_assert_uint_eq(in.count, 3);
 	assert_contains(in.messages, with_notice[_i].message);
+	ck_assert_int_eq(in.is_incomplete, with_notice[_i].is_incomplete);
 }
 
 static const struct {
@@ -173,15 +180,17 @@ START_TEST(paths_that_hold_no_trace)
 	assert_contains(endless.messages, "binary data");
 }
 
-START_TEST(a_long_line_is_refused_without_reading_it_all)
+START_TEST(a_long_line_is_an_error_that_costs_no_other_event)
 {
-	AUTO_FREE char *text = mem_printf(HEADER "%*s\n", 8 << 20, "x");
+	AUTO_FREE char *text = mem_printf(HEADER CALL "\n%*s\n" UNLOCK "\n" END "\n", 8 << 20, "x");
 	READING in;
 
 	reading_of_text(&in, text);
 	ck_assert_int_eq(in.error, -EMSGSIZE);
-	assert_contains(in.messages, "line 3 is longer than the limit of 256 KiB");
-	ck_assert_uint_lt(in.source->read_bytes, 1 << 20);
+	assert_contains(in.messages, "line 4 is longer than the limit of 256 KiB");
+	ck_assert_uint_eq(reading_count(&in, EVENT_CALL), 2);
+	ck_assert_uint_eq(reading_find(&in, EVENT_LOST, 0)->lost.until_ns, 1000000030);
+	ck_assert(in.is_incomplete);
 }
 
 START_TEST(a_missing_tool_is_named_with_its_package)
@@ -248,7 +257,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, oddities_are_told_and_cost_no_event, 0, ARRAY_SIZE(with_notice));
 	tcase_add_loop_test(tests, other_files_are_refused_by_name, 0, ARRAY_SIZE(refused));
 	tcase_add_test(tests, paths_that_hold_no_trace);
-	tcase_add_test(tests, a_long_line_is_refused_without_reading_it_all);
+	tcase_add_test(tests, a_long_line_is_an_error_that_costs_no_other_event);
 	tcase_add_test(tests, a_missing_tool_is_named_with_its_package);
 	tcase_add_loop_test(tests, the_window_sorts_stably, 0, 2);
 	tcase_add_test(tests, disorder_beyond_the_window_is_told_once);
