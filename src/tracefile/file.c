@@ -6,8 +6,8 @@
 
 #include "base/log.h"
 #include "base/mem.h"
-#include "tracefile/reader.h"
 #include "tracefile/resolver.h"
+#include "tracefile/trace_reader.h"
 
 #define READ_SLICE_NS (10 * NS_PER_MS)
 #define STEPS_PER_CLOCK 256
@@ -15,7 +15,7 @@
 
 struct file_source {
 	struct source source;
-	struct reader reader;
+	struct trace_reader reader;
 	/* NULL for splat's own format, whose events are whole. */
 	struct resolver *resolver;
 	size_t window;
@@ -46,7 +46,7 @@ static void check_order(struct file_source *file, const struct item *item)
 
 static void deliver_next(struct file_source *file, const struct event_sink *sink)
 {
-	struct item *item = reorder_take(&file->reader.feed.reorder);
+	struct item *item = reorder_take(&file->reader.queue.reorder);
 	struct event *event = &item->event;
 
 	check_order(file, item);
@@ -77,20 +77,20 @@ static int reach_end(struct file_source *file)
 /* Delivers one item or reads one line. */
 static int step(struct file_source *file, const struct event_sink *sink)
 {
-	struct reader *reader = &file->reader;
-	size_t count = reorder_count(&reader->feed.reorder);
+	struct trace_reader *reader = &file->reader;
+	size_t count = reorder_count(&reader->queue.reorder);
 
 	if (file->is_stopped)
 		return SOURCE_END;
 	if (reader->is_done && !count)
 		return reach_end(file);
 	if (count <= file->window && !reader->is_done && !file->draining) {
-		int error = reader_step(reader);
+		int error = trace_reader_step(reader);
 
 		if (error != -EAGAIN)
 			return error ?: SOURCE_BUSY;
 		/* A running splat writes in order, and what it has sent should show now. */
-		if (!count || !reader->is_native || reader->feed.reorder.has_reordered)
+		if (!count || !reader->is_native || reader->queue.reorder.has_reordered)
 			return SOURCE_IDLE;
 		file->draining = count;
 	}
@@ -130,7 +130,7 @@ static void file_destroy(struct source *source)
 	struct file_source *file = file_of(source);
 
 	resolver_destroy(file->resolver);
-	reader_clear(&file->reader);
+	trace_reader_clear(&file->reader);
 	free(file);
 }
 
@@ -145,13 +145,13 @@ int file_source_create(const struct file_config *config, struct names *names,
 		       struct source **source)
 {
 	struct file_source *file = mem_alloc(1, sizeof(*file));
-	struct reader *reader = &file->reader;
+	struct trace_reader *reader = &file->reader;
 	struct stream_info info;
-	int error = reader_open(reader, config->path, names);
+	int error = trace_reader_open(reader, config->path, names);
 
 	file->window = config->window ?: FILE_DEFAULT_WINDOW;
 	if (!error)
-		error = reader_describe(reader, file->window, &info);
+		error = trace_reader_describe(reader, file->window, &info);
 	if (error) {
 		file_destroy(&file->source);
 		return error;

@@ -124,7 +124,7 @@ static bool add_event(struct foreign *foreign, struct head *head)
 		head->pid = head->tid = 0;
 		head->is_perf = true;
 	}
-	/* Twins are found by comparing bytes, padding included. */
+	/* Duplicates are found by comparing bytes, padding included. */
 	memset(&item, 0, sizeof(item));
 	item.key_ns = item.event.time_ns = head->time_ns;
 	item.event.pid = head->pid;
@@ -139,9 +139,9 @@ static bool add_event(struct foreign *foreign, struct head *head)
 	enum parsed parsed = parse_event(foreign, head, &item);
 
 	if (parsed == PARSED_EVENT)
-		feed_add(foreign->feed, &item);
+		item_queue_add(foreign->queue, &item);
 	else if (head->time_ns)
-		feed_resume_cpu(foreign->feed, head->cpu, head->time_ns);
+		item_queue_resume_cpu(foreign->queue, head->cpu, head->time_ns);
 	return parsed != PARSED_DAMAGE;
 }
 
@@ -156,10 +156,10 @@ static void parse_comment(struct foreign *foreign, char *line)
 	foreign->has_futex |= !!scan_literal(event, "syscalls:sys_enter_futex,");
 	foreign->has_probes |= !!scan_literal(event, PROBE_GROUP ":" PROBE_CALL_EVENT ",");
 	if (scan_decimal(scan_char(scan_decimal(entries, &kept), '/'), &written) && written > kept)
-		feed_lose(foreign->feed, written - kept);
+		item_queue_lose(foreign->queue, written - kept);
 	/* After an overrun, each CPU's events begin at a time of their own. */
 	if (scan_literal(scan_u32(scan_literal(line, "##### CPU "), &cpu), " buffer started"))
-		feed_lose_on_cpu(foreign->feed, cpu, 0);
+		item_queue_lose_on_cpu(foreign->queue, cpu, 0);
 }
 
 /* "CPU:1 [LOST 12 EVENTS]" from the kernel, "CPU:1 [12 EVENTS DROPPED]" from trace-cmd. */
@@ -173,7 +173,7 @@ static bool parse_loss(struct foreign *foreign, char *line)
 	at = scan_decimal(at, &count) ?: at;
 	if (!scan_literal(scan_blanks(at), "EVENTS"))
 		return false;
-	feed_lose_on_cpu(foreign->feed, cpu, count);
+	item_queue_lose_on_cpu(foreign->queue, cpu, count);
 	return true;
 }
 

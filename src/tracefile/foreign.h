@@ -3,13 +3,13 @@
 #pragma once
 
 #include "base/map.h"
-#include "tracefile/feed.h"
 #include "tracefile/head.h"
+#include "tracefile/item_queue.h"
 
 /* Zeroed but for the first two members, it is ready. */
 struct foreign {
 	struct names *names;
-	struct feed *feed;
+	struct item_queue *queue;
 	/* From the text_id of a path to a struct mapping that has the file's build id. */
 	struct map build_ids;
 	/* The text comes straight from a tool, so a line that is no event is not a damaged one. */

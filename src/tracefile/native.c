@@ -75,8 +75,8 @@ static bool add_mapping(struct native *native, struct mapping_note *note)
 {
 	if (note->build_id && !scan_build_id((char *)note->build_id, &note->mapping))
 		return false;
-	feed_add_mapping(native->feed, native->latest_ns,
-			 owned_mapping_create(note->pid, &note->mapping));
+	item_queue_add_mapping(native->queue, native->latest_ns,
+			       owned_mapping_create(note->pid, &note->mapping));
 	return true;
 }
 
@@ -193,7 +193,7 @@ static void add_event(struct native *native, const struct head *head, const stru
 	item->event.cpu = head->cpu;
 	if (native->version == 1)
 		version1_complete_event(&native->info, &native->engine, &item->event);
-	feed_add(native->feed, item);
+	item_queue_add(native->queue, item);
 }
 
 static enum event_kind find_kind(const struct head *head)
@@ -248,6 +248,6 @@ bool native_parse(struct native *native, char *line, size_t length)
 		native->events++;
 		return true;
 	}
-	feed_lose(native->feed, 1);
+	item_queue_lose(native->queue, 1);
 	return false;
 }

@@ -3,14 +3,14 @@
 #pragma once
 
 #include "base/map.h"
-#include "tracefile/feed.h"
 #include "tracefile/input.h"
+#include "tracefile/item_queue.h"
 #include "tracefile/memo.h"
 
 /* Zeroed but for the first three members, it is ready for the line after the magic one. */
 struct native {
 	struct names *names;
-	struct feed *feed;
+	struct item_queue *queue;
 	/* For messages. */
 	const struct input *input;
 

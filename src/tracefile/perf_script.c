@@ -68,8 +68,8 @@ static enum parsed parse_mmap(struct foreign *foreign, const struct head *head)
 	/* The kernel's own code is given as process -1. */
 	if (pid > 0 && size) {
 		find_build_id(foreign, &mapping);
-		feed_add_mapping(foreign->feed, head->time_ns,
-				 owned_mapping_create((uint32_t)pid, &mapping));
+		item_queue_add_mapping(foreign->queue, head->time_ns,
+				       owned_mapping_create((uint32_t)pid, &mapping));
 	}
 	return PARSED_NOTHING;
 }
@@ -121,7 +121,7 @@ enum parsed perf_parse_record(struct foreign *foreign, const struct head *head, 
 		return parse_life(head, EVENT_EXIT, &item->event);
 	if (head_is(head, "PERF_RECORD_LOST")) {
 		scan_decimal(scan_past(head->fields, "lost "), &count);
-		feed_lose_on_cpu(foreign->feed, head->cpu, count);
+		item_queue_lose_on_cpu(foreign->queue, head->cpu, count);
 	}
 	return PARSED_NOTHING;
 }

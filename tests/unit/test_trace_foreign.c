@@ -144,7 +144,7 @@ START_TEST(perfs_records_give_processes)
 	ck_assert_str_eq(names_frame(in.names, call->lock.site)->object, "/no/a b");
 }
 
-START_TEST(twins_are_dropped_where_they_cannot_be_repeats)
+START_TEST(duplicates_are_dropped_where_they_cannot_be_repeats)
 {
 	READING exact, coarse, kernel;
 
@@ -250,7 +250,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, only_futex_waits_are_blocks, 0, ARRAY_SIZE(futex_calls));
 	tcase_add_test(tests, perfs_header_says_what_was_recorded);
 	tcase_add_test(tests, perfs_records_give_processes);
-	tcase_add_test(tests, twins_are_dropped_where_they_cannot_be_repeats);
+	tcase_add_test(tests, duplicates_are_dropped_where_they_cannot_be_repeats);
 	tcase_add_loop_test(tests, a_loss_goes_back_to_its_cpus_last_event, 0, ARRAY_SIZE(losses));
 	tcase_add_test(tests, an_overrun_is_counted);
 	tcase_add_test(tests, damage_and_cuts_are_told);

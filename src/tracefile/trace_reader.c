@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "tracefile/reader.h"
+#include "tracefile/trace_reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,7 +35,7 @@ static const struct {
 	{ "\xfe\xff", "is UTF-16 text; use: iconv -f utf-16 -t utf-8 FILE | splat report -" },
 };
 
-static int open_input(struct reader *reader, const char *path)
+static int open_input(struct trace_reader *reader, const char *path)
 {
 	bool is_stdin = strcmp(path, "-") == 0;
 	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
@@ -54,7 +54,7 @@ static int open_input(struct reader *reader, const char *path)
 	return input_begin(&reader->input);
 }
 
-static int refuse_wrong_kind(const struct reader *reader)
+static int refuse_wrong_kind(const struct trace_reader *reader)
 {
 	const struct input *input = &reader->input;
 	const char *bytes = input->buffer + input->start;
@@ -80,7 +80,7 @@ static int refuse_wrong_kind(const struct reader *reader)
 }
 
 /* Without the build ids, names only go unchecked: so no failure here is an error. */
-static void read_build_ids(struct reader *reader, const char *const *argv, int file)
+static void read_build_ids(struct trace_reader *reader, const char *const *argv, int file)
 {
 	struct input list;
 	int fd = tool_start(&reader->tool, argv, file);
@@ -101,7 +101,7 @@ static void read_build_ids(struct reader *reader, const char *const *argv, int f
 	tool_stop(&reader->tool);
 }
 
-static int convert(struct reader *reader, const struct converter *converter)
+static int convert(struct trace_reader *reader, const struct converter *converter)
 {
 	const char *program = converter->script[0];
 	AUTO_CLOSE int file = input_as_file(&reader->input);
@@ -126,7 +126,7 @@ static int convert(struct reader *reader, const struct converter *converter)
 	return 0;
 }
 
-static int refuse_without_probes(const struct reader *reader)
+static int refuse_without_probes(const struct trace_reader *reader)
 {
 	if (!reader->foreign.has_events && reader->foreign.is_from_tool)
 		return log_error(-ENODATA, "%s has no events, or is cut; record it again",
@@ -140,7 +140,7 @@ static int refuse_without_probes(const struct reader *reader)
 		reader->name);
 }
 
-static int finish_foreign(struct reader *reader)
+static int finish_foreign(struct trace_reader *reader)
 {
 	AUTO_FREE char *failure = tool_finish(&reader->tool);
 
@@ -157,11 +157,11 @@ static int finish_foreign(struct reader *reader)
 			   reader->name, reader->input.line_number);
 	else
 		return 0;
-	feed_mark_incomplete(&reader->feed);
+	item_queue_mark_incomplete(&reader->queue);
 	return 0;
 }
 
-static int finish_native(struct reader *reader)
+static int finish_native(struct trace_reader *reader)
 {
 	const struct native *native = &reader->native;
 
@@ -180,14 +180,14 @@ static int finish_native(struct reader *reader)
 		log_notice("%s is cut before its checksum, so damage would not show", reader->name);
 	else
 		return 0;
-	feed_mark_incomplete(&reader->feed);
+	item_queue_mark_incomplete(&reader->queue);
 	return 0;
 }
 
-static int finish(struct reader *reader)
+static int finish(struct trace_reader *reader)
 {
 	reader->is_done = true;
-	feed_close(&reader->feed, reader->native.end.time_ns);
+	item_queue_close(&reader->queue, reader->native.end.time_ns);
 	if (reader->damaged_lines > DAMAGED_LINES_TOLD)
 		log_notice("%s has %" PRIu64 " damaged lines in all", reader->name,
 			   reader->damaged_lines);
@@ -195,16 +195,16 @@ static int finish(struct reader *reader)
 }
 
 /* A last line without its end is not damaged but cut, which is told at the end. */
-static void tell_damage(struct reader *reader)
+static void tell_damage(struct trace_reader *reader)
 {
-	feed_mark_incomplete(&reader->feed);
+	item_queue_mark_incomplete(&reader->queue);
 	if (!reader->input.line_is_cut && ++reader->damaged_lines <= DAMAGED_LINES_TOLD)
 		log_notice("%s: line %" PRIu64
 			   " is damaged and left out; no wait or hold is measured across it",
 			   reader->name, reader->input.line_number);
 }
 
-static int parse_magic(struct reader *reader, char *version_text)
+static int parse_magic(struct trace_reader *reader, char *version_text)
 {
 	uint64_t version = 0;
 	const char *end = scan_decimal(version_text, &version);
@@ -227,7 +227,7 @@ static int parse_magic(struct reader *reader, char *version_text)
 	return 0;
 }
 
-static int parse_native(struct reader *reader, char *line, size_t length)
+static int parse_native(struct trace_reader *reader, char *line, size_t length)
 {
 	bool is_whole = native_parse(&reader->native, line, length);
 
@@ -244,24 +244,24 @@ static int parse_native(struct reader *reader, char *line, size_t length)
 }
 
 /* Once a trace has begun, what could be read of it is still delivered. */
-static int outlive_error(struct reader *reader, int error)
+static int outlive_error(struct trace_reader *reader, int error)
 {
 	if (error == -EAGAIN || error == -EINTR ||
 	    !(reader->native.has_info || reader->foreign.has_probes))
 		return error;
 	reader->error = error;
-	feed_mark_incomplete(&reader->feed);
+	item_queue_mark_incomplete(&reader->queue);
 	if (error == -EMSGSIZE) {
 		reader->damaged_lines++;
-		feed_lose(&reader->feed, 1);
+		item_queue_lose(&reader->queue, 1);
 	} else {
 		reader->is_done = true;
-		feed_close(&reader->feed, reader->native.end.time_ns);
+		item_queue_close(&reader->queue, reader->native.end.time_ns);
 	}
 	return 0;
 }
 
-int reader_step(struct reader *reader)
+int trace_reader_step(struct trace_reader *reader)
 {
 	char *line;
 	size_t length;
@@ -281,22 +281,22 @@ int reader_step(struct reader *reader)
 		return parse_native(reader, line, length);
 	if (!foreign_parse(&reader->foreign, line, length)) {
 		tell_damage(reader);
-		feed_lose(&reader->feed, !reader->input.line_is_cut);
+		item_queue_lose(&reader->queue, !reader->input.line_is_cut);
 	}
 	return 0;
 }
 
 /* Returns 1 after a step, or 0 after a silence of timeout_ms. */
-static int step_or_wait(struct reader *reader, int timeout_ms)
+static int step_or_wait(struct trace_reader *reader, int timeout_ms)
 {
-	int error = reader_step(reader);
+	int error = trace_reader_step(reader);
 
 	if (error == -EAGAIN)
 		return input_wait(&reader->input, timeout_ms);
 	return error ?: 1;
 }
 
-static int read_preamble(struct reader *reader)
+static int read_preamble(struct trace_reader *reader)
 {
 	while (!reader->is_done && !reader->native.has_info && !reader->foreign.has_events) {
 		int result = step_or_wait(reader, -1);
@@ -309,10 +309,10 @@ static int read_preamble(struct reader *reader)
 	return 0;
 }
 
-int reader_open(struct reader *reader, const char *path, struct names *names)
+int trace_reader_open(struct trace_reader *reader, const char *path, struct names *names)
 {
 	reader->native.names = reader->foreign.names = names;
-	reader->native.feed = reader->foreign.feed = &reader->feed;
+	reader->native.queue = reader->foreign.queue = &reader->queue;
 	reader->native.input = &reader->input;
 
 	int error = open_input(reader, path);
@@ -326,11 +326,11 @@ int reader_open(struct reader *reader, const char *path, struct names *names)
 	return error ?: read_preamble(reader);
 }
 
-void reader_clear(struct reader *reader)
+void trace_reader_clear(struct trace_reader *reader)
 {
 	tool_stop(&reader->tool);
 	input_clear(&reader->input);
-	reorder_clear(&reader->feed.reorder);
+	reorder_clear(&reader->queue.reorder);
 	native_clear(&reader->native);
 	foreign_clear(&reader->foreign);
 	free(reader->name);
@@ -341,14 +341,14 @@ static bool is_ahead(const struct input *input, const char *text)
 	return memmem(input->buffer + input->start, input->end - input->start, text, strlen(text));
 }
 
-static int look_ahead(struct reader *reader, size_t window)
+static int look_ahead(struct trace_reader *reader, size_t window)
 {
 	int timeout_ms = reader->foreign.is_from_tool ? -1 : SILENCE_MS;
 	int result = 1;
 
 	while (result > 0 && !reader->is_done &&
-	       reorder_count(&reader->feed.reorder) <=
-		       (reader->feed.first_ns ? window : MAX(window, MAX_TIMELESS_ITEMS)))
+	       reorder_count(&reader->queue.reorder) <=
+		       (reader->queue.first_ns ? window : MAX(window, MAX_TIMELESS_ITEMS)))
 		result = step_or_wait(reader, timeout_ms);
 	if (result <= 0 || reader->is_done || reader->foreign.has_futex)
 		return MIN(result, 0);
@@ -359,7 +359,7 @@ static int look_ahead(struct reader *reader, size_t window)
 	return result == -EINTR ? result : 0;
 }
 
-int reader_describe(struct reader *reader, size_t window, struct stream_info *info)
+int trace_reader_describe(struct trace_reader *reader, size_t window, struct stream_info *info)
 {
 	if (reader->is_native) {
 		*info = reader->native.info;
@@ -370,7 +370,7 @@ int reader_describe(struct reader *reader, size_t window, struct stream_info *in
 
 	*info = (struct stream_info){
 		.engine = ENGINE_UPROBE,
-		.start_ns = reader->feed.first_ns,
+		.start_ns = reader->queue.first_ns,
 		.types = LOCK_TYPES_ALL,
 		.has_counts = true,
 		.has_blocks = reader->foreign.has_futex,

@@ -9,11 +9,11 @@
 #include "tracefile/native.h"
 #include "tracefile/tool.h"
 
-struct reader {
+struct trace_reader {
 	char *name;
 	struct input input;
 	struct tool tool;
-	struct feed feed;
+	struct item_queue queue;
 	bool is_native;
 	struct native native;
 	struct foreign foreign;
@@ -25,9 +25,9 @@ struct reader {
 };
 
 /* Starts from a zeroed struct, and reads until the kind is known. Clear it even on failure. */
-int reader_open(struct reader *reader, const char *path, struct names *names);
-void reader_clear(struct reader *reader);
+int trace_reader_open(struct trace_reader *reader, const char *path, struct names *names);
+void trace_reader_clear(struct trace_reader *reader);
 /* Parses one more line, or sets is_done. -EAGAIN says that a pipe has none just now. */
-int reader_step(struct reader *reader);
+int trace_reader_step(struct trace_reader *reader);
 /* Reads on until the queue holds more than `window` items, and says what they show. */
-int reader_describe(struct reader *reader, size_t window, struct stream_info *info);
+int trace_reader_describe(struct trace_reader *reader, size_t window, struct stream_info *info);
