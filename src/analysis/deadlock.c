@@ -10,10 +10,10 @@
 
 /* A waiting task. */
 struct node {
-	const struct presence *wait;
+	const struct open_span *wait;
 	/* The next hold of its lock to follow, and the one last followed. */
 	const struct edge *next_edge;
-	const struct presence *through;
+	const struct open_span *through;
 	struct node *from;
 	enum {
 		NODE_NEW,
@@ -23,7 +23,7 @@ struct node {
 };
 
 struct edge {
-	const struct presence *hold;
+	const struct open_span *hold;
 	const struct edge *next;
 };
 
@@ -37,7 +37,7 @@ struct graph {
 	struct map writers;
 };
 
-uint64_t deadlock_due_ns(const struct presence *wait)
+uint64_t deadlock_due_ns(const struct open_span *wait)
 {
 	if (wait->is_hold || wait->is_timed || wait->passed_around ||
 	    !lock_type_has_holder(wait->lock->type))
@@ -45,24 +45,24 @@ uint64_t deadlock_due_ns(const struct presence *wait)
 	return wait->since_ns + (wait->is_relock ? RELOCK_SETTLE_NS : SETTLE_NS);
 }
 
-static void graph_build(struct graph *graph, const struct presence *presences, size_t count,
+static void graph_build(struct graph *graph, const struct open_span *spans, size_t count,
 			uint64_t now_ns)
 {
 	graph->nodes = mem_alloc(count, sizeof(*graph->nodes));
 	graph->edges = mem_alloc(count, sizeof(*graph->edges));
 	for (size_t i = 0; i < count; i++) {
-		if (deadlock_due_ns(&presences[i]) > now_ns)
+		if (deadlock_due_ns(&spans[i]) > now_ns)
 			continue;
 
 		struct node *node = &graph->nodes[graph->node_count++];
 
-		node->wait = &presences[i];
+		node->wait = &spans[i];
 		map_put(&graph->by_tid, node->wait->task.tid, 0, node);
 		if (!node->wait->is_read)
 			map_put(&graph->writers, node->wait->lock->id, 0, node);
 	}
 	for (size_t i = 0; i < count; i++) {
-		const struct presence *hold = &presences[i];
+		const struct open_span *hold = &spans[i];
 
 		if (!hold->is_hold || hold->exited || !map_get(&graph->by_tid, hold->task.tid, 0))
 			continue;
@@ -82,8 +82,8 @@ static void graph_clear(struct graph *graph)
 }
 
 /* A reader waits for other readers only by way of a writer that is queued between them. */
-static bool keeps_out(const struct graph *graph, const struct presence *hold,
-		      const struct presence *wait)
+static bool keeps_out(const struct graph *graph, const struct open_span *hold,
+		      const struct open_span *wait)
 {
 	return !hold->is_read || !wait->is_read || map_get(&graph->writers, wait->lock->id, 0);
 }
@@ -146,12 +146,12 @@ static struct explanation *explain_cycle(struct model *model, const struct graph
 					 const struct node *first)
 {
 	struct explanation *explanation =
-		explanation_create(TRIGGER_DEADLOCK, record_of_presence(model, first->wait));
+		explanation_create(TRIGGER_DEADLOCK, record_of_open_span(model, first->wait));
 	const struct node *node = first;
 	size_t length = 0;
 
 	do {
-		const struct presence *wait = node->wait;
+		const struct open_span *wait = node->wait;
 
 		explanation->cycle =
 			mem_grow(explanation->cycle, length, sizeof(struct cycle_link));
@@ -169,13 +169,12 @@ static struct explanation *explain_cycle(struct model *model, const struct graph
 	return explanation;
 }
 
-struct explanation *deadlock_find(struct model *model, const struct presence *presences,
-				  size_t count)
+struct explanation *deadlock_find(struct model *model, const struct open_span *spans, size_t count)
 {
 	struct explanation *explanation = NULL;
 	struct graph graph = { 0 };
 
-	graph_build(&graph, presences, count, model_now_ns(model));
+	graph_build(&graph, spans, count, model_now_ns(model));
 	for (size_t i = 0; i < graph.node_count && !explanation; i++) {
 		struct node *found =
 			graph.nodes[i].state == NODE_NEW ? search(&graph, &graph.nodes[i]) : NULL;

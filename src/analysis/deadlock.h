@@ -8,8 +8,7 @@
  * When a wait has lasted long enough to count in a cycle, or UNKNOWN if it never will. Until then
  * the graph may only be a moment behind the program.
  */
-uint64_t deadlock_due_ns(const struct presence *wait);
+uint64_t deadlock_due_ns(const struct open_span *wait);
 
-/* Explains a cycle among the presences' waits that are due, or returns NULL. */
-struct explanation *deadlock_find(struct model *model, const struct presence *presences,
-				  size_t count);
+/* Explains a cycle among the open spans' waits that are due, or returns NULL. */
+struct explanation *deadlock_find(struct model *model, const struct open_span *spans, size_t count);

@@ -49,10 +49,9 @@ static uint64_t task_key(uint32_t tid, bool is_hold)
 	return (uint64_t)tid << 1 | is_hold;
 }
 
-static bool was_reported(const struct watch *watch, const struct presence *presence)
+static bool was_reported(const struct watch *watch, const struct open_span *span)
 {
-	return map_get(&watch->reported, task_key(presence->task.tid, presence->is_hold),
-		       presence->since_ns);
+	return map_get(&watch->reported, task_key(span->task.tid, span->is_hold), span->since_ns);
 }
 
 static void set_graced(struct watch *watch, struct record *record)
@@ -108,59 +107,56 @@ void watch_on_span(struct watch *watch, const struct span *span)
 }
 
 /* When something under way becomes a hit, or UNKNOWN. */
-static uint64_t threshold_due_ns(const struct watch *watch, const struct presence *presence,
+static uint64_t threshold_due_ns(const struct watch *watch, const struct open_span *span,
 				 uint64_t grace_ns)
 {
-	uint64_t limit_ns = threshold_ns(watch, presence->is_hold);
+	uint64_t limit_ns = threshold_ns(watch, span->is_hold);
 
-	if (limit_ns == UNKNOWN || !presence->selected || !presence->since_ns ||
-	    was_reported(watch, presence))
+	if (limit_ns == UNKNOWN || !span->selected || !span->since_ns || was_reported(watch, span))
 		return UNKNOWN;
-	return presence->since_ns + limit_ns + grace_ns;
+	return span->since_ns + limit_ns + grace_ns;
 }
 
-static bool is_in_cycle(const struct explanation *deadlock, const struct presence *presence)
+static bool is_in_cycle(const struct explanation *deadlock, const struct open_span *span)
 {
 	for (size_t i = 0; i < deadlock->cycle_length; i++) {
-		if (deadlock->cycle[i].task.tid == presence->task.tid)
+		if (deadlock->cycle[i].task.tid == span->task.tid)
 			return true;
 	}
 	return false;
 }
 
-static void look_for_deadlock(struct watch *watch, struct presence *presences, size_t count)
+static void look_for_deadlock(struct watch *watch, struct open_span *spans, size_t count)
 {
 	bool any_due = false;
 
 	for (size_t i = 0; i < count; i++) {
 		/* The search passes over cycles that have no counted wait. */
-		if (!presences[i].is_hold && was_reported(watch, &presences[i]))
-			presences[i].selected = false;
-		any_due |= presences[i].selected &&
-			   deadlock_due_ns(&presences[i]) <= model_now_ns(watch->model);
+		if (!spans[i].is_hold && was_reported(watch, &spans[i]))
+			spans[i].selected = false;
+		any_due |= spans[i].selected &&
+			   deadlock_due_ns(&spans[i]) <= model_now_ns(watch->model);
 	}
 
-	struct explanation *deadlock =
-		any_due ? deadlock_find(watch->model, presences, count) : NULL;
+	struct explanation *deadlock = any_due ? deadlock_find(watch->model, spans, count) : NULL;
 
 	if (!deadlock)
 		return;
 	for (size_t i = 0; i < count; i++) {
-		const struct presence *presence = &presences[i];
+		const struct open_span *span = &spans[i];
 
-		if (is_in_cycle(deadlock, presence))
-			note_reported(watch, presence->task.tid, presence->is_hold,
-				      presence->since_ns);
+		if (is_in_cycle(deadlock, span))
+			note_reported(watch, span->task.tid, span->is_hold, span->since_ns);
 	}
 	set_hit(watch, deadlock, 0);
 }
 
 /* NULL if, with the probes' cost taken off, it is not over the threshold after all. */
-static struct record *record_if_over(struct watch *watch, const struct presence *presence)
+static struct record *record_if_over(struct watch *watch, const struct open_span *span)
 {
-	struct record *record = record_of_presence(watch->model, presence);
+	struct record *record = record_of_open_span(watch->model, span);
 
-	if (record->duration_ns > threshold_ns(watch, presence->is_hold))
+	if (record->duration_ns > threshold_ns(watch, span->is_hold))
 		return record;
 	record_destroy(record);
 	return NULL;
@@ -173,18 +169,18 @@ static void report_unfinished(struct watch *watch, struct record *record)
 }
 
 /* Returns when the next one is due. */
-static uint64_t look_for_overdue(struct watch *watch, const struct presence *presences,
-				 size_t count, uint64_t grace_ns)
+static uint64_t look_for_overdue(struct watch *watch, const struct open_span *spans, size_t count,
+				 uint64_t grace_ns)
 {
 	uint64_t now_ns = model_now_ns(watch->model);
-	const struct presence *overdue = NULL;
+	const struct open_span *overdue = NULL;
 	uint64_t next_ns = UNKNOWN;
 
 	for (size_t i = 0; i < count; i++) {
-		uint64_t due_ns = threshold_due_ns(watch, &presences[i], grace_ns);
+		uint64_t due_ns = threshold_due_ns(watch, &spans[i], grace_ns);
 
-		if (due_ns <= now_ns && (!overdue || presences[i].since_ns < overdue->since_ns))
-			overdue = &presences[i];
+		if (due_ns <= now_ns && (!overdue || spans[i].since_ns < overdue->since_ns))
+			overdue = &spans[i];
 		next_ns = MIN(next_ns, due_ns > now_ns ? due_ns : UNKNOWN);
 	}
 
@@ -199,14 +195,14 @@ static uint64_t look_for_overdue(struct watch *watch, const struct presence *pre
 }
 
 /* Keeps `graced` current. Returns when to look again for that. */
-static uint64_t follow_graced(struct watch *watch, const struct presence *presences, size_t count)
+static uint64_t follow_graced(struct watch *watch, const struct open_span *spans, size_t count)
 {
 	uint64_t now_ns = model_now_ns(watch->model);
-	const struct presence *oldest = NULL;
+	const struct open_span *oldest = NULL;
 
 	if (watch->graced_gaps != model_gaps(watch->model))
 		set_graced(watch, NULL);
-	for (const struct presence *wait = presences; wait < presences + count; wait++) {
+	for (const struct open_span *wait = spans; wait < spans + count; wait++) {
 		if (!wait->is_hold && !wait->is_awake &&
 		    threshold_due_ns(watch, wait, 0) != UNKNOWN &&
 		    (!oldest || wait->since_ns < oldest->since_ns))
@@ -236,18 +232,18 @@ static void end_grace(struct watch *watch, uint64_t grace_ns)
 /* Returns when to look again if no event comes. */
 static uint64_t look(struct watch *watch, uint64_t grace_ns)
 {
-	AUTO_FREE struct presence *presences = NULL;
-	size_t count = record_presences(watch->model, 0, &presences);
+	AUTO_FREE struct open_span *spans = NULL;
+	size_t count = open_spans_list(watch->model, 0, &spans);
 	uint64_t now_ns = model_now_ns(watch->model);
 
-	look_for_deadlock(watch, presences, count);
+	look_for_deadlock(watch, spans, count);
 
-	uint64_t next_ns = look_for_overdue(watch, presences, count, grace_ns);
-	uint64_t graced_ns = follow_graced(watch, presences, count);
+	uint64_t next_ns = look_for_overdue(watch, spans, count, grace_ns);
+	uint64_t graced_ns = follow_graced(watch, spans, count);
 
 	end_grace(watch, grace_ns);
 	for (size_t i = 0; i < count; i++) {
-		uint64_t cycle_ns = deadlock_due_ns(&presences[i]);
+		uint64_t cycle_ns = deadlock_due_ns(&spans[i]);
 
 		next_ns = MIN(next_ns, cycle_ns > now_ns ? cycle_ns : UNKNOWN);
 	}

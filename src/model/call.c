@@ -77,7 +77,7 @@ static void assume_holder(struct model *model, const struct call *call)
 
 static void call_wait(struct model *model, struct call *call)
 {
-	if (call->waiting || call->doubtful || !call->lock)
+	if (call->state != CALL_TRYING || !call->lock)
 		return;
 	if (call->queued)
 		assume_holder(model, call);
@@ -100,7 +100,7 @@ static void attempt_begin(struct model *model, struct call *call, const struct e
 		if (op->is_try)
 			cell_count(model, lock, call->cell, COUNT_TRIES);
 	}
-	if (op->is_try || call->doubtful || !lock_type_has_holder(op->type))
+	if (op->is_try || call->state == CALL_DOUBTFUL || !lock_type_has_holder(op->type))
 		return;
 	queue_join(call);
 	if (!waits_silently(model, call))
@@ -108,7 +108,7 @@ static void attempt_begin(struct model *model, struct call *call, const struct e
 	assume_holder(model, call);
 	if (is_kept_out(call)) {
 		wait_begin(model, call);
-		call->asleep = true;
+		call_set_waiting(call, CALL_ASLEEP, model->now_ns);
 	}
 }
 
@@ -116,15 +116,18 @@ static void attempt_begin(struct model *model, struct call *call, const struct e
 static void retake_begin(struct model *model, struct call *retake, const struct event *event)
 {
 	hold_settle_release(model, retake);
-	retake->dormant = false;
+	retake->retake = RETAKE_BEGUN;
 	retake->start_ns = model->now_ns;
 	retake->owner = 0;
 	retake->flags &= (uint16_t)~EVENT_LOCK_TAKEN;
 	/* It begins anew, so a gap during the sleep does not matter if it is surely the same call.
 	 */
-	retake->doubtful = model->doubtful || (retake->doubtful && event->kind != EVENT_BLOCK);
+	if (model->doubtful)
+		retake->state = CALL_DOUBTFUL;
+	else if (event->kind == EVENT_BLOCK)
+		retake->state = CALL_TRYING;
 	retake->outer->end_ns = model->now_ns;
-	retake->outer->asleep = false;
+	call_set_waiting(retake->outer, CALL_AWAKE, 0);
 	attempt_begin(model, retake, event);
 }
 
@@ -165,16 +168,16 @@ static void attempt_end(struct model *model, struct thread *thread, int32_t resu
 		call_pop(model, thread->calls);
 		return;
 	}
-	if (call->cell && !call->unseen)
+	if (call->cell && call->sight != SEEN_UNDER_WAY)
 		cell_count(model, call->lock, call->cell,
 			   acquired ? COUNT_ACQUISITIONS : COUNT_FAILURES);
-	model->quality.unpaired += call->cell && (call->doubtful || call->unseen);
-	if (!call->waiting && !call->doubtful && waits_silently(model, call) &&
+	model->quality.unpaired += call_is_unpaired(call);
+	if (call->state == CALL_TRYING && waits_silently(model, call) &&
 	    must_have_waited(call, result))
 		wait_begin(model, call);
-	call->owner_died = result == EOWNERDEAD;
+	call->result = result;
 	/* A call that is refused at once has not waited, whoever holds the lock. */
-	if (call->waiting && result != EDEADLK && result != EINVAL)
+	if (call_is_waiting(call) && result != EDEADLK && result != EINVAL)
 		wait_end(model, call, acquired);
 	queue_leave(call);
 	if (acquired && lock_type_has_holder(call->lock->info.type))
@@ -187,11 +190,11 @@ static void condition_end(struct model *model, struct thread *thread, const stru
 	struct call *retake = thread->calls;
 	int32_t result = event->lock.result;
 
-	if (retake->dormant && (result == EINVAL || result == EPERM)) {
+	if (call_is_dormant(retake) && (result == EINVAL || result == EPERM)) {
 		hold_undo_release(model, retake);
 		call_pop(model, thread->calls);
 	} else {
-		if (retake->dormant)
+		if (call_is_dormant(retake))
 			retake_begin(model, retake, event);
 		attempt_end(model, thread, result == ETIMEDOUT ? 0 : result);
 	}
@@ -207,8 +210,7 @@ static void condition_begin(struct model *model, struct thread *thread, const st
 
 	retake->op = OP_MUTEX_LOCK;
 	retake->address = args->mutex;
-	retake->is_retake = true;
-	retake->dormant = true;
+	retake->retake = RETAKE_DORMANT;
 	hold_release_for_wait(model, retake, event);
 }
 
@@ -221,7 +223,7 @@ static void condition_cancelled(struct model *model, struct thread *thread,
 {
 	struct call *retake = thread->calls;
 
-	if (retake->dormant)
+	if (call_is_dormant(retake))
 		retake_begin(model, retake, event);
 	call_doubt(model, retake);
 	attempt_end(model, thread, 0);
@@ -233,11 +235,11 @@ static void drop_dead_calls(struct model *model, struct thread *thread, const st
 {
 	unsigned int depth = 0;
 
-	if (thread->calls->is_retake && event->op == OP_MUTEX_UNLOCK &&
+	if (thread->calls->retake != RETAKE_NONE && event->op == OP_MUTEX_UNLOCK &&
 	    thread->calls->address == event->lock.address)
 		condition_cancelled(model, thread, event);
 	for (struct call *call = thread->calls; call; call = call->outer) {
-		call->asleep = false;
+		call_set_waiting(call, CALL_AWAKE, 0);
 		depth++;
 	}
 	/*
@@ -246,7 +248,7 @@ static void drop_dead_calls(struct model *model, struct thread *thread, const st
 	 * harms nothing.
 	 */
 	for (const struct call *call = thread->calls; call; call = call->outer) {
-		if (call->sp != event->lock.sp && !call->only_wait &&
+		if (call->sp != event->lock.sp && call->sight == SEEN_WHOLE &&
 		    (depth < CALL_DEPTH_MAX || call->outer))
 			continue;
 
@@ -266,12 +268,12 @@ static void on_try(struct model *model, struct thread *thread, const struct even
 
 	call->flags |= EVENT_SPIN_TRY;
 	if (!(event->flags & EVENT_LOCK_TAKEN)) {
-		call->ended_cheaply = true;
+		call->flags |= EVENT_CHEAP;
 		attempt_end(model, thread, 0);
 		return;
 	}
 	call_wait(model, call);
-	call->asleep = true;
+	call_set_waiting(call, CALL_ASLEEP, model->now_ns);
 }
 
 /* A spinlock is tried until it is had; a mutex once, but maybe after a probe at its call's start.
@@ -280,8 +282,8 @@ static bool continues_call(const struct thread *thread, const struct event *even
 {
 	const struct call *call = thread->calls;
 
-	if (!(event->flags & EVENT_SPIN_TRY) || !call || call->only_wait || call->is_retake ||
-	    call->op != event->op || call->sp != event->lock.sp ||
+	if (!(event->flags & EVENT_SPIN_TRY) || !call || call->sight != SEEN_WHOLE ||
+	    call->retake != RETAKE_NONE || call->op != event->op || call->sp != event->lock.sp ||
 	    call->address != event->lock.address)
 		return false;
 	return call->op == OP_SPIN_LOCK || !(call->flags & EVENT_SPIN_TRY);
@@ -328,7 +330,7 @@ void call_on_return(struct model *model, const struct event *event)
 	const struct call *call = thread->calls;
 
 	note_hit(model, thread, event);
-	while (call && call->sp != event->lock.sp && !call->unseen)
+	while (call && call->sp != event->lock.sp && call->sight != SEEN_UNDER_WAY)
 		call = call->outer;
 	if (!call) {
 		model->quality.unpaired +=
@@ -337,8 +339,8 @@ void call_on_return(struct model *model, const struct event *event)
 	}
 	while (thread->calls != call)
 		call_abandon(model, thread->calls);
-	thread->calls->ended_cheaply = event->flags & EVENT_CHEAP;
-	if (call->is_retake)
+	thread->calls->flags |= event->flags & EVENT_CHEAP;
+	if (call->retake != RETAKE_NONE)
 		condition_end(model, thread, event);
 	else
 		attempt_end(model, thread, event->lock.result);
@@ -359,12 +361,12 @@ void call_on_block(struct model *model, const struct event *event)
 	if (!call)
 		return;
 	hold_settle_release(model, thread->calls);
-	if (call->dormant)
+	if (call_is_dormant(call))
 		retake_begin(model, call, event);
 	if (model->doubtful)
 		call_doubt(model, call);
 	call_wait(model, call);
-	call->asleep = true;
+	call_set_waiting(call, CALL_ASLEEP, model->now_ns);
 	timeline_update(model, thread);
 }
 
@@ -372,11 +374,8 @@ void call_on_unblock(struct model *model, const struct event *event)
 {
 	struct thread *thread = map_get(&model->threads, event->tid, 0);
 
-	for (struct call *call = thread ? thread->calls : NULL; call; call = call->outer) {
-		if (call->asleep)
-			call->woke_ns = model->now_ns;
-		call->asleep = false;
-	}
+	for (struct call *call = thread ? thread->calls : NULL; call; call = call->outer)
+		call_set_waiting(call, CALL_AWAKE, model->now_ns);
 	/* No return is traced for a call that began before the probes were in place. */
 	if (thread)
 		sparse_end_unseen_wait(model, thread, event);
@@ -386,7 +385,7 @@ static void on_wait_stack(struct thread *thread, stack_id stack)
 {
 	for (struct call *call = thread->calls; call; call = call->outer) {
 		call->stack = stack;
-		if (!call->is_retake)
+		if (call->retake == RETAKE_NONE)
 			break;
 	}
 	timeline_set_stack(thread, CAUSE_LOCK, stack);

@@ -10,9 +10,8 @@
 #define STACKS_MAX 256
 /* A histogram's word, with its part of the array's spare room. */
 #define WORD_BYTES 12
-#define TWIN_MASK 0x3fffffff
 
-static uint64_t cell_key(const struct task *task, place_id site, bool is_read)
+uint64_t cell_key(const struct task *task, place_id site, bool is_read)
 {
 	return task->info.id << 33 | (uint64_t)site << 1 | is_read;
 }
@@ -58,25 +57,6 @@ struct cell *cell_use(struct model *model, struct lock *lock, struct task *task,
 			cell_index(model, lock, each);
 	}
 	return cell;
-}
-
-struct cell *cell_twin(struct model *model, struct lock *lock, struct cell *cell)
-{
-	struct interval *interval = &model->this_interval;
-
-	if (!model->config.keep_recent)
-		return NULL;
-	if (cell->twin >= interval->count || interval->twins[cell->twin].original != cell) {
-		interval->twins = mem_grow(interval->twins, interval->count, sizeof(struct twin));
-		cell->twin = interval->count & TWIN_MASK;
-		interval->twins[interval->count++] = (struct twin){
-			.lock = lock,
-			.original = cell,
-			.cell = { .task = cell->task, .site = cell->site, .is_read = cell->is_read }
-		};
-	}
-	interval->twins[cell->twin].cell.counted = cell->counted;
-	return &interval->twins[cell->twin].cell;
 }
 
 static struct cell_waits *waits_of(struct model *model, struct cell *cell)
@@ -126,7 +106,7 @@ void cell_add_hold(struct model *model, struct lock *lock, struct cell *cell, ui
 {
 	add_time(model, &cell->hold, ns);
 	if (model->config.keep_recent)
-		add_time(model, &cell_twin(model, lock, cell)->hold, ns);
+		add_time(model, &cell_recent(model, lock, cell)->hold, ns);
 }
 
 static void add_wait(struct model *model, struct cell *cell, const struct wait_sum *wait)
@@ -148,7 +128,7 @@ void cell_add_wait(struct model *model, struct lock *lock, struct cell *cell,
 		   const struct wait_sum *wait)
 {
 	add_wait(model, cell, wait);
-	add_wait(model, cell_twin(model, lock, cell), wait);
+	add_wait(model, cell_recent(model, lock, cell), wait);
 	add_stack(model, &cell->waits->waiting_stacks,
 		  (struct stack_sum){ wait->stack, 1, wait->ns });
 }
@@ -156,13 +136,13 @@ void cell_add_wait(struct model *model, struct lock *lock, struct cell *cell,
 void cell_add_caused(struct model *model, struct lock *lock, struct cell *cell, uint64_t ns)
 {
 	struct cell_waits *waits = waits_of(model, cell);
-	struct cell *twin = cell_twin(model, lock, cell);
+	struct cell *recent = cell_recent(model, lock, cell);
 
 	waits->caused_ns += ns;
 	waits->caused_count += waits->last_blamed != model->waits_ended;
 	waits->last_blamed = model->waits_ended;
-	if (twin)
-		waits_of(model, twin)->caused_ns += ns;
+	if (recent)
+		waits_of(model, recent)->caused_ns += ns;
 }
 
 void cell_add_holding_stack(struct model *model, struct cell *cell, stack_id stack, uint64_t weight)
@@ -190,7 +170,7 @@ void cell_add_sums(struct model *model, struct lock *lock, struct cell *cell,
 		   const struct stats *sums)
 {
 	add_sums(model, cell, sums);
-	add_sums(model, cell_twin(model, lock, cell), sums);
+	add_sums(model, cell_recent(model, lock, cell), sums);
 }
 
 static void merge_stacks(struct model *model, struct stack_sums *into,
@@ -267,63 +247,4 @@ struct stats cell_stats(const struct cell *cell)
 		.wait = cell->waits ? cell->waits->wait : (struct times){ 0 },
 		.hold = cell->hold,
 	};
-}
-
-const struct twin *interval_first(const struct interval *interval, const struct lock *lock)
-{
-	if (!lock || lock->first_twin >= interval->count)
-		return NULL;
-
-	const struct twin *twin = &interval->twins[lock->first_twin];
-
-	return twin->lock == lock ? twin : NULL;
-}
-
-void interval_link(struct interval *interval)
-{
-	for (size_t i = interval->count; i--;) {
-		struct twin *twin = &interval->twins[i];
-		const struct twin *first = interval_first(interval, twin->lock);
-
-		/* A number left from an earlier interval may name a twin not yet reached. */
-		twin->next = first && first > twin ? first : NULL;
-		twin->lock->first_twin = (uint32_t)i;
-	}
-}
-
-void interval_compact(struct model *model, struct interval *interval, bool is_open)
-{
-	struct map folded = { 0 };
-	size_t kept = 0;
-
-	for (size_t i = 0; i < interval->count; i++) {
-		struct twin twin = interval->twins[i];
-		uint64_t key = cell_key(twin.cell.task, twin.cell.site, twin.cell.is_read);
-		struct cell *same =
-			twin.original ? NULL : map_get(&folded, twin.lock->info.id, key);
-
-		if (same) {
-			cell_merge(model, same, &twin.cell);
-			cell_clear(model, &twin.cell);
-			continue;
-		}
-		if (!twin.original)
-			map_put(&folded, twin.lock->info.id, key, &interval->twins[kept].cell);
-		else if (is_open)
-			twin.original->twin = kept & TWIN_MASK;
-		interval->twins[kept++] = twin;
-	}
-	map_clear(&folded, NULL);
-	/* With the room that mem_grow() takes for granted. */
-	if (kept < interval->count)
-		interval->twins = mem_resize(interval->twins, 2 * kept, sizeof(struct twin));
-	interval->count = kept;
-}
-
-void interval_clear(struct model *model, struct interval *interval)
-{
-	for (size_t i = 0; i < interval->count; i++)
-		cell_clear(model, &interval->twins[i].cell);
-	free(interval->twins);
-	*interval = (struct interval){ 0 };
 }

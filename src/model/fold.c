@@ -14,10 +14,10 @@ size_t model_bytes(const struct model *model)
 {
 	size_t slots = model->threads.capacity + model->pids.capacity + model->addresses.capacity +
 		       model->cells.capacity;
-	size_t twins = model->this_interval.count + model->last_interval.count;
+	size_t recent = model->this_interval.count + model->last_interval.count;
 
 	return model->bytes + model->timeline_bytes + slots * sizeof(struct map_slot) +
-	       twins * sizeof(struct twin) + model->lock_count * ROW_BYTES;
+	       recent * sizeof(struct recent_cell) + model->lock_count * ROW_BYTES;
 }
 
 static void weight_add(struct weight *weight, const struct cell *cell)
@@ -63,7 +63,7 @@ static void pin_tasks(struct model *model)
 		thread_for_each_call(call, thread) {
 			for (uint32_t i = 0; call->queued && i < call->shares.count; i++)
 				pin(call->shares.items[i].task);
-			if (call->release_pending)
+			if (call->retake == RETAKE_RELEASING)
 				pin(call->release.hold.task);
 		}
 	}
@@ -228,13 +228,13 @@ static void fold_cells(struct model *model, struct lock *lock)
 static void fold_interval(struct model *model, struct interval *interval)
 {
 	for (size_t i = 0; i < interval->count; i++) {
-		struct twin *twin = &interval->twins[i];
+		struct recent_cell *recent = &interval->cells[i];
 
-		if (twin->lock->victim || twin->cell.task->victim)
-			twin->original = NULL;
-		twin->lock = lock_heir(model, twin->lock);
-		twin->cell.task = heir_of(model, twin->cell.task);
-		twin->cell.site = site_kept(twin->lock, twin->cell.task, twin->cell.site);
+		if (recent->lock->victim || recent->cell.task->victim)
+			recent->original = NULL;
+		recent->lock = lock_heir(model, recent->lock);
+		recent->cell.task = heir_of(model, recent->cell.task);
+		recent->cell.site = site_kept(recent->lock, recent->cell.task, recent->cell.site);
 	}
 	interval_compact(model, interval, interval == &model->this_interval);
 }

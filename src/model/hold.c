@@ -83,7 +83,7 @@ void hold_on_acquired(struct model *model, const struct call *call)
 	bool recursive = call->flags & EVENT_MUTEX_RECURSIVE;
 	struct hold *hold = recursive ? hold_of(lock, thread->task) : NULL;
 
-	if (hold && !call->doubtful) {
+	if (hold && call->state != CALL_DOUBTFUL) {
 		hold->depth++;
 		return;
 	}
@@ -91,7 +91,7 @@ void hold_on_acquired(struct model *model, const struct call *call)
 	holds_displace(model, lock, is_read);
 	lock->taken++;
 	lock->written += !is_read;
-	if (call->doubtful) {
+	if (call->state == CALL_DOUBTFUL) {
 		/* After a gap the return may be another call's, so it names no holder. */
 		hold_add_unknown(model, lock, is_read);
 		return;
@@ -107,7 +107,7 @@ void hold_on_acquired(struct model *model, const struct call *call)
 	}
 	hold->start_ns = model->now_ns;
 	hold->start_probes_ns =
-		thread->probes_ns - (call->ended_cheaply ? cost->event_ns : cost->hold_ns);
+		thread->probes_ns - (call->flags & EVENT_CHEAP ? cost->event_ns : cost->hold_ns);
 }
 
 void hold_report(struct model *model, const struct hold *hold, uint64_t end_ns,
@@ -139,10 +139,6 @@ void lock_note_release(struct model *model, struct lock *lock, const struct thre
 	lock->releaser_tid = thread->task->info.tid;
 	if (!model->doubtful)
 		lock->sure_at = model->gaps;
-	/* No event tells when a wait that began before the probes ends; it may be now. */
-	for (struct call *call = TAILQ_FIRST(&lock->queue); call && call->unseen && !lock->sparse;
-	     call = TAILQ_NEXT(call, queue_link))
-		call->asleep = false;
 }
 
 uint64_t hold_duration_ns(const struct model *model, const struct hold *hold, bool at_own_unlock)
@@ -308,14 +304,14 @@ void hold_release_for_wait(struct model *model, struct call *retake, const struc
 	if (is_refused(hold, retake->thread, event))
 		return;
 	release_take(model, retake->lock, retake->thread, hold, event, &retake->release);
-	retake->release_pending = true;
+	retake->retake = RETAKE_RELEASING;
 }
 
 void hold_settle_release(struct model *model, struct call *retake)
 {
-	if (!retake->release_pending)
+	if (retake->retake != RETAKE_RELEASING)
 		return;
-	retake->release_pending = false;
+	retake->retake = RETAKE_DORMANT;
 	release_count(model, retake->thread, &retake->release);
 }
 
@@ -324,9 +320,9 @@ void hold_undo_release(struct model *model, struct call *retake)
 	const struct hold *was = &retake->release.hold;
 	struct lock *lock = retake->lock;
 
-	if (!retake->release_pending)
+	if (retake->retake != RETAKE_RELEASING)
 		return;
-	retake->release_pending = false;
+	retake->retake = RETAKE_DORMANT;
 	if (retake->release.is_inner) {
 		struct hold *hold = hold_of(lock, was->task);
 

@@ -78,7 +78,7 @@ static void settle_releases(struct model *model, uint64_t before_ns)
 		const struct thread *thread = slot->value;
 
 		for (struct call *call = thread->calls; call; call = call->outer) {
-			if (call->release_pending && call->release.end_ns <= before_ns)
+			if (call->retake == RETAKE_RELEASING && call->release.end_ns <= before_ns)
 				hold_settle_release(model, call);
 		}
 	}

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+
 #include "base/mem.h"
 #include "model/state.h"
 
@@ -204,7 +206,7 @@ static struct record *wait_record(const struct model *model, const struct call *
 		.site = call->site,
 		.stack = call->stack,
 		.is_read = op_table[call->op].is_read,
-		.began_unseen = call->unseen,
+		.began_unseen = call->sight == SEEN_UNDER_WAY,
 		.sites_are_releases = call->flags & EVENT_UNCOUNTED,
 		.start_ns = call->start_ns,
 		.duration_ns = wait_duration_ns(model, call),
@@ -213,9 +215,9 @@ static struct record *wait_record(const struct model *model, const struct call *
 		.queued_writer = call->queued_writer,
 	};
 	/* Where only releases are seen, the last of them was the waiter's own turn. */
-	if (call->only_wait)
+	if (call->sight != SEEN_WHOLE)
 		record->overtaken = sub_or_zero(record->overtaken, 1);
-	record_fill(model, record, call->lock, shares, &path, call->owner_died);
+	record_fill(model, record, call->lock, shares, &path, call->result == EOWNERDEAD);
 	return record;
 }
 
@@ -279,12 +281,12 @@ struct record *record_of_span(const struct model *model, const struct span *span
 	return record;
 }
 
-struct record *record_of_presence(const struct model *model, const struct presence *presence)
+struct record *record_of_open_span(const struct model *model, const struct open_span *span)
 {
-	if (!presence->is_hold)
-		return record_of_open_wait(model, presence->state, NULL);
+	if (!span->is_hold)
+		return record_of_open_wait(model, span->state, NULL);
 
-	const struct hold *hold = presence->state;
+	const struct hold *hold = span->state;
 	struct hold seen = *hold;
 
 	seen.start_ns = hold->start_ns ? hold->start_ns : model->now_ns;

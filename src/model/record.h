@@ -101,7 +101,7 @@ struct record *record_copy(const struct record *record);
 struct record *record_of_span(const struct model *model, const struct span *span);
 
 /* A task that holds a lock or waits for one right now. */
-struct presence {
+struct open_span {
 	const struct lock_info *lock;
 	struct actor task;
 	place_id site;
@@ -122,17 +122,17 @@ struct presence {
 	bool exited;
 	/* The lock passes the filters. */
 	bool selected;
-	/* The model's own. A presence is valid until the model changes. */
+	/* The model's own. It is valid until the model changes. */
 	const void *state;
 };
 
 /*
  * Every holder and every task known to be waiting: of one lock, or of all if lock_id is 0. Nothing
- * that a loss of events has put in doubt is among them. The caller frees *presences.
+ * that a loss of events has put in doubt is among them. The caller frees *spans.
  */
-size_t record_presences(const struct model *model, uint64_t lock_id, struct presence **presences);
-/* The unfinished wait or hold behind a presence, up to now. The caller destroys the result. */
-struct record *record_of_presence(const struct model *model, const struct presence *presence);
+size_t open_spans_list(const struct model *model, uint64_t lock_id, struct open_span **spans);
+/* The unfinished wait or hold behind an open span, up to now. The caller destroys the result. */
+struct record *record_of_open_span(const struct model *model, const struct open_span *span);
 
 /* More about one lock than its statistics. */
 struct lock_history {

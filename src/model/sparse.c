@@ -37,28 +37,27 @@ void sparse_on_wait(struct model *model, const struct event *event)
 	/* A signal handler or the loader may wait for an uncounted lock inside a counted call. */
 	if (uncounted && thread->uncounted_wait)
 		call_abandon(model, thread->uncounted_wait);
-	while (thread->calls && (!uncounted || thread->calls->unseen))
+	while (thread->calls && (!uncounted || thread->calls->sight == SEEN_UNDER_WAY))
 		call_abandon(model, thread->calls);
 
 	struct lock *lock = sparse_lock(model, thread, event);
 	struct call *call = call_push(model, thread, lock, event);
 
-	call->only_wait = true;
-	call->unseen = unseen;
+	call->sight = unseen ? SEEN_UNDER_WAY : SEEN_WAITING;
 	if (!lock)
 		return;
 	if (lock->selected && event_is_selected(model, event))
 		call->cell =
 			cell_use(model, lock, thread->task, call->site, op_table[call->op].is_read);
-	if (call->doubtful)
+	if (call->state == CALL_DOUBTFUL)
 		return;
 	if (lock_type_has_holder(lock->info.type))
 		queue_join(call);
 	call->taken_before = lock->taken;
-	call->asleep = true;
 	/* Whoever it waits for has taken the lock since the last hand-over. */
 	lock->handed_over = false;
 	wait_begin(model, call);
+	call_set_waiting(call, CALL_ASLEEP, model->now_ns);
 }
 
 /* With nobody waiting, a release goes unseen, unless the engine knows the hold from its start. */
@@ -80,9 +79,9 @@ static void end_wait(struct model *model, struct call *call, const struct event 
 	note_event(model, call->thread, event);
 	if (model->doubtful || (event->flags & EVENT_UNDER_WAY))
 		call_doubt(model, call);
-	model->quality.unpaired += call->cell && (call->doubtful || call->unseen);
-	call->owner_died = result == EOWNERDEAD;
-	if (call->waiting && result != EDEADLK && result != EINVAL)
+	model->quality.unpaired += call_is_unpaired(call);
+	call->result = result;
+	if (call_is_waiting(call) && result != EDEADLK && result != EINVAL)
 		wait_end(model, call, acquired);
 
 	bool is_read = op_table[call->op].is_read;
@@ -107,9 +106,9 @@ void sparse_on_wait_end(struct model *model, const struct event *event)
 	bool uncounted = event->flags & EVENT_UNCOUNTED;
 	struct call *call = uncounted ? thread->uncounted_wait : thread->calls;
 
-	if (!call && thread->calls && thread->calls->unseen)
+	if (!call && thread->calls && thread->calls->sight == SEEN_UNDER_WAY)
 		call = thread->calls;
-	if (call && call->only_wait)
+	if (call && call->sight != SEEN_WHOLE)
 		end_wait(model, call, event);
 	else
 		model->quality.unpaired += event_is_selected(model, event);
@@ -119,7 +118,7 @@ void sparse_end_unseen_wait(struct model *model, struct thread *thread, const st
 {
 	struct call *call = thread->calls ?: thread->uncounted_wait;
 
-	if (call && call->unseen)
+	if (call && call->sight == SEEN_UNDER_WAY)
 		end_wait(model, call, event);
 }
 

@@ -36,10 +36,10 @@ static void visit_lock(const struct visit *visit, const struct lock *lock)
 	}
 }
 
-static void visit_twin(const struct visit *visit, const struct twin *twin)
+static void visit_recent(const struct visit *visit, const struct recent_cell *recent)
 {
-	if (is_in_scope(visit->scope, twin->lock, &twin->cell))
-		visit->cell(visit->context, twin->lock, &twin->cell);
+	if (is_in_scope(visit->scope, recent->lock, &recent->cell))
+		visit->cell(visit->context, recent->lock, &recent->cell);
 }
 
 void visit_cells(const struct model *model, const struct visit *visit, bool recent)
@@ -48,12 +48,13 @@ void visit_cells(const struct model *model, const struct visit *visit, bool rece
 	uint64_t lock_id = visit->scope->lock_id;
 
 	if (recent && lock_id) {
-		for (const struct twin *twin = interval_first(last, lock_by_id(model, lock_id));
-		     twin; twin = twin->next)
-			visit_twin(visit, twin);
+		for (const struct recent_cell *each =
+			     interval_first(last, lock_by_id(model, lock_id));
+		     each; each = each->next)
+			visit_recent(visit, each);
 	} else if (recent) {
 		for (size_t i = 0; i < last->count; i++)
-			visit_twin(visit, &last->twins[i]);
+			visit_recent(visit, &last->cells[i]);
 	} else if (lock_id) {
 		visit_lock(visit, lock_by_id(model, lock_id));
 	} else {

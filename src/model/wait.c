@@ -10,7 +10,7 @@ static const struct task *queued_writer(const struct call *reader)
 		return NULL;
 	for (const struct call *call = TAILQ_FIRST(&reader->lock->queue); call != reader;
 	     call = TAILQ_NEXT(call, queue_link)) {
-		if (call->waiting && !op_table[call->op].is_read)
+		if (call_is_waiting(call) && !op_table[call->op].is_read)
 			return call->thread->task;
 	}
 	return NULL;
@@ -19,7 +19,8 @@ static const struct task *queued_writer(const struct call *reader)
 /* Whether the task that the call waits for will be known only when it lets go. */
 static bool waits_for_unseen_holder(const struct call *call)
 {
-	return call->only_wait && (!call->unseen || (call->flags & EVENT_UNCOUNTED)) &&
+	return (call->sight == SEEN_WAITING ||
+		(call->sight == SEEN_UNDER_WAY && (call->flags & EVENT_UNCOUNTED))) &&
 	       lock_type_has_holder(call->lock->info.type);
 }
 
@@ -27,7 +28,7 @@ void wait_begin(struct model *model, struct call *call)
 {
 	struct lock *lock = call->lock;
 
-	call->waiting = true;
+	call->state = CALL_AWAKE;
 	call->queued_writer = task_actor(queued_writer(call));
 	call->queue_length = lock->waiting++;
 	if (call->cell) {
@@ -41,9 +42,9 @@ void wait_begin(struct model *model, struct call *call)
 
 void wait_leave(struct model *model, struct call *call)
 {
-	if (!call->waiting)
+	if (!call_is_waiting(call))
 		return;
-	call->waiting = false;
+	call->state = CALL_TRYING;
 	call->lock->waiting--;
 	model->waiting -= lock_type_has_holder(call->lock->info.type);
 	model->waiting_sparse -= waits_for_unseen_holder(call);
@@ -123,7 +124,7 @@ static bool is_worth_nesting(const struct model *model, const struct call *call,
 	const struct record *kept = call->thread->task->nested;
 	const struct hold *hold = LIST_FIRST(&call->thread->holds);
 	/* Where holds are not seen, any task may be a holder as long as some other task waits. */
-	bool may_hold = (hold && !(call->only_wait && hold->lock->sparse)) ||
+	bool may_hold = (hold && !(call->sight != SEEN_WHOLE && hold->lock->sparse)) ||
 			model->waiting_sparse > (size_t)waits_for_unseen_holder(call);
 
 	if (!call->queued || !may_hold)
@@ -149,7 +150,7 @@ void wait_end(struct model *model, struct call *call, bool acquired)
 	if (is_worth_nesting(model, call, duration_ns))
 		record_keep(model, &call->thread->task->nested,
 			    record_of_wait(model, call, acquired));
-	if (!call->cell || call->unseen)
+	if (!call->cell || call->sight == SEEN_UNDER_WAY)
 		return;
 	wait_count(model, call, duration_ns, acquired);
 	if (model->config.on_span)

@@ -343,7 +343,7 @@ START_TEST(the_cap_covers_a_table_of_locks_and_a_long_interval)
 			model_end_interval(s->model);
 		ck_assert_uint_lt(model->lock_count *
 						  (LOCK_BYTES + CELL_BYTES + sizeof(struct row)) +
-					  model->this_interval.count * sizeof(struct twin),
+					  model->this_interval.count * sizeof(struct recent_cell),
 				  config.max_bytes * 11 / 10);
 	}
 	model_end_interval(s->model);

@@ -18,32 +18,32 @@ static void print_section(struct page *page, const char *title)
 	page_title(page, STYLE_TITLE, "%s", title);
 }
 
-static int compare_presences(const void *left, const void *right)
+static int compare_spans(const void *left, const void *right)
 {
-	const struct presence *a = left;
-	const struct presence *b = right;
+	const struct open_span *a = left;
+	const struct open_span *b = right;
 
 	return (a->since_ns > b->since_ns) - (a->since_ns < b->since_ns);
 }
 
-static void print_presence(struct page *page, const struct snapshot *snapshot,
-			   const struct presence *presence)
+static void print_span(struct page *page, const struct snapshot *snapshot,
+		       const struct open_span *span)
 {
-	AUTO_FREE char *task = label_task(snapshot->names, presence->task.comm, presence->task.tid);
-	AUTO_FREE char *site = label_site(snapshot->names, presence->site);
-	uint64_t ns = sub_or_zero(model_now_ns(snapshot->model), presence->since_ns);
+	AUTO_FREE char *task = label_task(snapshot->names, span->task.comm, span->task.tid);
+	AUTO_FREE char *site = label_site(snapshot->names, span->site);
+	uint64_t ns = sub_or_zero(model_now_ns(snapshot->model), span->since_ns);
 
 	page_pad_to(page, TOPIC_WIDTH);
-	page_put(page, "%s%s", task, presence->is_read ? ", reading" : "");
-	if (presence->since_ns)
+	page_put(page, "%s%s", task, span->is_read ? ", reading" : "");
+	if (span->since_ns)
 		page_put(page, ", for %s", units_time(ns).text);
 	page_line(page, ", in %s", site);
 }
 
 /* It takes a fixed number of lines, so that what is below does not jump at each refresh. */
-static void print_presences(struct page *page, const struct snapshot *snapshot,
-			    const struct presence *presences, size_t count, bool holds,
-			    bool sees_holds, size_t lines)
+static void print_spans(struct page *page, const struct snapshot *snapshot,
+			const struct open_span *spans, size_t count, bool holds, bool sees_holds,
+			size_t lines)
 {
 	bool sees_all = !holds || sees_holds;
 	unsigned int last_line = page->line + (unsigned int)lines;
@@ -51,11 +51,11 @@ static void print_presences(struct page *page, const struct snapshot *snapshot,
 	size_t shown = 0;
 
 	for (size_t i = 0; i < count; i++)
-		total += presences[i].is_hold == holds;
+		total += spans[i].is_hold == holds;
 	page_put(page, "%s", holds ? "held now by" : "waiting now");
 	for (size_t i = 0; i < count && shown < (total > lines ? lines - 1 : lines); i++) {
-		if (presences[i].is_hold == holds) {
-			print_presence(page, snapshot, &presences[i]);
+		if (spans[i].is_hold == holds) {
+			print_span(page, snapshot, &spans[i]);
 			shown++;
 		}
 	}
@@ -72,17 +72,16 @@ static void print_presences(struct page *page, const struct snapshot *snapshot,
 
 /* The longest wait, be it over or still going on. NULL if there is none. */
 static struct explanation *explain_longest(struct model *model, uint64_t lock_id,
-					   const struct presence *presences, size_t count)
+					   const struct open_span *spans, size_t count)
 {
 	const struct record *worst = record_lock_history(model, lock_id).worst;
 	size_t first = 0;
 
-	while (first < count && presences[first].is_hold)
+	while (first < count && spans[first].is_hold)
 		first++;
-	if (first < count &&
-	    (!worst ||
-	     sub_or_zero(model_now_ns(model), presences[first].since_ns) > worst->duration_ns)) {
-		struct record *record = record_of_presence(model, &presences[first]);
+	if (first < count && (!worst || sub_or_zero(model_now_ns(model), spans[first].since_ns) >
+						worst->duration_ns)) {
+		struct record *record = record_of_open_span(model, &spans[first]);
 
 		if (record)
 			return explanation_create(TRIGGER_WORST, record);
@@ -93,22 +92,22 @@ static struct explanation *explain_longest(struct model *model, uint64_t lock_id
 static void print_now(struct page *page, const struct snapshot *snapshot, struct model *model,
 		      const struct lock_info *lock)
 {
-	AUTO_FREE struct presence *presences = NULL;
-	size_t count = record_presences(model, lock->id, &presences);
+	AUTO_FREE struct open_span *spans = NULL;
+	size_t count = open_spans_list(model, lock->id, &spans);
 	size_t queue = record_lock_history(model, lock->id).deepest_queue;
 	const struct stream_info *stream = &model_config(model)->stream;
 	bool sees_holds =
 		!lock->uncounted && !stream->cost.summed_ns && !snapshot->status->futex_from_ns;
 
 	if (count)
-		qsort(presences, count, sizeof(*presences), compare_presences);
+		qsort(spans, count, sizeof(*spans), compare_spans);
 	if (lock_type_has_holder(lock->type))
-		print_presences(page, snapshot, presences, count, true, sees_holds,
-				lock->type == LOCK_RWLOCK ? 3 : 1);
-	print_presences(page, snapshot, presences, count, false, sees_holds,
-			MIN(MAX(queue, 1), PRESENCES_SHOWN));
+		print_spans(page, snapshot, spans, count, true, sees_holds,
+			    lock->type == LOCK_RWLOCK ? 3 : 1);
+	print_spans(page, snapshot, spans, count, false, sees_holds,
+		    MIN(MAX(queue, 1), PRESENCES_SHOWN));
 
-	struct explanation *explanation = explain_longest(model, lock->id, presences, count);
+	struct explanation *explanation = explain_longest(model, lock->id, spans, count);
 
 	page_end_line(page);
 	if (!explanation) {

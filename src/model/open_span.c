@@ -8,26 +8,26 @@
  */
 #define AWAKE_MAX_NS (20 * NS_PER_MS)
 
-struct presences {
-	struct presence *items;
+struct open_spans {
+	struct open_span *items;
 	size_t count;
 	uint64_t lock_id;
 };
 
-static void add(struct presences *presences, struct presence presence)
+static void add(struct open_spans *spans, struct open_span span)
 {
-	if (presences->lock_id && presence.lock->id != presences->lock_id)
+	if (spans->lock_id && span.lock->id != spans->lock_id)
 		return;
-	presences->items = mem_grow(presences->items, presences->count, sizeof(presence));
-	presences->items[presences->count++] = presence;
+	spans->items = mem_grow(spans->items, spans->count, sizeof(span));
+	spans->items[spans->count++] = span;
 }
 
-static void add_holds(struct presences *presences, const struct hold_list *holds)
+static void add_holds(struct open_spans *spans, const struct hold_list *holds)
 {
 	for (const struct hold *hold = LIST_FIRST(holds); hold;
 	     hold = LIST_NEXT(hold, owner_link)) {
-		add(presences,
-		    (struct presence){
+		add(spans,
+		    (struct open_span){
 			    .lock = &hold->lock->info,
 			    .task = task_actor(hold->task),
 			    .site = hold->site,
@@ -41,33 +41,43 @@ static void add_holds(struct presences *presences, const struct hold_list *holds
 	}
 }
 
-static void add_wait(struct presences *presences, const struct model *model,
+static bool is_still_waiting(const struct model *model, const struct call *call)
+{
+	const struct lock *lock = call->lock;
+
+	if (call->state == CALL_AWAKE)
+		return model->now_ns <= call->changed_ns + AWAKE_MAX_NS;
+	/* No event tells when a wait that began before the probes ends; any release may end it. */
+	return call->sight != SEEN_UNDER_WAY || lock->sparse ||
+	       lock->released_ns <= call->changed_ns;
+}
+
+static void add_wait(struct open_spans *spans, const struct model *model,
 		     const struct thread *thread)
 {
 	const struct call *call = call_waiting(thread);
 
-	if (!call || call->end_ns ||
-	    (!call->asleep && model->now_ns > call->woke_ns + AWAKE_MAX_NS))
+	if (!call || call->end_ns || !is_still_waiting(model, call))
 		return;
-	add(presences, (struct presence){
-			       .lock = &call->lock->info,
-			       .task = task_actor(thread->task),
-			       .site = call->site,
-			       .stack = call->stack,
-			       .since_ns = call->start_ns,
-			       .is_read = op_table[call->op].is_read,
-			       .is_timed = op_table[call->op].is_timed,
-			       .is_awake = !call->asleep,
-			       .is_relock = hold_of(call->lock, thread->task),
-			       .passed_around = call->lock->passed_around,
-			       .selected = call->cell != NULL,
-			       .state = call,
-		       });
+	add(spans, (struct open_span){
+			   .lock = &call->lock->info,
+			   .task = task_actor(thread->task),
+			   .site = call->site,
+			   .stack = call->stack,
+			   .since_ns = call->start_ns,
+			   .is_read = op_table[call->op].is_read,
+			   .is_timed = op_table[call->op].is_timed,
+			   .is_awake = call->state == CALL_AWAKE,
+			   .is_relock = hold_of(call->lock, thread->task),
+			   .passed_around = call->lock->passed_around,
+			   .selected = call->cell != NULL,
+			   .state = call,
+		   });
 }
 
-size_t record_presences(const struct model *model, uint64_t lock_id, struct presence **presences)
+size_t open_spans_list(const struct model *model, uint64_t lock_id, struct open_span **spans)
 {
-	struct presences found = { .lock_id = lock_id };
+	struct open_spans found = { .lock_id = lock_id };
 
 	map_for_each(slot, &model->threads) {
 		const struct thread *thread = slot->value;
@@ -76,7 +86,7 @@ size_t record_presences(const struct model *model, uint64_t lock_id, struct pres
 		add_wait(&found, model, thread);
 	}
 	add_holds(&found, &model->orphans);
-	*presences = found.items;
+	*spans = found.items;
 	return found.count;
 }
 

@@ -35,7 +35,7 @@ struct call *call_push(struct model *model, struct thread *thread, struct lock *
 	call->owner = event->lock.owner;
 	call->flags = event->flags;
 	call->op = event->op;
-	call->doubtful = model->doubtful;
+	call->state = model->doubtful ? CALL_DOUBTFUL : CALL_TRYING;
 	call->shares.count = 0;
 	*innermost = call;
 	if (lock)
@@ -79,7 +79,7 @@ void call_doubt(struct model *model, struct call *call)
 	hold_settle_release(model, call);
 	wait_leave(model, call);
 	queue_leave(call);
-	call->doubtful = true;
+	call->state = CALL_DOUBTFUL;
 }
 
 struct call *call_waiting(const struct thread *thread)
@@ -87,9 +87,10 @@ struct call *call_waiting(const struct thread *thread)
 	struct call *uncounted = thread->uncounted_wait;
 	struct call *call = thread->calls;
 
-	while (call && !call->waiting)
+	while (call && !call_is_waiting(call))
 		call = call->outer;
-	if (uncounted && uncounted->waiting && (!call || uncounted->start_ns >= call->start_ns))
+	if (uncounted && call_is_waiting(uncounted) &&
+	    (!call || uncounted->start_ns >= call->start_ns))
 		return uncounted;
 	return call;
 }

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The lives of locks. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "model/record.h"
+
+struct thread;
+
+struct lock {
+	struct lock_info info;
+	uint64_t key[2];
+	struct cell *cells;
+	LIST_HEAD(, hold) holds;
+	/* Blocking calls, oldest first, whether or not they turn out to wait. */
+	TAILQ_HEAD(call_queue, call) queue;
+	/* The queue's shares are complete up to here. */
+	uint64_t charged_ns;
+	uint64_t released_ns;
+	uint32_t releaser_pid;
+	uint32_t releaser_tid;
+	/* Of an rwlock: the time with at least one holder. */
+	uint64_t held_since_ns;
+	uint64_t held_ns;
+	struct record *worst;
+	uint32_t cell_count;
+	/* Calls and holds that point here. */
+	uint32_t users;
+	/* Acquisitions, and the exclusive ones among them; only differences count. */
+	uint32_t taken;
+	uint32_t written;
+	uint32_t waiting;
+	uint32_t deepest_queue;
+	/* The model's count of gaps when this lock's state was last sure. */
+	uint32_t sure_at;
+	/* Where its first recent cell in the last interval may be. */
+	uint32_t first_recent;
+	/* It passes the filters. */
+	bool selected : 1;
+	/* Its cells are in model.cells. */
+	bool indexed : 1;
+	/* Its holders become known only when they hand it over. */
+	bool sparse : 1;
+	bool handed_over : 1;
+	/* It has been unlocked by a task that did not hold it. */
+	bool passed_around : 1;
+	/* Only while folding. */
+	bool victim : 1;
+	uint8_t rank;
+};
+
+struct lock_ref {
+	enum lock_type type;
+	uint64_t address;
+	uint64_t shared;
+	place_id name;
+	place_id site;
+	bool uncounted;
+};
+
+static inline struct lock_ref lock_ref_of(const struct event *event)
+{
+	const struct lock_event *lock = &event->lock;
+
+	return (struct lock_ref){
+		op_table[event->op].type,      lock->address, lock->shared, lock->name, lock->site,
+		event->flags & EVENT_UNCOUNTED
+	};
+}
+
+/* NULL if it has no current life. */
+struct lock *lock_find(const struct model *model, const struct thread *thread,
+		       const struct lock_ref *ref);
+/* Makes it if need be. NULL for a kind of lock that is not followed. */
+struct lock *lock_use(struct model *model, struct thread *thread, const struct lock_ref *ref);
+void lock_on_init(struct model *model, const struct thread *thread, const struct lock_ref *ref);
+void lock_on_destroy(struct model *model, const struct thread *thread, const struct lock_ref *ref);
+struct lock *lock_create_other(struct model *model, bool uncounted);
+struct lock *lock_by_id(const struct model *model, uint64_t id);
+/* Its cells must be gone, and the caller takes it out of model->locks. */
+void lock_destroy(struct model *model, struct lock *lock);
+/* Frees the locks that were initialised and never used. */
+void locks_forget_unused(struct model *model);
