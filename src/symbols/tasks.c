@@ -138,6 +138,10 @@ ssize_t tasks_list(uint32_t tid, struct task_entry **tasks)
 	return (ssize_t)list.count;
 }
 
+/*
+ * libproc2 reaches a single thread only through /proc/TID/stat, which adds up all the threads of
+ * its process. An attach, which looks at each of them, would take quadratic time.
+ */
 bool tasks_peek(uint32_t pid, uint32_t tid, struct task_entry *task)
 {
 	AUTO_FREE char *path = mem_printf("/proc/%u/task/%u/stat", pid, tid);
