@@ -27,6 +27,9 @@ PROGRAM_DIRS := tests/system/programs sample
 PROGRAM_HEADERS := $(wildcard $(PROGRAM_DIRS:%=%/*.h))
 PROGRAM_FLAGS = -D_GNU_SOURCE -Isample -pthread -Wall -Wextra $(if $(WERROR),-Werror) -O2 -g
 
+# The package that links /usr/include/asm for -m32 cannot be installed beside a cross compiler.
+M32_HEADERS := -idirafter /usr/include/x86_64-linux-gnu
+
 # $(1) is the variant, $(2) the source's ending, $(3) the compiler with its flags.
 define program_rule
 $(O)/programs/%$(1): $(dir)/%.$(2) $(PROGRAM_HEADERS)
@@ -49,7 +52,7 @@ $(call program_rule,.bare,c,$$(CC) $$(PROGRAM_FLAGS) -g0 -fno-asynchronous-unwin
 $(call program_rule,.stripped,c,$$(CC) $$(PROGRAM_FLAGS) -s -rdynamic)
 $(call program_rule,.plain,cc,$$(CXX) -std=c++17 $$(PROGRAM_FLAGS) -O0)
 $(call program_rule,.openmp,cc,$$(CXX) -std=c++20 $$(PROGRAM_FLAGS) -O1 -fopenmp)
-$(call program_rule,.m32,c,$$(CC) $$(PROGRAM_FLAGS) -m32 -Wno-psabi)
+$(call program_rule,.m32,c,$$(CC) $$(PROGRAM_FLAGS) -m32 -Wno-psabi $$(M32_HEADERS))
 $(call program_rule,.musl,c,musl-gcc $$(PROGRAM_FLAGS))
 endef
 

@@ -8,57 +8,8 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/mem.h"
+#include "locks/functions.h"
 #include "probe/code.h"
-
-/* C11's mtx_* and cnd_* are missing on purpose: in glibc they call these. */
-static const struct known_function {
-	const char *name;
-	enum op op;
-} known_functions[] = {
-	{ "pthread_mutex_lock", OP_MUTEX_LOCK },
-	{ "pthread_mutex_trylock", OP_MUTEX_TRYLOCK },
-	{ "pthread_mutex_timedlock", OP_MUTEX_TIMEDLOCK },
-	{ "pthread_mutex_clocklock", OP_MUTEX_TIMEDLOCK },
-	{ "pthread_mutex_unlock", OP_MUTEX_UNLOCK },
-	{ "pthread_mutex_init", OP_MUTEX_INIT },
-	{ "pthread_mutex_destroy", OP_MUTEX_DESTROY },
-	{ "pthread_rwlock_rdlock", OP_RWLOCK_RDLOCK },
-	{ "pthread_rwlock_tryrdlock", OP_RWLOCK_TRYRDLOCK },
-	{ "pthread_rwlock_timedrdlock", OP_RWLOCK_TIMEDRDLOCK },
-	{ "pthread_rwlock_clockrdlock", OP_RWLOCK_TIMEDRDLOCK },
-	{ "pthread_rwlock_wrlock", OP_RWLOCK_WRLOCK },
-	{ "pthread_rwlock_trywrlock", OP_RWLOCK_TRYWRLOCK },
-	{ "pthread_rwlock_timedwrlock", OP_RWLOCK_TIMEDWRLOCK },
-	{ "pthread_rwlock_clockwrlock", OP_RWLOCK_TIMEDWRLOCK },
-	{ "pthread_rwlock_unlock", OP_RWLOCK_UNLOCK },
-	{ "pthread_rwlock_init", OP_RWLOCK_INIT },
-	{ "pthread_rwlock_destroy", OP_RWLOCK_DESTROY },
-	{ "pthread_spin_lock", OP_SPIN_LOCK },
-	{ "pthread_spin_trylock", OP_SPIN_TRYLOCK },
-	{ "pthread_spin_unlock", OP_SPIN_UNLOCK },
-	{ "pthread_spin_init", OP_SPIN_INIT },
-	{ "pthread_spin_destroy", OP_SPIN_DESTROY },
-	{ "pthread_cond_wait", OP_COND_WAIT },
-	{ "pthread_cond_timedwait", OP_COND_TIMEDWAIT },
-	{ "pthread_cond_clockwait", OP_COND_TIMEDWAIT },
-	{ "pthread_cond_signal", OP_COND_SIGNAL },
-	{ "pthread_cond_broadcast", OP_COND_BROADCAST },
-	{ "pthread_cond_init", OP_COND_INIT },
-	{ "pthread_cond_destroy", OP_COND_DESTROY },
-	{ "sem_wait", OP_SEM_WAIT },
-	{ "sem_trywait", OP_SEM_TRYWAIT },
-	{ "sem_timedwait", OP_SEM_TIMEDWAIT },
-	{ "sem_clockwait", OP_SEM_TIMEDWAIT },
-	{ "sem_post", OP_SEM_POST },
-	{ "sem_init", OP_SEM_INIT },
-	{ "sem_destroy", OP_SEM_DESTROY },
-	{ "pthread_barrier_wait", OP_BARRIER_WAIT },
-	{ "pthread_barrier_init", OP_BARRIER_INIT },
-	{ "pthread_barrier_destroy", OP_BARRIER_DESTROY },
-	{ "pthread_join", OP_JOIN },
-	{ "pthread_timedjoin_np", OP_JOIN },
-	{ "pthread_clockjoin_np", OP_JOIN },
-};
 
 /* A file is a C library if it has one row's soname (unless NULL) and function. */
 static const struct {
@@ -78,7 +29,7 @@ struct library {
 	char *path;
 	enum library_kind kind;
 	struct image *image;
-	struct lock_function functions[ARRAY_SIZE(known_functions)];
+	struct lock_function *functions;
 	size_t function_count;
 	/* From a function's start to the lock function that runs it. Made at first need. */
 	struct map owners;
@@ -89,7 +40,7 @@ struct search {
 	const struct image *image;
 	enum library_kind kind;
 	/* For each known function; 0 if it is missing. */
-	uint64_t addresses[ARRAY_SIZE(known_functions)];
+	uint64_t *addresses;
 };
 
 static bool signature_applies(const struct image *image, const char *soname)
@@ -115,10 +66,8 @@ static void match_function(struct search *search, const struct image_symbol *sym
 	bool is_internal = !strncmp(symbol->name, "__", 2);
 	const char *name = symbol->name + (is_internal ? 2 : 0);
 
-	if (strncmp(name, "pthread_", 8) != 0 && strncmp(name, "sem_", 4) != 0)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(known_functions); i++) {
-		if (!strcmp(name, known_functions[i].name) &&
+	for (size_t i = 0; i < libc_function_count; i++) {
+		if (name[0] == libc_functions[i].name[0] && !strcmp(name, libc_functions[i].name) &&
 		    (is_internal || !search->addresses[i]))
 			search->addresses[i] = symbol->extent.start;
 	}
@@ -147,7 +96,7 @@ static struct lock_function *function_at(struct library *library, uint64_t addre
 	return NULL;
 }
 
-static void add_function(struct library *library, const struct known_function *known,
+static void add_function(struct library *library, const struct libc_function *known,
 			 uint64_t address)
 {
 	struct lock_function *twin = function_at(library, address);
@@ -190,15 +139,17 @@ static enum library_kind find_functions(struct library *library)
 	if (image->is_static && !image->has_symtab)
 		return LIBRARY_STRIPPED_STATIC;
 
-	struct search search = { image, LIBRARY_NO_LOCKS };
+	AUTO_FREE uint64_t *addresses = mem_alloc(libc_function_count, sizeof(*addresses));
+	struct search search = { image, LIBRARY_NO_LOCKS, addresses };
 
 	if (may_be_c_library(image))
 		image_visit_symbols(image, match_symbol, &search);
 	if (search.kind == LIBRARY_NO_LOCKS)
 		return LIBRARY_NO_LOCKS;
-	for (size_t i = 0; i < ARRAY_SIZE(known_functions); i++) {
+	library->functions = mem_alloc(libc_function_count, sizeof(*library->functions));
+	for (size_t i = 0; i < libc_function_count; i++) {
 		if (search.addresses[i])
-			add_function(library, &known_functions[i], search.addresses[i]);
+			add_function(library, &libc_functions[i], search.addresses[i]);
 	}
 	image_visit_symbols(image, drop_if_folded, library);
 	return library->function_count ? search.kind : LIBRARY_NO_LOCKS;
@@ -232,6 +183,7 @@ void library_destroy(struct library *library)
 		return;
 	map_clear(&library->owners, NULL);
 	image_destroy(library->image);
+	free(library->functions);
 	free(library->path);
 	free(library);
 }

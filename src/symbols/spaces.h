@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "arch/arch.h"
 #include "symbols/names.h"
 
 #define BUILD_ID_MAX 20
@@ -27,24 +28,6 @@ struct mapping {
 
 /* Reads one line of /proc/PID/maps, which it changes: the path points into it. */
 bool mapping_parse(char *line, struct mapping *mapping);
-
-/* A task's user state at one moment. */
-struct stack_sample {
-	uint64_t ip;
-	uint64_t sp;
-	uint64_t bp; /* UNKNOWN where the register could not be read */
-	/* A copy of the stack from sp up. */
-	const void *bytes;
-	size_t size;
-	/*
-	 * A pending return probe has replaced the return address at patched_sp with its trampoline;
-	 * patched_return is what stood there. Both 0 if there is none.
-	 */
-	uint64_t patched_sp;
-	uint64_t patched_return;
-	/* ip is where a call will return to, and sp what it will be then. */
-	bool ip_is_return;
-};
 
 /* The run of frames in the C library with which a stack began, innermost first. */
 struct library_frames {

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * All that splat knows about a CPU. Each folder here fills in one struct arch, and every build has
+ * them all, so that a file or a recording from any of these CPUs can be read on any other.
+ *
+ * What only the CPU that splat runs on can do is in that folder's host.h, which the preload library
+ * uses too:
+ *
+ *	ARCH_HOST		its struct arch
+ *	ARCH_PAGE_MAX		the largest page size that a kernel for it can have
+ *	ARCH_CLOCKSOURCE	the kernel's name for the counter that arch_ticks() reads
+ *	arch_ticks()		that counter; arch_ticks_fence() first lets earlier instructions
+ *finish struct call_frame	what a function with a frame pointer saves: `outer` and `site`
+ *	ARCH_THIS_FRAME		the running function's, valid until the enclosing block ends
+ *	arch_caller_sp()	for ARCH_THIS_FRAME, the stack pointer after the function's return
+ *	arch_caller_fp()	likewise the frame pointer, or UNKNOWN
+ *	arch_copy_words()	copies memory without a call that a sanitizer could intercept
+ *	ARCH_STAND_IN_BODY	assembly for a function that returns 0; see probe/stand_in.c
+ */
+#pragma once
+
+#include "base/base.h"
+
+#if defined(__x86_64__) && defined(__LP64__)
+#include "arch/x86_64/host.h"
+#else
+#error "splat does not know this CPU"
+#endif
+
+/* No CPU has smaller pages, so memory is readable or not in pieces of this size. */
+#define ARCH_PAGE_MIN 4096
+
+#define ARCH_NO_REGISTER (-1)
+
+/* The numbers that perf or DWARF give to the registers that unwinding needs. */
+struct register_numbers {
+	int ip;
+	int sp;
+	int fp;
+	int link;
+};
+
+/* An interrupt that irq_handler_entry does not show. Its events are NAME_entry and NAME_exit. */
+struct arch_vector {
+	const char *system;
+	const char *name;
+};
+
+struct decoder_ops;
+
+struct arch {
+	const char *name;
+	uint16_t elf_machine;
+
+	/* Registers, as tracefs calls them. `link` is NULL where a call pushes its return address.
+	 */
+	struct {
+		const char *arguments[4];
+		const char *result;
+		const char *sp;
+		const char *link;
+	} fetch;
+	struct register_numbers perf;
+	struct register_numbers dwarf;
+
+	/* How many bytes a call pushes. */
+	unsigned int call_bytes;
+	/* Where a function with the smallest frame keeps its return address, from its own sp. */
+	unsigned int small_frame_return;
+	/* The bits of a saved return address that are the address, and not a signature. */
+	uint64_t address_mask;
+
+	/* Ends with an empty row. */
+	const struct arch_vector *vectors;
+	const struct decoder_ops *decoder;
+};
+
+extern const struct arch arch_x86_64;
+/* Ends with NULL. */
+extern const struct arch *const arch_all[];
+
+static const struct arch *const arch_host = &ARCH_HOST;
+
+/* By the start of an ELF file's header. NULL for another CPU, word size or byte order. */
+const struct arch *arch_of_elf(const unsigned char *ident, unsigned int machine);
+
+/* A task's user state at one moment. */
+struct stack_sample {
+	uint64_t ip;
+	uint64_t sp;
+	uint64_t bp; /* the frame pointer; UNKNOWN where the register could not be read */
+	/* A copy of the stack from sp up. */
+	const void *bytes;
+	size_t size;
+	/*
+	 * A pending return probe has replaced a return address with its trampoline. patched_sp is
+	 * the stack pointer at that function's entry, and patched_return the address. Both 0 if
+	 * there is none.
+	 */
+	uint64_t patched_sp;
+	uint64_t patched_return;
+	/* ip is where a call will return to, and sp what it will be then. */
+	bool ip_is_return;
+	/* The link register; 0 where the CPU has none or it could not be read. */
+	uint64_t link;
+};
+
+/* For perf_event_attr.sample_regs_user. A sample has one word for each bit, lowest first. */
+uint64_t arch_perf_mask(const struct arch *arch);
+/* A sample with those words for its registers, and no copy of the stack yet. */
+struct stack_sample arch_perf_sample(const struct arch *arch, const uint64_t *words);

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <elf.h>
+
+#include "arch/arch.h"
+
+static const struct arch_vector vectors[] = {
+	{ "irq_vectors", "local_timer" },   { "irq_vectors", "reschedule" },
+	{ "irq_vectors", "call_function" }, { "irq_vectors", "call_function_single" },
+	{ "irq_vectors", "irq_work" },	    { 0 },
+};
+
+const struct arch arch_x86_64 = {
+	.name = "x86-64",
+	.elf_machine = EM_X86_64,
+	.fetch = { .arguments = { "%di", "%si", "%dx", "%cx" }, .result = "%ax", .sp = "%sp" },
+	.perf = { .ip = 8, .sp = 7, .fp = 6, .link = ARCH_NO_REGISTER },
+	.dwarf = { .ip = 16, .sp = 7, .fp = 6, .link = ARCH_NO_REGISTER },
+	.call_bytes = 8,
+	.small_frame_return = 8,
+	.address_mask = UINT64_MAX,
+	.vectors = vectors,
+};
