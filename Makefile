@@ -10,11 +10,23 @@ O ?= build
 Q := $(if $(filter 1,$(V)),,@)
 say = $(if $(Q),@printf '  %-6s %s\n' $(1) $(2))
 
-MODULES := libtracefs libtraceevent libproc2 libdw libelf capstone ncursesw libzstd zlib
+# Each is MODULE:VERSION:PACKAGE: its name for pkg-config, the oldest version that will do, and its
+# package in Debian. tests/deps reads these lines.
+LIBRARIES += libtracefs:1.6:libtracefs-dev
+LIBRARIES += libtraceevent:1.7:libtraceevent-dev
+LIBRARIES += libproc2:4.0.2:libproc2-dev
+LIBRARIES += libdw:0.188:libdw-dev
+LIBRARIES += libelf:0.188:libelf-dev
+LIBRARIES += capstone:4.0:libcapstone-dev
+LIBRARIES += ncursesw:6.1:libncurses-dev
+LIBRARIES += libzstd:1.4:libzstd-dev
+LIBRARIES += zlib:1.2:zlib1g-dev
+MODULES := $(foreach library,$(LIBRARIES),$(firstword $(subst :, ,$(library))))
+
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
 	-Wvla -Wwrite-strings -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 SPLAT_CPPFLAGS = -D_GNU_SOURCE -DSPLAT_VERSION='"$(VERSION)"' -Isrc \
-	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(MODULES))))
+	$(patsubst -I%,-isystem %,$(filter -I%,$(shell $(PKG_CONFIG) --cflags $(MODULES) 2>/dev/null)))
 SPLAT_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(SANITIZE)
 SPLAT_LIBS = $(shell $(PKG_CONFIG) --libs $(MODULES)) -liberty -lm
 

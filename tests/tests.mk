@@ -4,8 +4,13 @@
 .PHONY: deps libraries demo programs sanitized check check-guest lint lint-format lint-tidy lint-shell
 
 .PHONY: packages
+# Beside goals that only build or install splat, deps leaves out what the tests need.
+OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
+MANUAL_GOALS := doc install deb
+BUILD_GOALS := all demo samples static $(MANUAL_GOALS)
 packages:
-	$(Q)tests/deps install
+	$(Q)tests/deps install $(if $(OTHER_GOALS),$(if $(filter-out $(BUILD_GOALS),$(OTHER_GOALS)),, \
+		$(if $(filter $(MANUAL_GOALS),$(OTHER_GOALS)),manual,build)))
 deps: packages
 	@:
 
