@@ -241,6 +241,11 @@ bool options_has_action(const struct options *options, enum action_kind kind)
 	return false;
 }
 
+bool options_write_events(const struct options *options)
+{
+	return options->subcommand == RUN_TRACE || options->dump;
+}
+
 bool options_keep_history(const struct options *options)
 {
 	return options->trace_file || options_has_action(options, DO_TRACE);

@@ -128,6 +128,8 @@ void options_clear(struct options *options);
 
 bool options_has_threshold(const struct options *options);
 bool options_has_action(const struct options *options, enum action_kind kind);
+/* Whether every event is written out, as a trace or with -D. */
+bool options_write_events(const struct options *options);
 /* Whether the latest events must be kept for a trace of the stop. */
 bool options_keep_history(const struct options *options);
 /* Whether they say where to put uprobes, and so ask for that engine. */

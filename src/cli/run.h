@@ -9,7 +9,6 @@
 #include "cli/lock_filter.h"
 #include "cli/outfile.h"
 #include "cli/printer.h"
-#include "source/live.h"
 #include "tracefile/writer.h"
 
 /* Returns the exit status. */
@@ -25,7 +24,6 @@ struct run {
 	struct identity identity;
 	struct display *display;
 	struct names *names;
-	struct live_config live;
 	struct source *source;
 	struct command *command;
 	struct lock_filter *lock_filter;
@@ -77,6 +75,9 @@ struct run {
 
 /* start.c. Opens outputs and the source, and starts the command. Returns 0 or a reported error. */
 int run_start(struct run *run);
+
+/* engines.c. Builds the live source, and forks the command but does not start it. Likewise. */
+int engine_open(struct run *run, bool want_stacks, bool want_sched);
 
 /* feed.c: what becomes of each event. */
 

@@ -5,8 +5,6 @@
 #include "base/log.h"
 #include "cli/actions.h"
 #include "cli/run.h"
-#include "source/live.h"
-#include "source/preload.h"
 #include "tracefile/file.h"
 
 static int find_input(struct run *run)
@@ -27,11 +25,6 @@ static int find_input(struct run *run)
 			 " or perf.data here; name a trace, or record one with 'splat trace'");
 }
 
-static bool writes_events(const struct options *options)
-{
-	return options->subcommand == RUN_TRACE || options->dump;
-}
-
 /* All that can be found wrong before anything is traced or run. */
 static int prepare(struct run *run)
 {
@@ -44,7 +37,7 @@ static int prepare(struct run *run)
 		error = identity_find(&run->identity, options->user);
 	if (!error)
 		error = actions_check(options, run->input);
-	if (!error && writes_events(options))
+	if (!error && options_write_events(options))
 		error = outfile_open(&run->trace, options->output, run->input);
 	if (!error)
 		error = display_create(options, run->input, &run->display);
@@ -68,16 +61,6 @@ static bool shows_chains(const struct options *options)
 static bool wants_stacks(const struct run *run)
 {
 	return wants_analysis(run) || shows_chains(run->options) || run->options->trace_file;
-}
-
-static int create_command(struct run *run, char *const *environment)
-{
-	struct command_config config = {
-		run->options->command, &run->identity, environment, { 0 }, &run->signals
-	};
-
-	display_command_streams(run->display, config.streams);
-	return command_create(&config, &run->command);
 }
 
 static int open_file(struct run *run)
@@ -104,89 +87,12 @@ static int open_file(struct run *run)
 	return 0;
 }
 
-static int open_live(struct run *run)
-{
-	const struct options *options = run->options;
-	int error = options->command ? create_command(run, NULL) : 0;
-
-	if (error)
-		return error;
-
-	/* The source keeps pointers into it. */
-	run->live = (struct live_config){
-		.engine = options->engine == ENGINE_AUTO ? ENGINE_UPROBE : options->engine,
-		.engine_is_auto = options->engine == ENGINE_AUTO,
-		.target = {
-			.command_pid = run->command ? command_pid(run->command) : 0,
-			.command_argv = options->command,
-			.pids = options->pids.ids,
-			.pid_count = options->pids.count,
-			.tids = options->tids.ids,
-			.tid_count = options->tids.count,
-			.comm = options->comm,
-			.cgroup = options->cgroup,
-		},
-		.libs = options->libs.words,
-		.lib_count = options->libs.count,
-		.types = options->types,
-		.want_stacks = wants_stacks(run),
-		.want_sched = wants_analysis(run),
-		.exit_probes = options->exit_probes,
-		.buffer_bytes = options->buffer_bytes,
-		.stack_bytes = options->stack_bytes,
-		.max_overhead = options->max_overhead,
-	};
-	return live_source_create(&run->live, run->names, &run->source);
-}
-
-/* Sums made inside the process say neither when nor on which CPU each operation was. */
-static bool needs_every_operation(const struct options *options)
-{
-	return writes_events(options) || options_keep_history(options) || options->has_cpus ||
-	       options->warm_up_ns || options->view.linear.width_ns ||
-	       options->view.format == FORMAT_PERFETTO;
-}
-
-static int open_preload(struct run *run)
-{
-	const struct options *options = run->options;
-	struct preload_config config = {
-		.command_argv = options->command,
-		.uid = run->identity.name ? run->identity.uid : (uid_t)-1,
-		.gid = run->identity.name ? run->identity.gid : (gid_t)-1,
-		.types = options->types,
-		.send_all = needs_every_operation(options),
-		.want_stacks = wants_stacks(run),
-		.hold_threshold_ns =
-			options->hold_threshold_ns == UNKNOWN ? 0 : options->hold_threshold_ns,
-		.buffer_bytes = options->buffer_bytes,
-	};
-	int error = preload_source_create(&config, run->names, &run->source);
-
-	run->is_summed = !config.send_all;
-	if (!error)
-		error = create_command(run, preload_source_environment(run->source));
-	if (error)
-		return error;
-	if (options->engine == ENGINE_AUTO)
-		log_notice(
-			"using the preload engine, since the kernel's tracing is not open to this user here");
-	preload_source_begin(run->source, command_pid(run->command));
-	return 0;
-}
-
 static int open_source(struct run *run)
 {
-	const struct options *options = run->options;
-	bool may_preload = options->engine == ENGINE_AUTO && options->command &&
-			   !options_place_uprobes(options);
-
 	run->names = names_create();
-	if (run->input)
-		return open_file(run);
-	if (options->engine == ENGINE_PRELOAD || (may_preload && !live_has_rights()))
-		return open_preload(run);
-	return open_live(run);
+	names_set_definitions(run->names, run->options->definitions);
+	return run->input ? open_file(run)
+			  : engine_open(run, wants_stacks(run), wants_analysis(run));
 }
 
 static int send_to_printer(void *printer, const char *bytes, size_t size)

@@ -232,6 +232,7 @@ static int take_words(struct parser *parser, char *line)
 	if (parser->definition->kind == DEFINE_UNSEEN && !parser->definition->note)
 		return log_error(-EINVAL, "%s: 'unseen' has no note; add note=\"what to do\"",
 				 parser->where);
+	parser->definition->has_function = parser->pattern_count;
 	if (parser->pattern_count)
 		return 0;
 	if (parser->definition->object)

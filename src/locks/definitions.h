@@ -35,6 +35,8 @@ struct definition {
 	enum definition_kind kind;
 	/* The name of its section. The lines about one kind of lock share this very pointer. */
 	const char *section;
+	/* False if the line names only a file, and so matches all code in it. */
+	bool has_function;
 	/* A pattern for the mapped file, or NULL for any. */
 	const char *object;
 	/* Of the lock; for DEFINE_OTHER, of the wait. */

@@ -103,6 +103,8 @@ place_id spaces_stack_site(struct spaces *spaces, stack_id stack);
 
 /* The function that a place's code was compiled into, or NULL. Loads no DWARF. */
 const char *spaces_symbol(struct names *names, place_id place);
+/* Likewise the path of the file that it is in. */
+const char *spaces_object(struct names *names, place_id place);
 
 /* Whether an ELF file calls lock functions through wrappers that were not inlined (C++ at -O0). */
 bool spaces_file_has_wrappers(int fd);

@@ -192,6 +192,17 @@ const char *spaces_symbol(struct names *names, place_id place)
 	return count ? frames[count - 1].function : NULL;
 }
 
+const char *spaces_object(struct names *names, place_id place)
+{
+	uint64_t pc;
+	struct place_source *source = names_place_source(names, place, &pc);
+	const struct frame *frames;
+
+	if (source)
+		return container_of(source, struct object, source)->mapping.path;
+	return names_frames(names, place, &frames) ? frames[0].object : NULL;
+}
+
 void object_init_source(struct object *object)
 {
 	object->source.describe = describe;

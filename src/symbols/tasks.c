@@ -138,6 +138,21 @@ ssize_t tasks_list(uint32_t tid, struct task_entry **tasks)
 	return (ssize_t)list.count;
 }
 
+size_t tasks_list_ids(uint32_t pid, uint32_t **tids)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/task", pid);
+	AUTO_CLOSEDIR DIR *threads = opendir(path);
+	size_t count = 0;
+
+	*tids = NULL;
+	for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+		*tids = mem_grow(*tids, count, sizeof(**tids));
+		(*tids)[count] = (uint32_t)strtoul(entry->d_name, NULL, 10);
+		count += (*tids)[count] != 0;
+	}
+	return count;
+}
+
 /*
  * libproc2 reaches a single thread only through /proc/TID/stat, which adds up all the threads of
  * its process. An attach, which looks at each of them, would take quadratic time.

@@ -4,11 +4,13 @@
 
 #include "base/base.h"
 
+#define TASK_COMM_BYTES 16
+
 struct task_entry {
 	uint32_t pid;
 	uint32_t tid;
 	/* The kernel's bytes, not escaped. */
-	char comm[16];
+	char comm[TASK_COMM_BYTES];
 	char state; /* 'R', 'S', 'Z', ... */
 	bool is_kernel;
 };
@@ -19,6 +21,9 @@ struct task_entry {
  * negative errno. The caller frees *tasks.
  */
 ssize_t tasks_list(uint32_t tid, struct task_entry **tasks);
+
+/* Much quicker, but it lists only a process's thread ids, and may miss some while they change. */
+size_t tasks_list_ids(uint32_t pid, uint32_t **tids);
 
 /* These three are quick: one look at /proc. This one fails for a thread that is on its way out. */
 bool tasks_peek(uint32_t pid, uint32_t tid, struct task_entry *task);

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The kernel's own events, as its formats and as libtraceevent's plugins print them. */
-#include "source/futex.h"
+/*
+ * The kernel's own events, as its formats and as libtraceevent's plugins print them. The
+ * scheduler's and the interrupts' are made into records again, for the handlers of a live run.
+ */
+#include "source/futex/syscalls.h"
+#include "source/sched/sched_events.h"
 #include "tracefile/foreign.h"
 #include "tracefile/scan.h"
 
@@ -32,151 +36,220 @@ static enum parsed parse_futex_enter(struct foreign *foreign, char *fields, stru
 									 : PARSED_DAMAGE;
 }
 
-/* tracefs prints "sys_futex(uaddr: ...)" and "sys_futex -> 0x0". */
-static enum parsed parse_futex(struct foreign *foreign, char *fields, struct event *event)
+/* No name in these events is longer. */
+#define TEXT_BYTES_MAX 128
+
+/* A record of an event, filled in the order of its tracepoint's fields. */
+struct made_record {
+	struct trace_fields fields;
+	size_t count;
+	size_t size;
+	char bytes[TRACEPOINT_MAX_FIELDS * TEXT_BYTES_MAX];
+};
+
+static void put_field(struct made_record *record, const void *value, size_t size, bool is_text)
 {
-	return *fields == '(' ? parse_futex_enter(foreign, fields, event) : PARSED_EVENT;
+	size = MIN(size, TEXT_BYTES_MAX);
+	record->fields.at[record->count++] =
+		(struct trace_field){ (uint16_t)record->size, (uint16_t)size,
+				      is_text ? TRACE_ARRAY : TRACE_NUMBER };
+	memcpy(record->bytes + record->size, value, size);
+	record->size += size;
 }
 
-struct sched_task {
-	text_id comm;
-	uint32_t tid;
-	int32_t prio;
-};
-
-struct task_keys {
-	const char *comm;
-	const char *tid;
-	const char *prio;
-};
-
-/* "COMM:TID [PRIO]". A name may hold anything, so the search is from the right. */
-static char *scan_short_task(struct names *names, char *at, struct sched_task *task)
+/* These two pass a NULL on, as the scan_ functions do. */
+static char *put_number(struct made_record *record, char *at)
 {
+	int32_t number = 0;
+
+	at = scan_s32(at, &number);
+	put_field(record, &number, sizeof(number), false);
+	return at;
+}
+
+static char *put_text(struct made_record *record, const char *start, char *end)
+{
+	if (!start || !end || end < start)
+		return NULL;
+	put_field(record, start, (size_t)(end - start), true);
+	return end;
+}
+
+/*
+ * "PREFIXcomm=NAME PREFIXpid=TID PREFIXprio=PRIO", or a plugin's "NAME:TID [PRIO]". A name may hold
+ * anything, so the search is from the right.
+ */
+static char *put_task(struct made_record *record, char *at, const char *prefix)
+{
+	char key[16];
+	char *name = scan_literal(scan_literal(at, prefix), "comm=");
+	int key_length = snprintf(key, sizeof(key), " %spid=", prefix);
+	char *tid = scan_past_last(name, key);
+
+	if (tid) {
+		put_text(record, name, tid - key_length);
+		at = scan_literal(scan_char(put_number(record, tid), ' '), prefix);
+		return put_number(record, scan_literal(at, "prio="));
+	}
+
 	char *bracket = strrchr(at, '[');
 	char *colon = bracket ? memrchr(at, ':', (size_t)(bracket - at)) : NULL;
 
-	if (!colon || !scan_u32(colon + 1, &task->tid))
+	if (!put_number(record, scan_char(put_text(record, at, colon), ':')))
 		return NULL;
-	task->comm = names_add_text(names, at, (size_t)(colon - at));
-	return scan_char(scan_s32(bracket + 1, &task->prio), ']');
+	return scan_char(put_number(record, bracket + 1), ']');
 }
 
-static char *scan_task(struct names *names, char *at, const struct task_keys *keys,
-		       struct sched_task *task)
+static bool put_state(struct made_record *record, char *at)
 {
-	char *comm = scan_literal(at, keys->comm);
-	char *tid = scan_past_last(comm, keys->tid);
+	uint32_t state = 1;
 
-	if (!tid)
-		return scan_short_task(names, at, task);
-	task->comm = names_add_text(names, comm, (size_t)(tid - comm) - strlen(keys->tid));
-	return scan_s32(scan_literal(scan_u32(tid, &task->tid), keys->prio), &task->prio);
-}
-
-static bool parse_state(char *at, enum switch_state *state)
-{
 	at = scan_blanks(at);
 	at = scan_literal(at, "prev_state=") ?: at;
 	if (!at || *at < 'A')
 		return false;
 	if (*at == 'R')
-		*state = SWITCH_PREEMPTED;
+		state = 0;
 	else if (*at == 'D')
-		*state = SWITCH_UNINTERRUPTIBLE;
-	else
-		*state = strchr("XZx", *at) ? SWITCH_DEAD : SWITCH_SLEEPING;
+		state = TASK_STATE_UNINTERRUPTIBLE;
+	else if (strchr("XZx", *at))
+		state = TASK_STATE_DEAD;
+	put_field(record, &state, sizeof(state), false);
 	return true;
 }
 
-/* A scheduler's event that cannot be read is left out: it changes no lock's figures. */
-static enum parsed parse_switch(struct foreign *foreign, char *fields, struct event *event)
+static bool put_switch(struct made_record *record, char *text)
 {
-	static const struct task_keys prev_keys = { "prev_comm=", " prev_pid=", " prev_prio=" };
-	static const struct task_keys next_keys = { "next_comm=", " next_pid=", " next_prio=" };
-	char *arrow = strstr(fields, " ==> ");
-	struct sched_task prev = { 0 };
-	struct sched_task next = { 0 };
+	char *arrow = strstr(text, " ==> ");
 
 	if (!arrow)
-		return PARSED_NOTHING;
+		return false;
 	*arrow = '\0';
-	if (!parse_state(scan_task(foreign->names, fields, &prev_keys, &prev),
-			 &event->sched.prev_state) ||
-	    !scan_task(foreign->names, arrow + strlen(" ==> "), &next_keys, &next))
+	return put_state(record, put_task(record, text, "prev_")) &&
+	       put_task(record, arrow + strlen(" ==> "), "next_");
+}
+
+static bool put_wakeup(struct made_record *record, char *text)
+{
+	char *at = put_task(record, text, "");
+
+	return put_number(record, scan_past(at, "target_cpu=") ?: scan_past(at, "CPU:"));
+}
+
+/* "irq=24 name=virtio0" */
+static bool put_irq(struct made_record *record, char *text)
+{
+	char *name = scan_literal(put_number(record, scan_literal(text, "irq=")), " name=");
+
+	return put_text(record, name, text + strlen(text));
+}
+
+/* "vec=1 [action=TIMER]" or "vector=236" */
+static bool put_vector(struct made_record *record, char *text)
+{
+	return put_number(record, scan_past(text, "="));
+}
+
+/* "perf_event_nmi_handler() delta_ns: 1510 handled: 1" */
+static bool put_nmi(struct made_record *record, char *text)
+{
+	return put_number(record,
+			  scan_past(put_text(record, text, strchr(text, '(')), "delta_ns: "));
+}
+
+/* "work struct 00000000c1f3: function vmstat_update", and the module if there is one. */
+static bool put_work(struct made_record *record, char *text)
+{
+	char *function = scan_past(text, "function ");
+
+	return function && put_text(record, function, function + strcspn(function, " "));
+}
+
+/* Events whose first field is the same are printed alike. */
+static bool put_fields(struct made_record *record, char *text)
+{
+	static const struct {
+		const char *first_field;
+		bool (*put)(struct made_record *record, char *text);
+	} forms[] = {
+		{ "prev_comm", put_switch }, { "comm", put_wakeup },   { "irq", put_irq },
+		{ "vec", put_vector },	     { "vector", put_vector }, { "handler", put_nmi },
+		{ "function", put_work },
+	};
+	const char *first_field = record->fields.tracepoint->fields[0];
+
+	for (size_t i = 0; first_field && i < ARRAY_SIZE(forms); i++) {
+		if (!strcmp(first_field, forms[i].first_field))
+			return forms[i].put(record, text);
+	}
+	return !first_field;
+}
+
+static const struct tracepoint *find_tracepoint(const struct head *head)
+{
+	if (head_is(head, sched_switch_event.name))
+		return &sched_switch_event;
+	if (head_is(head, "sched_waking"))
+		return &sched_wakeup_event;
+	for (size_t i = 0; i < sched_span_count; i++) {
+		if (head_is(head, sched_spans[i].begin.name))
+			return &sched_spans[i].begin;
+		if (sched_spans[i].end.name && head_is(head, sched_spans[i].end.name))
+			return &sched_spans[i].end;
+	}
+	return head_is(head, sched_wakeup_event.name) ? &sched_wakeup_event : NULL;
+}
+
+static void keep_event(const struct trace_fields *fields, const struct tep_record *record,
+		       struct event *event)
+{
+	struct event *kept = record->priv;
+
+	(void)fields;
+	kept->kind = event->kind;
+	if (event->kind == EVENT_SWITCH)
+		kept->tid = event->tid;
+	if (event->kind == EVENT_SWITCH || event->kind == EVENT_WAKEUP)
+		kept->sched = event->sched;
+	else
+		kept->irq = event->irq;
+}
+
+/* One that cannot be read is left out: it changes no lock's figures. */
+static enum parsed parse_sched_event(struct foreign *foreign, const struct head *head,
+				     struct event *event)
+{
+	struct sched_decoder decoder = { foreign->names, .take = keep_event };
+	struct made_record made = { .fields = { find_tracepoint(head), &decoder } };
+
+	if (!made.fields.tracepoint || !put_fields(&made, scan_blanks(head->fields)))
 		return PARSED_NOTHING;
+
+	struct tep_record record = { .ts = head->time_ns,
+				     .size = (int)made.size,
+				     .data = made.bytes,
+				     .cpu = head->cpu,
+				     .priv = event };
+
+	made.fields.tracepoint->handler(NULL, &record, NULL, &made.fields);
 	/* perf on a command sees its tasks leave a CPU but not come back; nor does it see idle. */
-	foreign->has_sched |= !foreign->is_perf || !prev.tid;
-	event->tid = prev.tid;
-	event->sched.prev_comm = prev.comm;
-	event->sched.prev_prio = prev.prio;
-	event->sched.comm = next.comm;
-	event->sched.tid = next.tid;
-	event->sched.prio = next.prio;
+	foreign->has_sched |= event->kind == EVENT_SWITCH && (!foreign->is_perf || !event->tid);
 	return PARSED_EVENT;
 }
-
-static enum parsed parse_wakeup(struct foreign *foreign, char *fields, struct event *event)
-{
-	static const struct task_keys keys = { "comm=", " pid=", " prio=" };
-	struct sched_task task = { 0 };
-	char *at = scan_task(foreign->names, fields, &keys, &task);
-	uint32_t cpu;
-
-	if (!scan_u32(scan_past(at, "target_cpu=") ?: scan_past(at, "CPU:"), &cpu) ||
-	    cpu > UINT16_MAX)
-		return PARSED_NOTHING;
-	event->sched.comm = task.comm;
-	event->sched.tid = task.tid;
-	event->sched.prio = task.prio;
-	event->sched.cpu = (uint16_t)cpu;
-	return PARSED_EVENT;
-}
-
-/* "irq=24 name=virtio0", or "vec=1 [action=TIMER]"; the exits start the same way. */
-static enum parsed parse_irq(struct foreign *foreign, char *fields, struct event *event)
-{
-	char *soft = scan_literal(fields, "vec=");
-	char *at = scan_u32(soft ?: scan_literal(fields, "irq="), &event->irq.number);
-	const char *name = scan_literal(at, soft ? " [action=" : " name=");
-
-	event->irq.kind = soft ? IRQ_SOFT : IRQ_HARD;
-	if (name)
-		event->irq.name =
-			names_add_text(foreign->names, name, strcspn(name, soft ? "]" : ""));
-	return at ? PARSED_EVENT : PARSED_NOTHING;
-}
-
-static const struct kernel_event {
-	const char *name;
-	enum event_kind kind;
-	/* NULL if the kind says it all. */
-	enum parsed (*parse)(struct foreign *foreign, char *fields, struct event *event);
-} kernel_events[] = {
-	{ "sys_enter_futex", EVENT_BLOCK, parse_futex_enter },
-	{ "sys_exit_futex", EVENT_UNBLOCK, NULL },
-	{ "sys_futex", EVENT_UNBLOCK, parse_futex },
-	{ "sched_switch", EVENT_SWITCH, parse_switch },
-	{ "sched_waking", EVENT_WAKEUP, parse_wakeup },
-	{ "sched_wakeup", EVENT_WAKEUP, parse_wakeup },
-	{ "sched_process_exit", EVENT_EXIT, NULL },
-	{ "irq_handler_entry", EVENT_IRQ_ENTER, parse_irq },
-	{ "irq_handler_exit", EVENT_IRQ_EXIT, parse_irq },
-	{ "softirq_entry", EVENT_IRQ_ENTER, parse_irq },
-	{ "softirq_exit", EVENT_IRQ_EXIT, parse_irq },
-};
 
 enum parsed kernel_parse_event(struct foreign *foreign, const struct head *head, struct item *item)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(kernel_events); i++) {
-		const struct kernel_event *known = &kernel_events[i];
+	char *fields = scan_blanks(head->fields);
+	bool is_plain_futex = head_is(head, "sys_futex");
 
-		if (!head_is(head, known->name))
-			continue;
-		item->event.kind = (uint8_t)known->kind;
-		if (!known->parse)
-			return PARSED_EVENT;
-		return known->parse(foreign, scan_blanks(head->fields), &item->event);
-	}
-	return PARSED_NOTHING;
+	/* tracefs prints "sys_futex(uaddr: ...)" and "sys_futex -> 0x0". */
+	if (head_is(head, "sys_enter_futex") || (is_plain_futex && *fields == '('))
+		return parse_futex_enter(foreign, fields, &item->event);
+	if (head_is(head, "sys_exit_futex") || is_plain_futex)
+		item->event.kind = EVENT_UNBLOCK;
+	else if (head_is(head, "sched_process_exit"))
+		item->event.kind = EVENT_EXIT;
+	else
+		return parse_sched_event(foreign, head, &item->event);
+	return PARSED_EVENT;
 }

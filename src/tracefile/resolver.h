@@ -9,7 +9,7 @@
 
 struct resolver;
 
-/* Takes what was recorded from source->info, and counts twins in source->duplicates. */
+/* Takes what was recorded from source->info, and counts duplicates in source->duplicates. */
 struct resolver *resolver_create(struct source *source, struct names *names, const char *symfs);
 /* Ask for no names after this. */
 void resolver_destroy(struct resolver *resolver);

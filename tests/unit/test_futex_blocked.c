@@ -10,6 +10,7 @@
 
 #include "source/futex/layouts.h"
 #include "source/futex/peek.h"
+#include "source/futex/waits.h"
 #include "unit.h"
 
 /* `used` keeps the compiler from renaming it as a clone. */
@@ -146,8 +147,8 @@ struct stage {
 	uint32_t pid;
 	_Atomic uint32_t tid;
 	struct names *names;
-	struct spaces *spaces;
-	struct futex_engine *engine;
+	struct stream *stream;
+	struct futex_waits waits;
 	struct event_sink sink;
 	struct event events[8];
 	size_t count;
@@ -202,8 +203,10 @@ static struct stage *stage_create(const struct scene *scene, unsigned int types)
 	while (!stage->tid || !peek_call(stage->pid, stage->tid, &call))
 		usleep(1000);
 	stage->names = names_create();
-	stage->spaces = spaces_create(stage->names, &(struct spaces_config){ .live = true });
-	stage->engine = futex_engine_create(stage->spaces, stage->names, types);
+	stage->stream = stream_create(stage->names, &real_proc, NULL);
+	futex_waits_init(&stage->waits, stage->stream, types, NULL);
+	stream_start(stage->stream, 0);
+	stage->stream->sink = &stage->sink;
 	stage->sink = (struct event_sink){ keep_event, .context = stage };
 	return stage;
 }
@@ -212,8 +215,8 @@ static void stage_destroy(struct stage *stage)
 {
 	kill((pid_t)stage->pid, SIGKILL);
 	waitpid((pid_t)stage->pid, NULL, 0);
-	futex_engine_destroy(stage->engine);
-	spaces_destroy(stage->spaces);
+	stage->stream->source.ops->destroy(&stage->stream->source);
+	futex_waits_clear(&stage->waits);
 	names_destroy(stage->names);
 	munmap(stage, sizeof(*stage));
 }
@@ -224,15 +227,15 @@ START_TEST(a_blocked_thread_is_found)
 	struct stage *stage = stage_create(scene, LOCK_TYPES_ALL);
 	const struct event *owner = stage->events, *wait = owner + scene->has_owner;
 
-	futex_find_blocked(stage->engine, stage->pid, 0, 5, &stage->sink);
+	futex_find_blocked(&stage->waits, stage->pid, 0, 5);
 	ck_assert_uint_eq(stage->count, 1 + scene->has_owner);
 	ck_assert_int_eq(wait->kind, EVENT_WAIT);
-	ck_assert_int_eq(wait->flags, EVENT_UNDER_WAY);
+	ck_assert_int_eq(wait->flags, EVENT_UNCOUNTED | EVENT_UNDER_WAY);
 	ck_assert_uint_eq(wait->tid, stage->tid);
 	ck_assert_str_eq(op_table[wait->op].name, op_table[scene->op].name);
 	ck_assert_ptr_nonnull(
 		strstr(names_frame(stage->names, wait->lock.site)->function, scene->site));
-	ck_assert_uint_eq(futex_blocked_stack(stage->engine, stage->pid, stage->tid),
+	ck_assert_uint_eq(futex_blocked_stack(&stage->waits, stage->pid, stage->tid),
 			  wait->lock.stack);
 	if (scene->lock)
 		ck_assert_uint_eq(wait->lock.address, (uintptr_t)scene->lock);
@@ -248,9 +251,9 @@ START_TEST(idle_threads_are_left_out)
 {
 	struct stage *stage = stage_create(&(struct scene){ NULL, block_cond }, LOCK_TYPES_DEFAULT);
 
-	futex_find_blocked(stage->engine, stage->pid, 0, 5, &stage->sink);
+	futex_find_blocked(&stage->waits, stage->pid, 0, 5);
 	ck_assert_uint_eq(stage->count, 0);
-	ck_assert_uint_eq(futex_blocked_stack(stage->engine, stage->pid, stage->pid), 0);
+	ck_assert_uint_eq(futex_blocked_stack(&stage->waits, stage->pid, stage->pid), 0);
 	stage_destroy(stage);
 }
 
@@ -258,7 +261,7 @@ START_TEST(the_lock_inside_a_condition_is_no_mutex)
 {
 	struct stage *stage = stage_create(&(struct scene){ NULL, block_on_guard }, LOCK_TYPES_ALL);
 
-	futex_find_blocked(stage->engine, stage->pid, 0, 5, &stage->sink);
+	futex_find_blocked(&stage->waits, stage->pid, 0, 5);
 	ck_assert_uint_eq(stage->count, 0);
 	stage_destroy(stage);
 }
@@ -273,10 +276,10 @@ START_TEST(a_long_wait_gets_its_owner)
 
 	ck_assert(peek_call(stage->pid, stage->tid, &call));
 	peek_stack(stage->tid, &call.sample, stack);
-	futex_engine_enter(stage->engine, &head, &call);
-	futex_engine_flush(stage->engine, start_ns + 25 * NS_PER_MS, false, &stage->sink);
+	futex_waits_sleep(&stage->waits, &head, &call);
+	owners_look(&stage->waits, start_ns + 25 * NS_PER_MS);
 	ck_assert_uint_eq(stage->count, 1);
-	futex_engine_flush(stage->engine, clock_now_ns(), true, &stage->sink);
+	stream_catch_up(stage->stream);
 	ck_assert_int_eq(stage->events[stage->count - 1].kind, EVENT_OWNER);
 	ck_assert_uint_eq(stage->events[stage->count - 1].tid, stage->pid);
 	stage_destroy(stage);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "source/live/ring.h"
+#include "source/kernel/ring.h"
 #include "unit.h"
 
 #define RING_BYTES 4096
@@ -45,6 +45,19 @@ struct bench {
 	size_t count;
 };
 
+static void take(void *context, struct merge_input *input)
+{
+	const struct ring_entry *entry = ring_entry_of(input);
+	struct bench *bench = context;
+	struct seen *seen = &bench->seen[bench->count++];
+
+	seen->entry = *entry;
+	if (entry->kind == ENTRY_TRACE)
+		memcpy(&seen->serial, entry->data, sizeof(seen->serial));
+	if (entry->has_stack)
+		seen->stack_end = ((const uint8_t *)entry->stack.bytes)[entry->stack.size - 1];
+}
+
 static struct bench *bench_create(size_t cpu_count)
 {
 	struct bench *bench = mem_alloc(1, sizeof(*bench));
@@ -54,8 +67,8 @@ static struct bench *bench_create(size_t cpu_count)
 
 		ring_init(&cpu->ring, &cpu->control, cpu->data, RING_BYTES);
 		cpu->ring.largest = sizeof(struct stack_record);
-		cpu->ring.reader.entry.cpu = (uint16_t)i;
-		merge_add(&bench->merge, &cpu->ring.reader);
+		cpu->ring.entry.cpu = (uint16_t)i;
+		merge_add(&bench->merge, &cpu->ring.entry.input, take, bench);
 	}
 	return bench;
 }
@@ -127,21 +140,9 @@ static uint64_t flood(struct cpu *cpu, uint64_t time_ns)
 	return time_ns - 1;
 }
 
-static void take(void *context, const struct ring_entry *entry)
-{
-	struct bench *bench = context;
-	struct seen *seen = &bench->seen[bench->count++];
-
-	seen->entry = *entry;
-	if (entry->kind == ENTRY_TRACE)
-		memcpy(&seen->serial, entry->data, sizeof(seen->serial));
-	if (entry->has_stack)
-		seen->stack_end = ((const uint8_t *)entry->stack.bytes)[entry->stack.size - 1];
-}
-
 static void read_to(struct bench *bench, uint64_t watermark_ns)
 {
-	ck_assert(merge_round(&bench->merge, watermark_ns, UINT64_MAX, take, bench));
+	ck_assert(merge_round(&bench->merge, watermark_ns, UINT64_MAX));
 }
 
 static const struct ring_entry *from_end(const struct bench *bench, size_t back)
@@ -166,7 +167,7 @@ START_TEST(many_cpus_come_out_in_order)
 	read_to(bench, MAX_SEEN);
 	ck_assert_uint_eq(bench->count, MAX_SEEN);
 	for (size_t i = 0; i < MAX_SEEN; i++) {
-		if (bench->seen[i].serial != i + 1 || bench->seen[i].entry.time_ns != i + 1)
+		if (bench->seen[i].serial != i + 1 || bench->seen[i].entry.input.time_ns != i + 1)
 			ck_abort_msg("entry %zu is out of place", i);
 	}
 	bench_destroy(bench);
@@ -179,7 +180,7 @@ START_TEST(a_round_past_its_deadline_leaves_the_rest)
 
 	for (uint64_t time_ns = 1; time_ns <= 200; time_ns++)
 		put(&bench->cpus[time_ns % 4], time_ns);
-	ck_assert(!merge_round(&bench->merge, 1000, 0, take, bench));
+	ck_assert(!merge_round(&bench->merge, 1000, 0));
 	ck_assert_uint_gt(bench->count, 0);
 	ck_assert_uint_lt(bench->count, 200);
 	ck_assert_uint_eq(bench->merge.now_ns, bench->count);
@@ -201,7 +202,7 @@ START_TEST(a_gap_comes_before_later_events_of_other_cpus)
 	ck_assert(!merge_is_pressed(&bench->merge));
 	ck_assert_uint_eq(bench->count, last_ns + 2);
 	ck_assert_int_eq(from_end(bench, 2)->kind, ENTRY_LOSS);
-	ck_assert_uint_eq(from_end(bench, 2)->time_ns, last_ns);
+	ck_assert_uint_eq(from_end(bench, 2)->input.time_ns, last_ns);
 	ck_assert_uint_ge(from_end(bench, 2)->lost_until_ns, before_ns);
 	ck_assert_uint_eq(from_end(bench, 1)->cpu, 1);
 
@@ -243,7 +244,7 @@ static void check_gaps(const struct bench *bench, const bool *is_lost, uint64_t 
 			told += entry->lost_count;
 			continue;
 		}
-		for (; next_ns < entry->time_ns; next_ns++) {
+		for (; next_ns < entry->input.time_ns; next_ns++) {
 			if (!is_lost[next_ns] || next_ns > until_ns)
 				ck_abort_msg("record %ju is missing outside a gap",
 					     (uintmax_t)next_ns);
@@ -273,7 +274,7 @@ START_TEST(every_loss_is_told_in_time_and_counted)
 }
 END_TEST
 
-START_TEST(twins_are_dropped_but_repeats_are_not)
+START_TEST(duplicates_are_dropped_but_repeats_are_not)
 {
 	struct bench *bench = bench_create(1);
 	struct cpu *cpu = &bench->cpus[0];
@@ -286,7 +287,7 @@ START_TEST(twins_are_dropped_but_repeats_are_not)
 	put_as(cpu, 5, 8, 100, 43);
 	read_to(bench, 10);
 	ck_assert_uint_eq(bench->count, 4);
-	ck_assert_uint_eq(bench->seen[1].entry.time_ns, 3);
+	ck_assert_uint_eq(bench->seen[1].entry.input.time_ns, 3);
 	ck_assert_uint_eq(cpu->ring.duplicates, 2);
 	bench_destroy(bench);
 }
@@ -326,6 +327,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_gap_comes_before_later_events_of_other_cpus);
 	tcase_add_test(tests, a_full_ring_that_lost_nothing_has_no_gap);
 	tcase_add_loop_test(tests, every_loss_is_told_in_time_and_counted, 0, 20);
-	tcase_add_test(tests, twins_are_dropped_but_repeats_are_not);
+	tcase_add_test(tests, duplicates_are_dropped_but_repeats_are_not);
 	tcase_add_test(tests, a_stack_is_whole_across_the_end_of_the_ring);
 }

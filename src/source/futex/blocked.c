@@ -2,23 +2,36 @@
 /* Waits that began before tracing did. */
 #include "base/mem.h"
 #include "source/futex/peek.h"
-#include "source/futex/state.h"
-#include "symbols/tasks.h"
+#include "source/futex/waits.h"
 
 struct search {
-	struct futex_engine *engine;
-	const struct event_sink *sink;
+	struct futex_waits *waits;
 	/* Has the time and the process; the thread changes. */
 	struct event head;
 	void *stack;
 	struct inner_tids tids;
-	/* The addresses of the locks whose owner has been delivered. */
+	/* The addresses of the locks whose owner has been sent. */
 	struct map owned;
 };
 
+static void send_found(struct stream *stream, struct event *event)
+{
+	struct stream_task *task = task_table_get(&stream->tasks, event->tid);
+
+	if (task)
+		stream_announce_task(stream, task, event);
+	if (task && event->kind == EVENT_WAIT) {
+		task->has_locked = true;
+		/* No return is traced for a call that began before the probes, so UNBLOCK ends it.
+		 */
+		task->is_blocked = !(event->flags & EVENT_UNCOUNTED);
+	}
+	stream_emit(stream, event);
+}
+
 static void search_thread(struct search *search, uint32_t tid)
 {
-	const struct event_sink *sink = search->sink;
+	struct futex_waits *waits = search->waits;
 	uint32_t pid = search->head.pid;
 	struct futex_call call;
 	struct waiter waiter;
@@ -28,7 +41,8 @@ static void search_thread(struct search *search, uint32_t tid)
 		return;
 	peek_stack(tid, &call.sample, search->stack);
 	search->head.tid = tid;
-	if (!waiter_describe(search->engine, &search->head, &call, &waiter))
+	if (!waiter_describe(waits, &search->head, &call, &waiter) || waiter.sleep.op == OP_NONE ||
+	    !(waits->types & LOCK_TYPE_BIT(op_table[waiter.sleep.op].type)))
 		return;
 
 	uint64_t address = waiter.wait.lock.address;
@@ -37,34 +51,38 @@ static void search_thread(struct search *search, uint32_t tid)
 
 	if (!peek_is_unmoved(pid, tid, &call))
 		return;
-	waiter.wait.flags = EVENT_UNDER_WAY;
-	waiter_remember(search->engine, &waiter);
 	if (has_owner) {
 		owner.time_ns = search->head.time_ns;
+		owner.flags = waiter.wait.flags;
 		map_put(&search->owned, address, 0, search);
-		word_find(search->engine, waiter.lock)->looked_ns = owner.time_ns + 1;
-		sink->deliver(sink->context, &owner);
+		send_found(waits->stream, &owner);
 	}
-	sink->deliver(sink->context, &waiter.wait);
+	waiter.wait.flags |= EVENT_UNDER_WAY;
+	send_found(waits->stream, &waiter.wait);
+	if (waiter.sleep.is_counted)
+		return;
+	waiter_remember(waits, &waiter, &call);
+	if (has_owner)
+		word_find(waits, waiter.lock)->looked_ns = owner.time_ns + 1;
 }
 
-void futex_find_blocked(struct futex_engine *engine, uint32_t pid, uint32_t only_tid,
-			uint64_t time_ns, const struct event_sink *sink)
+void futex_find_blocked(struct futex_waits *waits, uint32_t pid, uint32_t only_tid,
+			uint64_t time_ns)
 {
 	AUTO_FREE void *stack = mem_alloc(PEEK_STACK_BYTES, 1);
-	struct search search = { engine, sink, { .time_ns = time_ns, .pid = pid }, stack };
-	AUTO_FREE struct task_entry *tasks = NULL;
-	ssize_t count = only_tid ? 0 : tasks_list(pid, &tasks);
+	struct search search = { waits, { .time_ns = time_ns, .pid = pid }, stack };
+	AUTO_FREE uint32_t *tids = NULL;
+	size_t count = only_tid ? 0 : tasks_list_ids(pid, &tids);
 
 	if (only_tid)
 		search_thread(&search, only_tid);
-	for (ssize_t i = 0; i < count; i++)
-		search_thread(&search, tasks[i].tid);
+	for (size_t i = 0; i < count; i++)
+		search_thread(&search, tids[i]);
 	inner_tids_clear(&search.tids);
 	map_clear(&search.owned, NULL);
 }
 
-stack_id futex_blocked_stack(struct futex_engine *engine, uint32_t pid, uint32_t tid)
+stack_id futex_blocked_stack(struct futex_waits *waits, uint32_t pid, uint32_t tid)
 {
 	struct futex_call call;
 
@@ -76,5 +94,5 @@ stack_id futex_blocked_stack(struct futex_engine *engine, uint32_t pid, uint32_t
 	peek_stack(tid, &call.sample, stack);
 	if (!peek_is_unmoved(pid, tid, &call))
 		return 0;
-	return classify_sleep(&engine->classifier, pid, &call).stack;
+	return classify_sleep(&waits->classifier, pid, &call).stack;
 }

@@ -35,7 +35,7 @@ void classifier_clear(struct classifier *classifier)
 {
 	map_clear(&classifier->library_places, free);
 	map_clear(&classifier->libraries, known_library_destroy);
-	map_clear(&classifier->runtime_places, NULL);
+	map_clear(&classifier->runtime_places, free);
 	map_clear(&classifier->counter_stacks, NULL);
 	map_clear(&classifier->entries, free);
 }
@@ -154,15 +154,38 @@ static enum op timed_op(enum op op)
 	return timed[op] ? timed[op] : op;
 }
 
+/* A stack without the frames of the library that counts the call. Sets *is_interposed if it had
+ * any. */
+static stack_id unwind_call(struct classifier *classifier, uint32_t pid,
+			    const struct futex_call *call, struct library_frames *library,
+			    bool *is_interposed)
+{
+	stack_id id = spaces_unwind(classifier->spaces, pid, &call->sample, false, library);
+	struct stack stack = names_stack(classifier->names, id);
+
+	*is_interposed = false;
+	for (; classifier->interposer && stack.count; stack.places++, stack.count--) {
+		const char *object = spaces_object(classifier->names, stack.places[0]);
+
+		if (!object || !strstr(object, classifier->interposer))
+			break;
+		*is_interposed = true;
+	}
+	return *is_interposed ? names_add_stack(classifier->names, &stack) : id;
+}
+
 struct sleep classify_sleep(struct classifier *classifier, uint32_t pid,
 			    const struct futex_call *call)
 {
 	struct library_frames library;
-	stack_id stack = spaces_unwind(classifier->spaces, pid, &call->sample, false, &library);
+	bool is_interposed;
+	stack_id stack = unwind_call(classifier, pid, call, &library, &is_interposed);
 	struct library_place found = find_lock_function(classifier, &library);
 	struct sleep sleep;
 
-	if (found.function == OP_NONE) {
+	if (found.function == OP_NONE && is_interposed) {
+		sleep = (struct sleep){ .op = OP_NONE };
+	} else if (found.function == OP_NONE) {
 		stack = stack_with_entry(classifier, stack, &library);
 		sleep = runtime_sleep(classifier, stack, call);
 	} else if (library_kind(found.known->library) == LIBRARY_MUSL) {
@@ -173,6 +196,8 @@ struct sleep classify_sleep(struct classifier *classifier, uint32_t pid,
 	if (call->has_timeout)
 		sleep.op = timed_op(sleep.op);
 	sleep.stack = stack;
+	sleep.function = found.function;
+	sleep.is_counted = is_interposed;
 	return sleep;
 }
 
@@ -180,7 +205,8 @@ stack_id classify_wake_stack(struct classifier *classifier, uint32_t pid,
 			     const struct futex_call *call, enum lock_type type)
 {
 	struct library_frames library;
-	stack_id stack = spaces_unwind(classifier->spaces, pid, &call->sample, false, &library);
+	bool is_interposed;
+	stack_id stack = unwind_call(classifier, pid, call, &library, &is_interposed);
 
 	return type == LOCK_FUTEX ? stack_with_entry(classifier, stack, &library) : stack;
 }

@@ -5,12 +5,7 @@
 #include <linux/futex.h>
 
 #include "base/map.h"
-#include "source/futex.h"
-
-/* Older kernel headers lack it. */
-#ifndef FUTEX_LOCK_PI2
-#define FUTEX_LOCK_PI2 13
-#endif
+#include "source/futex/syscalls.h"
 
 /* Whether the same lock call may sleep again after this sleep. */
 enum sequel {
@@ -22,7 +17,7 @@ enum sequel {
 };
 
 struct sleep {
-	/* OP_NONE if this is not a wait for a lock. */
+	/* OP_NONE if this is a wait for nothing that splat shows. */
 	enum op op;
 	/* Of the futex word within the lock. */
 	uint32_t offset;
@@ -31,12 +26,22 @@ struct sleep {
 	bool names_owner;
 	bool held_by_readers;
 	stack_id stack;
+	/* The C library's lock function that made the call, or OP_NONE. */
+	enum op function;
+	/* Another producer counts this lock. */
+	bool is_counted;
+	/* It is known to be a wait for work. */
+	bool is_idle;
+	/* Nothing says what it is a wait for, and `op` is a guess. */
+	bool is_unknown;
 };
 
-/* Starts zeroed but for the first two members. */
+/* Starts zeroed but for the first three members. */
 struct classifier {
 	struct spaces *spaces;
 	struct names *names;
+	/* As in struct futex_config. */
+	const char *interposer;
 	struct map libraries;
 	struct map library_places;
 	struct map runtime_places;
@@ -51,13 +56,3 @@ struct sleep classify_sleep(struct classifier *classifier, uint32_t pid,
 /* The stack of a wake, in the form that the sleeps on a lock of this type have. */
 stack_id classify_wake_stack(struct classifier *classifier, uint32_t pid,
 			     const struct futex_call *call, enum lock_type type);
-
-static inline uint32_t futex_command(uint32_t op)
-{
-	return op & (uint32_t)FUTEX_CMD_MASK;
-}
-
-static inline bool futex_op_locks_pi(uint32_t op)
-{
-	return futex_command(op) == FUTEX_LOCK_PI || futex_command(op) == FUTEX_LOCK_PI2;
-}

@@ -3,20 +3,8 @@
 
 #include <string.h>
 
-#define GLIBC_RWLOCK_PHASE 8
-#define GLIBC_RWLOCK_WRITERS 12
-/* The phase word while a task sleeps on it, in a read phase and in a write phase. */
-#define GLIBC_PHASE_READ 2
-#define GLIBC_PHASE_WRITE 3
-#define GLIBC_COND_SIGNALS_OLD 40
-#define GLIBC_COND_SIGNALS_NEW 32
-/* The lock that guards a condition's insides is this far before those signal words. */
-#define GLIBC_COND_GUARD 8
-#define GLIBC_BARRIER_ROUND 4
 /* The frames of a condition wait end well within this much stack. */
 #define GLIBC_COND_FRAME_BYTES 320
-
-#define MUSL_MUTEX_WORD 4
 
 struct sleep plain_sleep(const struct futex_call *call)
 {
@@ -166,7 +154,7 @@ struct sleep musl_sleep(enum op function, const struct futex_call *call)
 		return sleep;
 	case LOCK_RWLOCK:
 		sleep.op = op_table[function].is_read ? OP_RWLOCK_RDLOCK : OP_RWLOCK_WRLOCK;
-		sleep.held_by_readers = call->value != UINT32_MAX;
+		sleep.held_by_readers = call->value != MUSL_RWLOCK_WRITTEN;
 		return sleep;
 	default:
 		return common_sleep(function, call);

@@ -2,14 +2,8 @@
 /* How the C libraries lay their locks out, and on which words and values they sleep. */
 #pragma once
 
+#include "locks/libc_layout.h"
 #include "source/futex/classify.h"
-
-/* Where a lock names the thread that holds it. */
-#define GLIBC_MUTEX_OWNER 8
-#define GLIBC_RWLOCK_WRITER 24
-
-/* The word that an internal lock, a plain mutex and Rust's Mutex have while a task sleeps. */
-#define WORD_CONTENDED 2
 
 /*
  * Each fills in all of a sleep but its stack, from the lock function that made the call. The op is

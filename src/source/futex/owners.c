@@ -8,13 +8,22 @@
 
 #include "base/mem.h"
 #include "source/futex/peek.h"
-#include "source/futex/state.h"
+#include "source/futex/waits.h"
 
 #define LONG_WAIT_NS (20 * NS_PER_MS)
 #define LOOK_EVERY_NS (10 * NS_PER_MS)
 /* A round of looks stops after this long, and the next one goes on. */
 #define LOOK_BUDGET_NS (5 * NS_PER_MS)
 #define SIGHTINGS_MAX 4096
+
+/* The first word of the lock that a task sleeps for, if that lock names its owner; or NULL. */
+static struct word *owned_lock(const struct futex_waits *waits, const struct waiter *waiter)
+{
+	if (!waiter || waiter->state != WAITER_ASLEEP || !waiter->sleep.names_owner ||
+	    !sleep_is_sent(waits, &waiter->sleep))
+		return NULL;
+	return word_find(waits, waiter->lock);
+}
 
 static bool is_due(const struct waiter *waiter, const struct word *lock, uint64_t now_ns)
 {
@@ -23,7 +32,7 @@ static bool is_due(const struct waiter *waiter, const struct word *lock, uint64_
 	return lock->looked_ns <= since_ns && now_ns >= since_ns + LONG_WAIT_NS;
 }
 
-static void look_at(struct futex_engine *engine, const struct waiter *waiter,
+static void look_at(struct sightings *sightings, const struct waiter *waiter,
 		    struct inner_tids *tids)
 {
 	const struct event *wait = &waiter->wait;
@@ -34,58 +43,68 @@ static void look_at(struct futex_engine *engine, const struct waiter *waiter,
 	    call.address != wait->lock.address + waiter->sleep.offset)
 		return;
 	sighting.owner.time_ns = clock_now_ns();
-	engine->sightings = mem_grow(engine->sightings, engine->sighting_count, sizeof(sighting));
-	engine->sightings[engine->sighting_count++] = sighting;
+	sighting.owner.flags = EVENT_UNCOUNTED;
+	sightings->items = mem_grow(sightings->items, sightings->count, sizeof(sighting));
+	sightings->items[sightings->count++] = sighting;
 }
 
-void owners_look(struct futex_engine *engine, uint64_t now_ns)
+void owners_look(struct futex_waits *waits, uint64_t now_ns)
 {
-	if (now_ns < engine->next_look_ns)
+	struct sightings *sightings = &waits->sightings;
+
+	if (now_ns < sightings->next_look_ns)
 		return;
-	engine->next_look_ns = now_ns + LOOK_EVERY_NS;
+	sightings->next_look_ns = now_ns + LOOK_EVERY_NS;
+	sightings->count -= sightings->next;
+	if (sightings->next)
+		memmove(sightings->items, sightings->items + sightings->next,
+			sightings->count * sizeof(*sightings->items));
+	sightings->next = 0;
 
 	CLEANUP(inner_tids_clear) struct inner_tids tids = { 0 };
 	uint64_t stop_ns = clock_now_ns() + LOOK_BUDGET_NS;
 
-	map_for_each(slot, &engine->waiters) {
-		const struct waiter *waiter = slot->value;
-		struct word *lock = word_find(engine, waiter->lock);
+	map_for_each(slot, &waits->waiters) {
+		struct word *lock = owned_lock(waits, slot->value);
 
-		if (!waiter->sleep.names_owner || waiter->is_awake || !is_due(waiter, lock, now_ns))
+		if (!lock || !is_due(slot->value, lock, now_ns))
 			continue;
-		if (engine->sighting_count >= SIGHTINGS_MAX)
+		if (sightings->count >= SIGHTINGS_MAX || clock_now_ns() > stop_ns)
 			break;
 		lock->looked_ns = now_ns;
-		look_at(engine, waiter, &tids);
-		if (clock_now_ns() > stop_ns)
-			break;
+		look_at(sightings, slot->value, &tids);
 	}
 }
 
-static bool still_stands(const struct futex_engine *engine, const struct sighting *sighting)
+static bool next_sighting(struct merge_input *input)
 {
-	const struct waiter *waiter = waiter_find(engine, sighting->waiter_tid);
+	struct sightings *sightings = container_of(input, struct sightings, input);
 
-	return waiter && !waiter->is_awake && waiter->slept_ns < sighting->read_from_ns &&
-	       waiter->wait.lock.address == sighting->owner.lock.address &&
-	       word_find(engine, waiter->lock)->woken_ns < sighting->read_from_ns;
+	if (sightings->next == sightings->count)
+		return false;
+	sightings->current = sightings->items[sightings->next++];
+	input->time_ns = sightings->current.owner.time_ns;
+	return true;
 }
 
-void owners_release(struct futex_engine *engine, uint64_t now_ns)
+static void take_sighting(void *context, struct merge_input *input)
 {
-	struct sighting *sightings = engine->sightings;
-	size_t done = 0;
+	struct futex_waits *waits = context;
+	struct sighting *sighting = &container_of(input, struct sightings, input)->current;
+	const struct waiter *waiter = waiter_find(waits, sighting->waiter_tid);
+	struct word *lock = owned_lock(waits, waiter);
 
-	for (; done < engine->sighting_count && sightings[done].owner.time_ns <= now_ns; done++) {
-		const struct waiter *waiter = waiter_find(engine, sightings[done].waiter_tid);
+	if (lock && MAX(waiter->slept_ns, lock->woken_ns) < sighting->read_from_ns &&
+	    waiter->wait.lock.address == sighting->owner.lock.address)
+		stream_emit(waits->stream, &sighting->owner);
+	else if (waiter && (lock = word_find(waits, waiter->lock)))
+		lock->looked_ns = 0;
+}
 
-		if (still_stands(engine, &sightings[done]))
-			holdback_add(&engine->holdback, &sightings[done].owner);
-		else if (waiter)
-			word_find(engine, waiter->lock)->looked_ns = 0;
-	}
-	if (!done)
-		return;
-	engine->sighting_count -= done;
-	memmove(sightings, sightings + done, engine->sighting_count * sizeof(*sightings));
+void owners_join_merge(struct futex_waits *waits)
+{
+	static const struct merge_input_ops ops = { .step = next_sighting };
+
+	waits->sightings.input.ops = &ops;
+	merge_add(&waits->stream->merge, &waits->sightings.input, take_sighting, waits);
 }

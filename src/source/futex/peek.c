@@ -2,7 +2,6 @@
 #include "source/futex/peek.h"
 
 #include <fcntl.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "base/mem.h"
@@ -14,11 +13,8 @@
 /* The numbers on the line of /proc/PID/task/TID/syscall. */
 enum syscall_field {
 	FIELD_NUMBER,
-	FIELD_ADDRESS,
-	FIELD_OP,
-	FIELD_VALUE,
-	FIELD_TIMEOUT,
-	FIELD_SP = 7,
+	FIELD_ARGS,
+	FIELD_SP = FIELD_ARGS + SYSCALL_ARGS,
 	FIELD_IP,
 	FIELD_COUNT,
 };
@@ -50,18 +46,20 @@ static bool read_syscall(uint32_t pid, uint32_t tid, uint64_t fields[FIELD_COUNT
 
 bool peek_call(uint32_t pid, uint32_t tid, struct futex_call *call)
 {
-	uint64_t fields[FIELD_COUNT];
+	uint64_t fields[FIELD_COUNT], words[FUTEX_WORDS_MAX];
 
-	if (!read_syscall(pid, tid, fields) || fields[FIELD_NUMBER] != SYS_futex)
+	if (!read_syscall(pid, tid, fields))
 		return false;
 	*call = (struct futex_call){
-		.address = fields[FIELD_ADDRESS],
-		.op = (uint32_t)fields[FIELD_OP],
-		.value = (uint32_t)fields[FIELD_VALUE],
-		.has_timeout = fields[FIELD_TIMEOUT] != 0,
 		.sample = { .ip = fields[FIELD_IP], .sp = fields[FIELD_SP], .bp = UNKNOWN },
 	};
-	return futex_op_waits(call->op);
+
+	bool is_futex =
+		futex_syscall_decode(tid, fields[FIELD_NUMBER], fields + FIELD_ARGS, words, call);
+
+	call->words = NULL;
+	call->word_count = 0;
+	return is_futex && futex_op_waits(call->op);
 }
 
 bool peek_is_unmoved(uint32_t pid, uint32_t tid, const struct futex_call *call)
@@ -73,7 +71,7 @@ bool peek_is_unmoved(uint32_t pid, uint32_t tid, const struct futex_call *call)
 }
 
 /* Asks page by page, since only whole pieces are promised and the stack's end is not known. */
-static size_t read_memory(uint32_t tid, uint64_t address, void *buffer, size_t size)
+size_t peek_memory(uint32_t tid, uint64_t address, void *buffer, size_t size)
 {
 	struct iovec pieces[PEEK_STACK_BYTES / PEEK_PAGE + 1];
 	size_t count = 0;
@@ -95,7 +93,7 @@ static size_t read_memory(uint32_t tid, uint64_t address, void *buffer, size_t s
 void peek_stack(uint32_t tid, struct stack_sample *sample, void *buffer)
 {
 	sample->bytes = buffer;
-	sample->size = read_memory(tid, sample->sp, buffer, PEEK_STACK_BYTES);
+	sample->size = peek_memory(tid, sample->sp, buffer, PEEK_STACK_BYTES);
 }
 
 /* In the lock's own PID namespace, or 0. */
@@ -103,7 +101,7 @@ static uint32_t read_owner(const struct event *wait)
 {
 	uint32_t words[GLIBC_RWLOCK_WRITER / sizeof(uint32_t) + 1];
 
-	if (read_memory(wait->tid, wait->lock.address, words, sizeof(words)) != sizeof(words))
+	if (peek_memory(wait->tid, wait->lock.address, words, sizeof(words)) != sizeof(words))
 		return 0;
 	if (op_table[wait->op].type == LOCK_RWLOCK)
 		return words[GLIBC_RWLOCK_WRITER / sizeof(uint32_t)];

@@ -3,14 +3,18 @@
 #pragma once
 
 #include "base/map.h"
-#include "source/futex.h"
+#include "model/event.h"
+#include "source/futex/syscalls.h"
 
 #define PEEK_STACK_BYTES 32768
 
-/* Whether the thread sleeps in a futex call now. If so fills in all but the stack's bytes. */
+/* Whether the thread sleeps in a futex call now. If so fills in all but the stack's bytes, and a
+ * vector's further words. */
 bool peek_call(uint32_t pid, uint32_t tid, struct futex_call *call);
 /* Whether it still sleeps in that call. */
 bool peek_is_unmoved(uint32_t pid, uint32_t tid, const struct futex_call *call);
+/* Copies up to PEEK_STACK_BYTES from a thread's memory. Returns how many could be read. */
+size_t peek_memory(uint32_t tid, uint64_t address, void *buffer, size_t size);
 /* Copies up to PEEK_STACK_BYTES from sample->sp into `buffer`, and points the sample at it. */
 void peek_stack(uint32_t tid, struct stack_sample *sample, void *buffer);
 

@@ -1,122 +1,80 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/futex/runtimes.h"
 
-#include <fnmatch.h>
-
+#include "base/mem.h"
 #include "source/futex/layouts.h"
 
 /* How far from the system call a runtime's own function may be. Unoptimised Rust needs most. */
 #define RUNTIME_DEPTH 6
 #define CACHE_MAX 65536
+/* The frames of the functions that put a thread to sleep end within this much stack. */
+#define OWN_FRAMES_BYTES 1024
 
 enum reach {
 	BY_SYMBOL,
-	BY_ALL_FRAMES, /* inlined functions and the file's path too */
+	BY_ALL_FRAMES, /* inlined functions too */
+	BY_OBJECT,     /* the file alone */
 };
 
-struct runtime_rule {
-	/* A pattern for the function's name, or for the path of the file that made the call. */
-	const char *function;
-	const char *object;
-	enum op op;
-	/* Of the futex word within the lock. */
-	uint32_t offset;
-	/* If not 0, the same code also serves a lock, and sleeps on this value for it. */
-	uint32_t lock_value;
+/* The definitions that match one place, innermost function first. */
+struct matches {
+	const struct definition *items[4];
+	size_t count;
 };
 
-/* The innermost function that matches decides, and for one function the first row. */
-static const struct runtime_rule rules[] = {
-	/* Rust. The modules have moved between releases, and newer names have angle brackets. */
-	{ "*std::sys*Mutex*::lock_contended*", .op = OP_FUTEX_WAIT },
-	{ "*std::sys*RwLock*::read_contended*", .op = OP_FUTEX_WAIT },
-	{ "*std::sys*RwLock*::write_contended*", .op = OP_FUTEX_WAIT, .offset = 4 },
-	{ "*std::sys*::once::*", .op = OP_FUTEX_WAIT },
-	{ "*std::sys*Condvar*::wait*", .op = OP_COND_WAIT },
-	{ "*std::sync::*Condvar*::wait*", .op = OP_COND_WAIT },
-	{ "*std::sync::*Barrier*::wait*", .op = OP_BARRIER_WAIT },
-	{ "*std::sys*Parker*::park*", .op = OP_COND_WAIT },
-	{ "*std::thread::*park*", .op = OP_COND_WAIT },
-	{ "*std::sync::mp[ms]c::*", .op = OP_COND_WAIT },
-	/* parking_lot sleeps on a word of the thread's own, which stands for no one lock. */
-	{ "*parking_lot*", .op = OP_COND_WAIT },
-	/* Go parks goroutines without the kernel; only the runtime's own locks are seen. */
-	{ "runtime.futex*", .op = OP_COND_WAIT, .lock_value = WORD_CONTENDED },
-	/* C++: futures, and atomic waits with the latches and semaphores built on them. */
-	{ "*std::__atomic_futex_unsigned*", .op = OP_COND_WAIT },
-	{ "*__platform_wait*", .op = OP_COND_WAIT },
-	{ "*std::__atomic_wait*", .op = OP_COND_WAIT },
-	{ "*std::__detail::__wait*", .op = OP_COND_WAIT },
-	{ "*__libcpp_atomic_wait*", .op = OP_COND_WAIT },
-	/* OpenMP. A packaged libgomp has no names for its inner functions. */
-	{ "gomp_*", .op = OP_BARRIER_WAIT, .lock_value = UINT32_MAX },
-	{ .object = "*/libgomp*", .op = OP_BARRIER_WAIT, .lock_value = UINT32_MAX },
-	/* glibc's own waits for work. */
-	{ "*aio_suspend*", .op = OP_COND_WAIT },
-	{ "*gai_suspend*", .op = OP_COND_WAIT },
-};
-
-/* Cached for a place that matches no rule. */
-static const struct runtime_rule no_rule;
-
-static bool matches(const char *pattern, const char *text)
+static void add_matches(struct names *names, const char *function, const char *object,
+			struct matches *matches)
 {
-	return pattern && text && !fnmatch(pattern, text, 0);
+	matches->count += definitions_find_all(names_definitions(names), DEFINED_SLEEPS, function,
+					       object, matches->items + matches->count,
+					       ARRAY_SIZE(matches->items) - matches->count);
 }
 
-static const struct runtime_rule *rule_of_frame(const struct frame *frame)
+static struct matches *find_matches(struct names *names, place_id place, enum reach reach)
 {
-	for (const struct runtime_rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++) {
-		if (matches(rule->function, frame->function) ||
-		    matches(rule->object, frame->object))
-			return rule;
+	struct matches *matches = mem_alloc(1, sizeof(*matches));
+	const struct frame *frames = NULL;
+	size_t count = reach == BY_ALL_FRAMES ? names_frames(names, place, &frames) : 0;
+
+	if (reach != BY_ALL_FRAMES)
+		add_matches(names, reach == BY_SYMBOL ? spaces_symbol(names, place) : NULL,
+			    spaces_object(names, place), matches);
+	for (size_t i = 0; i < count; i++)
+		add_matches(names, frames[i].function, frames[i].object, matches);
+	return matches;
+}
+
+static const struct definition *define_place(struct classifier *classifier, place_id place,
+					     enum reach reach, uint32_t value)
+{
+	struct matches *matches = map_get(&classifier->runtime_places, place, reach);
+
+	if (!matches) {
+		if (classifier->runtime_places.count >= CACHE_MAX)
+			map_clear(&classifier->runtime_places, free);
+		matches = find_matches(classifier->names, place, reach);
+		map_put(&classifier->runtime_places, place, reach, matches);
 	}
-	return &no_rule;
-}
-
-static const struct runtime_rule *find_rule(struct names *names, place_id place, enum reach reach)
-{
-	if (reach == BY_SYMBOL)
-		return rule_of_frame(&(struct frame){ .function = spaces_symbol(names, place) });
-
-	const struct runtime_rule *rule = &no_rule;
-	const struct frame *frames;
-	size_t count = names_frames(names, place, &frames);
-
-	for (size_t i = 0; i < count && rule == &no_rule; i++)
-		rule = rule_of_frame(&frames[i]);
-	return rule;
-}
-
-static void remember(struct map *cache, uint64_t a, uint64_t b, const struct runtime_rule *rule)
-{
-	if (cache->count >= CACHE_MAX)
-		map_clear(cache, NULL);
-	map_put(cache, a, b, (void *)rule);
-}
-
-static const struct runtime_rule *rule_of_place(struct classifier *classifier, place_id place,
-						enum reach reach)
-{
-	const struct runtime_rule *rule = map_get(&classifier->runtime_places, place, reach);
-
-	if (!rule) {
-		rule = find_rule(classifier->names, place, reach);
-		remember(&classifier->runtime_places, place, reach, rule);
+	for (size_t i = 0; i < matches->count; i++) {
+		if ((reach == BY_OBJECT || matches->items[i]->has_function) &&
+		    definition_takes_value(matches->items[i], value))
+			return matches->items[i];
 	}
-	return rule;
+	return NULL;
 }
 
 /* Symbols come first: loading a large program's DWARF takes long enough for the rings to fill. */
-static const struct runtime_rule *rule_of_stack(struct classifier *classifier, struct stack stack)
+static const struct definition *define_stack(struct classifier *classifier, struct stack stack,
+					     uint32_t value)
 {
-	const struct runtime_rule *rule = &no_rule;
+	const struct definition *found = NULL;
 
-	for (size_t i = 0; i < MIN(stack.count, RUNTIME_DEPTH) && rule == &no_rule; i++)
-		rule = rule_of_place(classifier, stack.places[i], BY_SYMBOL);
-	if (rule == &no_rule && stack.count)
-		rule = rule_of_place(classifier, stack.places[0], BY_ALL_FRAMES);
-	return rule;
+	for (size_t i = 0; i < MIN(stack.count, RUNTIME_DEPTH) && !found; i++)
+		found = define_place(classifier, stack.places[i], BY_SYMBOL, value);
+	if (!found && stack.count)
+		found = define_place(classifier, stack.places[0], BY_ALL_FRAMES, value)
+				?: define_place(classifier, stack.places[0], BY_OBJECT, value);
+	return found;
 }
 
 static bool is_named(struct names *names, struct stack stack)
@@ -126,17 +84,26 @@ static bool is_named(struct names *names, struct stack stack)
 	return frame && frame->function;
 }
 
+static void note_counter(struct classifier *classifier, stack_id stack)
+{
+	if (classifier->counter_stacks.count >= CACHE_MAX)
+		map_clear(&classifier->counter_stacks, NULL);
+	map_put(&classifier->counter_stacks, stack, 0, classifier);
+}
+
 /*
  * With no known name, the value decides. A taken lock's word is not 0, and all ones is how Rust
  * parks a thread. Stripped code may be any runtime's condition, which sleeps on a counter: there a
- * lock must always look like one, with a small constant or with waiter flags in the top bits.
+ * lock must always look like one, with a small constant or with waiter flags in the top bits. A
+ * word in the frames of the sleeper itself, or one of several, is only a way to be woken.
  */
 static bool looks_like_lock(struct classifier *classifier, stack_id stack,
 			    const struct futex_call *call)
 {
 	if (futex_op_locks_pi(call->op))
 		return true;
-	if (call->value == UINT32_MAX)
+	if (call->value == UINT32_MAX || call->word_count ||
+	    call->address - call->sample.sp < OWN_FRAMES_BYTES)
 		return false;
 	if (is_named(classifier->names, names_stack(classifier->names, stack)))
 		return call->value != 0;
@@ -145,24 +112,28 @@ static bool looks_like_lock(struct classifier *classifier, stack_id stack,
 		call->value == 0 || (call->value > WORD_CONTENDED && call->value <= FUTEX_TID_MASK);
 
 	if (is_counter && stack)
-		remember(&classifier->counter_stacks, stack, 0, &no_rule);
+		note_counter(classifier, stack);
 	return !is_counter && !map_get(&classifier->counter_stacks, stack, 0);
 }
 
 struct sleep runtime_sleep(struct classifier *classifier, stack_id id,
 			   const struct futex_call *call)
 {
-	struct stack stack = names_stack(classifier->names, id);
-	const struct runtime_rule *rule = rule_of_stack(classifier, stack);
+	static const enum op other_waits[LOCK_TYPE_COUNT] = {
+		[LOCK_SEM] = OP_SEM_WAIT,
+		[LOCK_BARRIER] = OP_BARRIER_WAIT,
+	};
+	const struct definition *definition =
+		define_stack(classifier, names_stack(classifier->names, id), call->value);
 	struct sleep sleep = plain_sleep(call);
 
-	if (rule == &no_rule) {
-		if (looks_like_lock(classifier, id, call))
-			return sleep;
-		return (struct sleep){ .op = OP_COND_WAIT };
-	}
-	if (rule->op != OP_FUTEX_WAIT && (!rule->lock_value || rule->lock_value != call->value))
-		return (struct sleep){ .op = rule->op };
-	sleep.offset = rule->offset;
+	if (!definition && looks_like_lock(classifier, id, call))
+		return sleep;
+	if (!definition || definition->is_waiters_word)
+		return (struct sleep){ .op = OP_COND_WAIT, .is_unknown = true };
+	if (definition->kind != DEFINE_WAIT)
+		return (struct sleep){ .op = other_waits[definition->type] ?: OP_COND_WAIT,
+				       .is_idle = definition->kind == DEFINE_IDLE };
+	sleep.offset = definition->offset;
 	return sleep;
 }

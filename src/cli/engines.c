@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0
+/* An engine is a name for a set of producers. This chooses them, and puts them on one stream. */
+#include <errno.h>
+
+#include "cli/run.h"
+#include "source/futex/futex.h"
+#include "source/preload.h"
+#include "source/sched/sched.h"
+#include "source/uprobe/uprobe.h"
+
+static int create_command(struct run *run, char *const *environment)
+{
+	struct command_config config = {
+		run->options->command, &run->identity, environment, { 0 }, &run->signals
+	};
+
+	display_command_streams(run->display, config.streams);
+	return command_create(&config, &run->command);
+}
+
+static int add_recorder(struct run *run, struct stream *stream, struct recorder **recorder)
+{
+	const struct options *options = run->options;
+	struct recorder_config config = {
+		.target = {
+			.command_pid = run->command ? command_pid(run->command) : 0,
+			.command_argv = options->command,
+			.pids = options->pids.ids,
+			.pid_count = options->pids.count,
+			.tids = options->tids.ids,
+			.tid_count = options->tids.count,
+			.comm = options->comm,
+			.cgroup = options->cgroup,
+		},
+		.buffer_bytes = options->buffer_bytes,
+		.stack_bytes = options->stack_bytes,
+	};
+
+	return recorder_create(stream, &config, recorder);
+}
+
+static int add_uprobe(const struct options *options, struct recorder *recorder,
+		      struct uprobe **uprobe)
+{
+	struct uprobe_config config = {
+		.libs = options->libs.words,
+		.lib_count = options->libs.count,
+		.types = options->types,
+		.exit_probes = options->exit_probes,
+		.is_optional = options->engine == ENGINE_AUTO,
+		.max_overhead = options->max_overhead,
+	};
+
+	return uprobe_create(recorder, &config, uprobe);
+}
+
+/* Adds the futex and sched producers, and starts the stream. `uprobe` may be NULL. */
+static int start_recorder(struct recorder *recorder, struct uprobe *uprobe,
+			  const struct futex_config *futex, bool want_sched)
+{
+	struct stream_info *info = &recorder->producer.stream->source.info;
+	int error = recorder_open(recorder);
+
+	if (error)
+		return error;
+	futex_producer_add(recorder, futex);
+	if (!info->has_sleeps && !info->has_counts)
+		return log_error(
+			-ENOENT,
+			"this kernel has no events for system calls; use --engine uprobe or preload");
+	if (info->engine != ENGINE_PRELOAD) {
+		info->has_blocks = info->has_sleeps;
+		info->has_stacks = info->has_sleeps && (futex->want_stacks || !uprobe);
+	}
+	if (uprobe)
+		error = uprobe_define(uprobe);
+	if (!error && want_sched)
+		error = sched_producer_add(recorder, futex->want_stacks);
+	if (!error)
+		error = recorder_map_rings(recorder);
+	if (!error && uprobe)
+		error = uprobe_measure_cost(uprobe);
+	if (!error)
+		error = recorder_attach(recorder);
+	if (!error && uprobe)
+		uprobe_on_attached(uprobe);
+	return error ?: recorder_start(recorder);
+}
+
+static int open_kernel(struct run *run, bool want_stacks, bool want_sched)
+{
+	const struct options *options = run->options;
+	struct stream *stream = stream_create(run->names, &real_proc, NULL);
+	struct stream_info *info = &stream->source.info;
+	struct recorder *recorder = NULL;
+	struct uprobe *uprobe = NULL;
+	int error = options->command ? create_command(run, NULL) : 0;
+
+	run->source = &stream->source;
+	if (!error)
+		error = add_recorder(run, stream, &recorder);
+	if (!error && options->engine != ENGINE_FUTEX)
+		error = add_uprobe(options, recorder, &uprobe);
+	if (error)
+		return error;
+	info->engine = uprobe ? ENGINE_UPROBE : ENGINE_FUTEX;
+	info->has_counts = uprobe;
+	info->types = options->types;
+
+	/* On the whole system, --lib says which processes are of interest. */
+	struct futex_config futex = { options->types, want_stacks,
+				      uprobe && options->libs.count &&
+					      recorder->targets.is_system };
+
+	return start_recorder(recorder, uprobe, &futex, want_sched);
+}
+
+/* Sums made inside the process say neither when nor on which CPU each operation was. */
+static bool needs_every_operation(const struct options *options)
+{
+	return options_write_events(options) || options_keep_history(options) ||
+	       options->has_cpus || options->warm_up_ns || options->view.linear.width_ns ||
+	       options->view.format == FORMAT_PERFETTO;
+}
+
+static int open_preload(struct run *run, bool want_stacks)
+{
+	const struct options *options = run->options;
+	struct preload_config config = {
+		.command_argv = options->command,
+		.uid = run->identity.name ? run->identity.uid : (uid_t)-1,
+		.gid = run->identity.name ? run->identity.gid : (gid_t)-1,
+		.types = options->types,
+		.send_all = needs_every_operation(options),
+		.want_stacks = want_stacks,
+		.hold_threshold_ns =
+			options->hold_threshold_ns == UNKNOWN ? 0 : options->hold_threshold_ns,
+		.buffer_bytes = options->buffer_bytes,
+	};
+	int error = preload_source_create(&config, run->names, &run->source);
+
+	run->is_summed = !config.send_all;
+	if (!error)
+		error = create_command(run, preload_source_environment(run->source));
+	if (error)
+		return error;
+	if (options->engine == ENGINE_AUTO)
+		log_notice(
+			"using the preload engine, since the kernel's tracing is not open to this user here");
+	preload_source_begin(run->source, command_pid(run->command));
+	return 0;
+}
+
+int engine_open(struct run *run, bool want_stacks, bool want_sched)
+{
+	const struct options *options = run->options;
+	bool may_preload = options->engine == ENGINE_AUTO && options->command &&
+			   !options_place_uprobes(options);
+
+	if (options->engine == ENGINE_PRELOAD || (may_preload && !recorder_has_rights()))
+		return open_preload(run, want_stacks);
+	return open_kernel(run, want_stacks, want_sched);
+}

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Turns futex calls into waits, hand-overs and other waits. It remembers who sleeps, and which
+ * futex words belong to which locks. A `head` gives the time, the task and the CPU.
+ */
+#pragma once
+
+#include "source/futex/classify.h"
+#include "source/stream/stream.h"
+
+/* A word's name in the table: a process and an address, or 0 and its place in shared memory. */
+struct word_key {
+	uint64_t space;
+	uint64_t address;
+};
+
+/*
+ * A futex word that has been slept on, or the first word of its lock. A wake means what the sleeps
+ * on its word meant, whatever code makes it.
+ */
+struct word {
+	/* The latest sleep on it. */
+	struct sleep sleep;
+	/* Its latest wake, which for a lock is kept in the first word. */
+	uint64_t woken_ns;
+	uint32_t waker_pid;
+	uint32_t waker_tid;
+	stack_id waker_stack;
+	/* Only in a lock's first word: when its owner was last read. */
+	uint64_t looked_ns;
+};
+
+enum waiter_state {
+	WAITER_DONE,
+	WAITER_ASLEEP,
+	/* Entry number `end` of the holdback ends its wait, unless it soon sleeps again. */
+	WAITER_AWAKE,
+};
+
+/* A task's latest sleep. */
+struct waiter {
+	enum waiter_state state;
+	struct event wait;
+	struct sleep sleep;
+	struct word_key word;
+	struct word_key lock;
+	uint64_t slept_ns;
+	uint64_t end;
+	/* A signal broke the sleep off, and the task has made no futex call since. */
+	bool was_interrupted;
+	/* The kernel may have resumed that sleep in a call that is not traced. */
+	bool may_sleep_unseen;
+	/* All the words of a sleep on several. */
+	struct word_key *words;
+	size_t word_count;
+};
+
+/* An owner that was read from a process. It is sent when the stream gets to that moment. */
+struct sighting {
+	struct event owner;
+	uint64_t read_from_ns;
+	uint32_t waiter_tid;
+};
+
+struct sightings {
+	struct merge_input input;
+	struct sighting current;
+	/* In time order. Those before `next` have been taken. */
+	struct sighting *items;
+	size_t count;
+	size_t next;
+	uint64_t next_look_ns;
+};
+
+struct futex_waits {
+	struct stream *stream;
+	struct classifier classifier;
+	unsigned int types;
+	/* By tid. */
+	struct map waiters;
+	struct map words;
+	/* Until then calls may be missing, so an entry and an exit need not belong together. */
+	uint64_t blind_until_ns;
+	struct sightings sightings;
+};
+
+/* waits.c */
+
+/* `types` and `interposer` are as in struct futex_config. */
+void futex_waits_init(struct futex_waits *waits, struct stream *stream, unsigned int types,
+		      const char *interposer);
+void futex_waits_clear(struct futex_waits *waits);
+/* A call that sleeps. If another producer counts its lock, returns its stack; else 0. */
+stack_id futex_waits_sleep(struct futex_waits *waits, const struct event *head,
+			   const struct futex_call *call);
+void futex_waits_wake(struct futex_waits *waits, const struct event *head,
+		      const struct futex_call *call);
+void futex_waits_exit(struct futex_waits *waits, const struct event *head, int64_t result);
+/* The task has slept, and nothing tells for what. */
+void futex_waits_miss(struct futex_waits *waits, const struct event *head);
+/* The task has ended, or runs a new program. */
+void futex_waits_forget(struct futex_waits *waits, uint32_t tid);
+void futex_waits_gap(struct futex_waits *waits, const struct event *loss);
+
+/* words.c */
+
+struct word_key word_key(struct futex_waits *waits, uint32_t pid, uint32_t op, uint64_t address);
+
+/* The key of the first word of the lock that has this word. */
+static inline struct word_key word_key_of_lock(struct word_key word, const struct lock_event *lock)
+{
+	return (struct word_key){ word.space, word.space ? lock->address : lock->shared };
+}
+
+static inline struct word *word_find(const struct futex_waits *waits, struct word_key key)
+{
+	return map_get(&waits->words, key.space, key.address);
+}
+
+static inline struct waiter *waiter_find(const struct futex_waits *waits, uint32_t tid)
+{
+	return map_get(&waits->waiters, tid, 0);
+}
+
+/* Whether the sleep is sent as EVENT_WAIT. */
+static inline bool sleep_is_sent(const struct futex_waits *waits, const struct sleep *sleep)
+{
+	return sleep->op != OP_NONE && !sleep->is_counted &&
+	       (waits->types & LOCK_TYPE_BIT(op_table[sleep->op].type));
+}
+
+/* Describes a call that sleeps. False if it has no stack, and its word is not known either. */
+bool waiter_describe(struct futex_waits *waits, const struct event *head,
+		     const struct futex_call *call, struct waiter *waiter);
+/* Keeps it in place of the task's earlier one, and learns its words. */
+void waiter_remember(struct futex_waits *waits, const struct waiter *waiter,
+		     const struct futex_call *call);
+/* The end of the waiter's wait if that may still be changed, or NULL. `waiter` may be NULL. */
+struct holdback_entry *waiter_open_end(const struct futex_waits *waits,
+				       const struct waiter *waiter);
+/* The waiter's wait is over, and its end stands. `waiter` may be NULL. */
+void waiter_settle(struct futex_waits *waits, struct waiter *waiter);
+void waiter_destroy(void *waiter);
+
+/* owners.c */
+
+void owners_join_merge(struct futex_waits *waits);
+/* Reads the owners of the locks that have been waited for long. */
+void owners_look(struct futex_waits *waits, uint64_t now_ns);
+
+/* blocked.c */
+
+/*
+ * Finds the threads of a live process that are already blocked on a lock, without disturbing them,
+ * and sends EVENT_OWNER and EVENT_WAIT (EVENT_UNDER_WAY) at time_ns. With only_tid, looks at that
+ * thread alone.
+ */
+void futex_find_blocked(struct futex_waits *waits, uint32_t pid, uint32_t only_tid,
+			uint64_t time_ns);
+/* The stack of a live thread that is blocked in a futex call, read without disturbing it; or 0. */
+stack_id futex_blocked_stack(struct futex_waits *waits, uint32_t pid, uint32_t tid);

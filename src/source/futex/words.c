@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The tables of waiters and of futex words. */
+#include "base/mem.h"
+#include "locks/libc_layout.h"
+#include "source/futex/waits.h"
+
+/* Words that nobody sleeps on any more, before they are forgotten. */
+#define IDLE_WORDS_MAX 65536
+
+struct word_key word_key(struct futex_waits *waits, uint32_t pid, uint32_t op, uint64_t address)
+{
+	uint64_t shared = 0;
+	place_id name;
+
+	if (!(op & FUTEX_PRIVATE_FLAG))
+		spaces_lock(waits->stream->spaces, pid, address, &name, &shared);
+	return shared ? (struct word_key){ 0, shared } : (struct word_key){ pid, address };
+}
+
+/* Whether the task is in a probed call on the lock that has this word. */
+static bool is_in_probed_call(const struct stream_task *task, uint64_t word)
+{
+	return task && task->call.op &&
+	       (word - task->call.address <
+			glibc_layouts[op_table[task->call.op].type].futex_reach ||
+		word == task->call.mutex);
+}
+
+/* The same where the call itself was not seen, as when it began before the start. */
+static bool is_probed_function(const struct futex_waits *waits, const struct stream_task *task,
+			       enum op function)
+{
+	return task && task->process->is_probed && !waits->stream->has_dropped_probes &&
+	       function != OP_NONE && function != OP_JOIN && op_is_needed(function, waits->types);
+}
+
+/* Takes the sleep to be like the last one on its word. Its site is known only if it sleeps again.
+ */
+static bool recall_sleep(struct futex_waits *waits, const struct stream_task *task,
+			 const struct futex_call *call, struct waiter *waiter)
+{
+	const struct waiter *before = waiter_find(waits, waiter->wait.tid);
+	const struct word *word = word_find(waits, waiter->word);
+
+	if (!word) {
+		waiter->sleep = (struct sleep){ .op = OP_NONE };
+		return is_in_probed_call(task, call->address) &&
+		       (lock_type_has_holder(op_table[task->call.op].type) ||
+			task->call.mutex == call->address);
+	}
+	waiter->sleep = word->sleep;
+	waiter->sleep.stack = 0;
+	if (waiter_open_end(waits, before) && word_find(waits, before->word) == word)
+		waiter->sleep = before->sleep;
+	return true;
+}
+
+bool waiter_describe(struct futex_waits *waits, const struct event *head,
+		     const struct futex_call *call, struct waiter *waiter)
+{
+	struct spaces *spaces = waits->stream->spaces;
+	const struct stream_task *task = task_table_get(&waits->stream->tasks, head->tid);
+	struct lock_event *lock = &waiter->wait.lock;
+	struct sleep *sleep = &waiter->sleep;
+
+	*waiter = (struct waiter){
+		.state = WAITER_ASLEEP,
+		.wait = { head->time_ns, head->pid, head->tid, head->cpu, EVENT_WAIT },
+		.word = word_key(waits, head->pid, call->op, call->address),
+		.slept_ns = head->time_ns,
+	};
+	if (!call->lacks_stack)
+		*sleep = classify_sleep(&waits->classifier, head->pid, call);
+	else if (!recall_sleep(waits, task, call, waiter))
+		return false;
+	sleep->is_counted |= is_in_probed_call(task, call->address) ||
+			     is_probed_function(waits, task, sleep->function);
+	waiter->wait.op = sleep->op;
+	waiter->wait.flags = sleep->is_counted ? 0 : EVENT_UNCOUNTED;
+	lock->address = call->address - sleep->offset;
+	lock->stack = sleep->stack;
+	lock->site = spaces_stack_site(spaces, sleep->stack);
+	spaces_lock(spaces, head->pid, lock->address, &lock->name, &lock->shared);
+	waiter->lock = word_key_of_lock(waiter->word, lock);
+	return true;
+}
+
+static struct word *learn_word(struct futex_waits *waits, struct word_key key,
+			       const struct sleep *sleep)
+{
+	struct word *word = word_find(waits, key);
+
+	if (!word) {
+		word = mem_alloc(1, sizeof(*word));
+		map_put(&waits->words, key.space, key.address, word);
+	}
+	word->sleep = *sleep;
+	return word;
+}
+
+static void learn_words(struct futex_waits *waits, const struct waiter *waiter)
+{
+	if (sleep_is_sent(waits, &waiter->sleep))
+		learn_word(waits, waiter->lock, &waiter->sleep)->sleep.offset = 0;
+	learn_word(waits, waiter->word, &waiter->sleep);
+	for (size_t i = 0; i < waiter->word_count; i++)
+		learn_word(waits, waiter->words[i], &waiter->sleep);
+}
+
+static void forget_idle_words(struct futex_waits *waits, uint64_t now_ns)
+{
+	map_clear(&waits->words, free);
+	map_for_each(slot, &waits->waiters) {
+		const struct waiter *waiter = slot->value;
+
+		if (waiter->state == WAITER_DONE)
+			continue;
+		learn_words(waits, waiter);
+		/* A wake that would have made an owner's sighting stale may be forgotten now. */
+		if (sleep_is_sent(waits, &waiter->sleep))
+			word_find(waits, waiter->lock)->woken_ns = now_ns;
+	}
+}
+
+void waiter_remember(struct futex_waits *waits, const struct waiter *waiter,
+		     const struct futex_call *call)
+{
+	struct waiter *kept = waiter_find(waits, waiter->wait.tid);
+
+	if (!kept) {
+		kept = mem_alloc(1, sizeof(*kept));
+		map_put(&waits->waiters, waiter->wait.tid, 0, kept);
+	}
+	waiter_settle(waits, kept);
+	free(kept->words);
+	*kept = *waiter;
+	kept->word_count = call->word_count;
+	kept->words = call->word_count ? mem_alloc(call->word_count, sizeof(*kept->words)) : NULL;
+	for (size_t i = 0; i < call->word_count; i++)
+		kept->words[i] = word_key(waits, waiter->wait.pid, call->op, call->words[i]);
+	if (waits->words.count > IDLE_WORDS_MAX + 2 * waits->waiters.count)
+		forget_idle_words(waits, waiter->slept_ns);
+	learn_words(waits, kept);
+}
+
+struct holdback_entry *waiter_open_end(const struct futex_waits *waits, const struct waiter *waiter)
+{
+	if (!waiter || waiter->state != WAITER_AWAKE)
+		return NULL;
+	return holdback_find_open(&waits->stream->holdback, waiter->end);
+}
+
+void waiter_settle(struct futex_waits *waits, struct waiter *waiter)
+{
+	struct holdback_entry *end = waiter_open_end(waits, waiter);
+
+	if (end)
+		end->open_until_ns = 0;
+	if (waiter)
+		waiter->state = WAITER_DONE;
+}
+
+void waiter_destroy(void *waiter)
+{
+	if (waiter)
+		free(((struct waiter *)waiter)->words);
+	free(waiter);
+}

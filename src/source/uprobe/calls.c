@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/uprobe/calls.h"
+
+#include <string.h>
+
+/* A probe inside a function has the function's own frame on top of the stack. */
+static struct stack_sample without_frame(struct stack_sample sample, size_t frame_bytes)
+{
+	const char *bytes = (const char *)sample.bytes + frame_bytes;
+
+	sample.sp += frame_bytes;
+	sample.size -= frame_bytes;
+	sample.bytes = bytes;
+	/* No caller's frame pointer is below its stack: the function has saved it there. */
+	if (frame_bytes && sample.bp == sample.sp - sizeof(sample.bp))
+		memcpy(&sample.bp, bytes - sizeof(sample.bp), sizeof(sample.bp));
+	return sample;
+}
+
+/* Probes fetch the two return addresses only for the operations that need them. */
+static place_id find_site(struct spaces *spaces, uint32_t pid, const struct probe_record *record,
+			  const struct stack_sample *sample)
+{
+	const uint64_t words[] = { record->caller, 0, record->caller2 };
+	size_t frame_bytes = probe_frame_bytes(record->probe);
+	struct stack_sample at_entry = { .sp = record->sp + frame_bytes,
+					 .bp = UNKNOWN,
+					 .bytes = words,
+					 .size = record->caller2 ? sizeof(words)
+								 : sizeof(words[0]) };
+
+	if (!record->caller)
+		return 0;
+	if (sample && sample->size >= frame_bytes + sizeof(words))
+		at_entry = without_frame(*sample, frame_bytes);
+	return spaces_caller(spaces, pid, &at_entry);
+}
+
+static void note_call(const struct stream *stream, struct stream_task *task,
+		      const struct probe_record *record, const struct event *event)
+{
+	bool is_try = event->flags & EVENT_SPIN_TRY;
+	bool goes_on = op_table[event->op].action == ACTION_ACQUIRE &&
+		       (!is_try || (event->flags & EVENT_LOCK_TAKEN));
+
+	task->has_locked = task->reports_blocks = task->process->is_probed = true;
+	task->call = (struct probed_call){ .op = goes_on ? event->op : OP_NONE,
+					   .address = event->lock.address,
+					   .mutex = event->lock.mutex,
+					   .sp = event->lock.sp,
+					   .return_address = is_try ? 0 : record->caller,
+					   .gaps = stream->gaps[LOST_LOCKS] };
+}
+
+void calls_send(struct stream *stream, struct stream_task *task, const struct probe_record *record,
+		const struct stack_sample *sample, struct event *event)
+{
+	struct lock_event *lock = &event->lock;
+
+	probe_record_mark_cost(&stream->source.info.cost, event);
+	if (event->kind == EVENT_CALL) {
+		spaces_lock(stream->spaces, task->pid, lock->address, &lock->name, &lock->shared);
+		if (lock->mutex)
+			spaces_lock(stream->spaces, task->pid, lock->mutex, &lock->mutex_name,
+				    &lock->mutex_shared);
+		lock->site = find_site(stream->spaces, task->pid, record, sample);
+		if (lock->owner)
+			lock->owner = task_outer_tid(&stream->tasks, task, lock->owner);
+		note_call(stream, task, record, event);
+	} else if (lock->sp == task->call.sp) {
+		task->call.op = OP_NONE;
+	}
+	stream_emit(stream, event);
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Names what a probe's record tells of. Live runs and other recorders' files both come here. */
+#pragma once
+
+#include "probe/record.h"
+#include "source/stream/stream.h"
+
+/*
+ * Completes and sends an event that probe_record_decode() has made, and notes the call that the
+ * task is in. `sample` is a copy of the stack at the probe, or NULL.
+ */
+void calls_send(struct stream *stream, struct stream_task *task, const struct probe_record *record,
+		const struct stack_sample *sample, struct event *event);
