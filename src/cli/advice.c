@@ -67,7 +67,7 @@ static void advise_on_reading(const struct run *run)
 	    options->dump || run->error)
 		return;
 
-	struct hints hints = hints_find(&snapshot, &options->view);
+	struct hints hints = hints_find(&snapshot);
 
 	for (size_t i = 0; i < hints.count; i++)
 		log_notice("%s", hints.lines[i]);

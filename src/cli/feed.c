@@ -2,6 +2,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "cli/run.h"
+#include "view/classes.h"
 
 /* How long after -d the hits from before it still get their actions. */
 #define LATE_ACTIONS_NS (250 * NS_PER_MS)
@@ -51,6 +52,7 @@ void feed_create_model(struct run *run)
 		.count_from_ns = options->warm_up_ns ? run->from_ns : 0,
 		.max_bytes = options->max_memory_bytes,
 		.keep_recent = display_is_interactive(run->display),
+		.grouping = grouping_create(run->names),
 		.context = run,
 		.wants_lock = options->locks.count ? wants_lock : NULL,
 		.on_span = on_span,

@@ -68,15 +68,23 @@ static const char *engine_clash(const struct options *options)
 
 static const char *output_clash(const struct options *options)
 {
+	enum format format = options->view.format;
+
 	if (options->action_count && !options_has_threshold(options))
 		return "--on-threshold needs something to act on; add --threshold or --hold-threshold";
 	if (options->no_analysis &&
 	    (options->view.analysis_only || options->analyze || options->dump_tasks))
 		return "--no-aa turns off the analysis that --aa-only, --analyze and --dump-tasks ask for; give only one";
-	if (options->dump && options->view.format != FORMAT_TEXT)
+	if (options->view.run_label && format != FORMAT_PROMETHEUS)
+		return "--label names a run for Prometheus; add --format prometheus, or leave it out";
+	if (options->view.by == BY_OTHER &&
+	    (options->subcommand == RUN_HIST ||
+	     (format != FORMAT_TEXT && format != FORMAT_CSV && format != FORMAT_JSON)))
+		return "other waits have no histograms and no exports; use 'splat top --by other' with text, csv or json";
+	if (options->dump && format != FORMAT_TEXT)
 		return "-D prints events as text; leave out --format or -D";
-	if (options->subcommand == RUN_TRACE && options->view.format != FORMAT_TEXT &&
-	    options->output && !strcmp(options->output, "-"))
+	if (options->subcommand == RUN_TRACE && format != FORMAT_TEXT && options->output &&
+	    !strcmp(options->output, "-"))
 		return "the trace and the summary cannot both go to stdout; give -o a file, or leave out --format";
 	return NULL;
 }

@@ -114,7 +114,8 @@ static int store_by(const struct given *given)
 {
 	static const char *const choices[BY_COUNT] = {
 		[BY_LOCK] = "lock",	[BY_PROCESS] = "process", [BY_TASK] = "task",
-		[BY_CALLER] = "caller", [BY_BLAME] = "blame",	  [BY_SYSTEM] = "system",
+		[BY_CALLER] = "caller", [BY_BLAME] = "blame",	  [BY_CLASS] = "class",
+		[BY_OTHER] = "other",	[BY_SYSTEM] = "system",
 	};
 	int choice = value_choice(given->flag, given->text, choices, BY_COUNT);
 
@@ -301,7 +302,7 @@ const struct option_spec option_table[] = {
 
 	{ .help = "What to show:" },
 	{ "by", 0, "ROWS", FOR_VIEWS, store_by, 0,
-	  "lock (the default), process, task, caller, blame or system" },
+	  "lock (the default), class, process, task, caller, blame, system or other (waits)" },
 	{ "sort", 's', "KEYS", FOR_VIEWS, store_sort, 0,
 	  "Sort by these columns (default: most total wait first)" },
 	{ "fields", 'F', "LIST", FOR_VIEWS, store_fields, 0,
@@ -321,6 +322,8 @@ const struct option_spec option_table[] = {
 	  "Write here instead of stdout; for trace, the trace (default " DEFAULT_TRACE_FILE ")" },
 	{ "format", 0, "FORMAT", FOR_VIEWS, store_format, 0,
 	  "text (the default), json, csv, folded, pprof, perfetto or prometheus" },
+	{ "label", 0, "NAME", FOR_VIEWS, store_text, AT(view.run_label),
+	  "Give every Prometheus series the label run=\"NAME\"" },
 	{ "no-header", 0, NULL, FOR_VIEWS, store_true, AT(view.no_header),
 	  "Leave out the headings" },
 

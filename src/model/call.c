@@ -61,7 +61,7 @@ static void assume_holder(struct model *model, const struct call *call)
 	if (!LIST_EMPTY(&lock->holds) || !(call->flags & EVENT_LOCK_TAKEN) ||
 	    lock->released_ns >= call->start_ns)
 		return;
-	if (call->owner ? call->owner == lock->releaser_tid && lock->sure_at == model->gaps
+	if (call->owner ? call->owner == lock->releaser.tid && lock->sure_at == model->gaps
 			: lock->released_ns && lock->sure_at == model->gaps)
 		return;
 	for (const struct call *other = TAILQ_FIRST(&lock->queue); other;
@@ -127,6 +127,8 @@ static void retake_begin(struct model *model, struct call *retake, const struct 
 	else if (event->kind == EVENT_BLOCK)
 		retake->state = CALL_TRYING;
 	retake->outer->end_ns = model->now_ns;
+	if (!retake->outer->waker.tid)
+		wait_note_waker(retake->outer);
 	call_set_waiting(retake->outer, CALL_AWAKE, 0);
 	attempt_begin(model, retake, event);
 }
@@ -374,8 +376,11 @@ void call_on_unblock(struct model *model, const struct event *event)
 {
 	struct thread *thread = map_get(&model->threads, event->tid, 0);
 
-	for (struct call *call = thread ? thread->calls : NULL; call; call = call->outer)
+	for (struct call *call = thread ? thread->calls : NULL; call; call = call->outer) {
+		if (call->state == CALL_ASLEEP)
+			wait_note_waker(call);
 		call_set_waiting(call, CALL_AWAKE, model->now_ns);
+	}
 	/* No return is traced for a call that began before the probes were in place. */
 	if (thread)
 		sparse_end_unseen_wait(model, thread, event);
@@ -391,6 +396,20 @@ static void on_wait_stack(struct thread *thread, stack_id stack)
 	timeline_set_stack(thread, CAUSE_LOCK, stack);
 }
 
+static void on_wake_stack(struct model *model, struct thread *thread, stack_id stack)
+{
+	struct lock *signalled =
+		thread->signalled_id ? lock_by_id(model, thread->signalled_id) : NULL;
+
+	if (thread->released_cell)
+		cell_add_holding_stack(model, thread->released_cell, stack,
+				       thread->released_weight);
+	if (signalled && signalled->releaser.tid == thread->task->info.tid)
+		signalled->releaser.stack = stack;
+	thread->released_cell = NULL;
+	thread->signalled_id = 0;
+}
+
 void call_on_stack(struct model *model, const struct event *event)
 {
 	struct thread *thread = map_get(&model->threads, event->tid, 0);
@@ -401,9 +420,7 @@ void call_on_stack(struct model *model, const struct event *event)
 		on_wait_stack(thread, event->stack.id);
 	} else if (event->stack.reason == STACK_AT_SWITCH) {
 		cpu_on_switch_stack(thread, event->stack.id);
-	} else if (thread->released_cell && thread->released_hits == thread->hits) {
-		cell_add_holding_stack(model, thread->released_cell, event->stack.id,
-				       thread->released_weight);
-		thread->released_cell = NULL;
+	} else if (thread->released_hits == thread->hits) {
+		on_wake_stack(model, thread, event->stack.id);
 	}
 }

@@ -59,6 +59,8 @@ struct call {
 	int32_t result;
 	/* For a condition wait: when the retaking of its mutex began. */
 	uint64_t end_ns;
+	/* For a lock without holders: who woke it. */
+	struct waker waker;
 
 	/* call_push() zeroes only what comes before this. */
 	TAILQ_ENTRY(call) queue_link;

@@ -16,8 +16,9 @@ size_t model_bytes(const struct model *model)
 		       model->cells.capacity;
 	size_t recent = model->this_interval.count + model->last_interval.count;
 
-	return model->bytes + model->timeline_bytes + slots * sizeof(struct map_slot) +
-	       recent * sizeof(struct recent_cell) + model->lock_count * ROW_BYTES;
+	return model->bytes + model->timeline_bytes + model->folded.evicted_bytes +
+	       slots * sizeof(struct map_slot) + recent * sizeof(struct recent_cell) +
+	       model->lock_count * ROW_BYTES;
 }
 
 static void weight_add(struct weight *weight, const struct cell *cell)
@@ -183,14 +184,7 @@ static struct task *heir_of(struct model *model, struct task *task)
 
 static struct lock *lock_heir(struct model *model, struct lock *lock)
 {
-	if (!lock->victim)
-		return lock;
-
-	struct lock **other = &model->other_locks[lock->info.uncounted];
-
-	if (!*other)
-		*other = lock_create_other(model, lock->info.uncounted);
-	return *other;
+	return lock->victim ? class_heir(model, lock) : lock;
 }
 
 /* Each process has sites of its own, so keeping them would let the last row grow without end. */
@@ -201,8 +195,11 @@ static place_id site_kept(const struct lock *lock, const struct task *task, plac
 
 static void fold_cells(struct model *model, struct lock *lock)
 {
+	struct lock *heir = lock->cells ? lock_heir(model, lock) : lock;
 	struct cell *victims = NULL;
 
+	if (heir != lock)
+		heir->lock_count += lock->lock_count;
 	for (struct cell **link = &lock->cells; *link;) {
 		struct cell *cell = *link;
 
@@ -216,7 +213,6 @@ static void fold_cells(struct model *model, struct lock *lock)
 	}
 	for (struct cell *cell = victims, *next; cell; cell = next) {
 		struct task *task = heir_of(model, cell->task);
-		struct lock *heir = lock_heir(model, lock);
 		place_id site = site_kept(heir, task, cell->site);
 
 		next = cell->next;
@@ -244,10 +240,14 @@ static void destroy_victims(struct model *model)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < model->lock_count; i++) {
-		if (model->locks[i]->victim)
-			lock_destroy(model, model->locks[i]);
-		else
-			model->locks[kept++] = model->locks[i];
+		struct lock *lock = model->locks[i];
+
+		if (!lock->victim) {
+			model->locks[kept++] = lock;
+			continue;
+		}
+		class_note_evicted(model, lock);
+		lock_destroy(model, lock);
 	}
 	model->lock_count = kept;
 	for (struct task *task = LIST_FIRST(&model->tasks), *next; task; task = next) {
@@ -287,7 +287,7 @@ void model_fold(struct model *model)
 	size_t cap = model->config.max_bytes;
 	size_t goal = cap - cap / 4;
 
-	/* These have only their place of birth to lose. */
+	/* These have no figures to lose. */
 	if (model->addresses.count > model->lock_count + cap / 4 / LOCK_BYTES)
 		locks_forget_unused(model);
 	for (int round = 0; round < ROUNDS_MAX && model_bytes(model) > cap - cap / 8; round++) {

@@ -132,11 +132,14 @@ void hold_report(struct model *model, const struct hold *hold, uint64_t end_ns,
 	model->config.on_span(model->config.context, &span);
 }
 
-void lock_note_release(struct model *model, struct lock *lock, const struct thread *thread)
+void lock_note_release(struct model *model, struct lock *lock, const struct thread *thread,
+		       const struct event *event)
 {
+	const struct task_info *task = &thread->task->info;
+
 	lock->released_ns = model->now_ns;
-	lock->releaser_pid = thread->task->info.pid;
-	lock->releaser_tid = thread->task->info.tid;
+	lock->releaser = (struct waker){ task->pid, task->tid, task->comm, event->lock.site,
+					 event->lock.stack };
 	if (!model->doubtful)
 		lock->sure_at = model->gaps;
 }
@@ -197,6 +200,7 @@ static void release_take(struct model *model, struct lock *lock, struct thread *
 	release->duration_ns = 0;
 	release->selected = lock->selected && event_is_selected(model, event);
 	release->is_inner = false;
+	thread->signalled_id = 0;
 	thread->released_cell = NULL;
 	if (!hold) {
 		bool is_read = lock->info.type == LOCK_RWLOCK && event->lock.owner != event->tid;
@@ -204,7 +208,7 @@ static void release_take(struct model *model, struct lock *lock, struct thread *
 		release->hold =
 			(struct hold){ .lock = lock, .task = thread->task, .is_read = is_read };
 		charge_unseen_hold(model, lock);
-		lock_note_release(model, lock, thread);
+		lock_note_release(model, lock, thread, event);
 		return;
 	}
 	if (hold->depth > 1) {
@@ -217,7 +221,7 @@ static void release_take(struct model *model, struct lock *lock, struct thread *
 	lock->passed_around |= hold->start_ns && hold->task != thread->task;
 	release->hold = *hold;
 	hold_remove(model, hold);
-	lock_note_release(model, lock, thread);
+	lock_note_release(model, lock, thread, event);
 	if (model->doubtful || !release->hold.start_ns) {
 		release->hold.start_ns = 0;
 		return;
@@ -278,7 +282,10 @@ void hold_on_release(struct model *model, struct thread *thread, const struct ev
 	if (!lock)
 		return;
 	if (!lock_type_has_holder(ref.type)) {
-		lock_note_release(model, lock, thread);
+		lock_note_release(model, lock, thread, event);
+		thread->released_cell = NULL;
+		thread->released_hits = thread->hits;
+		thread->signalled_id = lock->info.id;
 		if (lock->selected && event_is_selected(model, event))
 			cell_count(model, lock,
 				   cell_use(model, lock, thread->task, ref.site, false),

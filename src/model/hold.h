@@ -64,4 +64,5 @@ void hold_undo_release(struct model *model, struct call *retake);
 uint64_t hold_duration_ns(const struct model *model, const struct hold *hold, bool at_own_unlock);
 void hold_report(struct model *model, const struct hold *hold, uint64_t end_ns,
 		 uint64_t duration_ns, stack_id stack);
-void lock_note_release(struct model *model, struct lock *lock, const struct thread *thread);
+void lock_note_release(struct model *model, struct lock *lock, const struct thread *thread,
+		       const struct event *event);

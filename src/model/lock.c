@@ -50,7 +50,9 @@ static struct lock *lock_create(struct model *model, const struct thread *thread
 	};
 	lock->key[0] = key.space;
 	lock->key[1] = key.address;
+	lock->lock_count = 1;
 	map_put(&model->addresses, key.space, key.address, lock);
+	class_recall_evicted(model, lock);
 	return lock;
 }
 
@@ -130,14 +132,25 @@ void lock_on_init(struct model *model, const struct thread *thread, const struct
 
 	if (old)
 		lock_end_life(model, old);
-	if (is_followed(model, ref->type))
-		lock_create(model, thread, ref);
+	if (!is_followed(model, ref->type))
+		return;
+
+	struct lock *lock = lock_create(model, thread, ref);
+
+	/* Whatever was evicted from this address was another lock. */
+	lock->info.origin = ref->site;
+	lock->initialised = ref->site != 0;
+	lock->class = NULL;
+	lock->lock_count = 1;
 }
 
 void lock_on_destroy(struct model *model, const struct thread *thread, const struct lock_ref *ref)
 {
 	struct lock *lock = lock_find(model, thread, ref);
 
+	/* It may have been evicted; the next lock at its address must not pass for it. */
+	if (!lock && model->folded.evicted.count)
+		lock = lock_create(model, thread, ref);
 	/* Destroying a mutex that is held fails with EBUSY. */
 	if (lock && (ref->type != LOCK_MUTEX || lock->sparse || LIST_EMPTY(&lock->holds)))
 		lock_end_life(model, lock);
@@ -184,6 +197,8 @@ void locks_forget_unused(struct model *model)
 		unused = mem_grow(unused, count, sizeof(struct lock *));
 		unused[count++] = lock;
 	}
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		class_note_evicted(model, unused[i]);
 		lock_destroy(model, unused[i]);
+	}
 }

@@ -18,8 +18,13 @@ struct lock {
 	/* The queue's shares are complete up to here. */
 	uint64_t charged_ns;
 	uint64_t released_ns;
-	uint32_t releaser_pid;
-	uint32_t releaser_tid;
+	struct waker releaser;
+	/* How many locks it adds to its class: 0 if it is among the folded ones already. */
+	uint32_t lock_count;
+	/* Set once it is folded, or if it was before. Otherwise see class_of_lock(). */
+	const struct lock_class *class;
+	/* For a class's folded locks: the one row that stands for those of all classes. */
+	const struct lock *shown_as;
 	/* Of an rwlock: the time with at least one holder. */
 	uint64_t held_since_ns;
 	uint64_t held_ns;
@@ -38,6 +43,8 @@ struct lock {
 	uint32_t first_recent;
 	/* It passes the filters. */
 	bool selected : 1;
+	/* Its origin is where it was initialised. */
+	bool initialised : 1;
 	/* Its cells are in model.cells. */
 	bool indexed : 1;
 	/* Its holders become known only when they hand it over. */

@@ -35,6 +35,7 @@ static void spares_destroy(struct model *model)
 
 static void rows_destroy(struct model *model)
 {
+	model->config.max_bytes = 0;
 	locks_forget_unused(model);
 	for (size_t i = 0; i < model->lock_count; i++) {
 		struct lock *lock = model->locks[i];
@@ -62,12 +63,16 @@ void model_destroy(struct model *model)
 	interval_clear(model, &model->this_interval);
 	interval_clear(model, &model->last_interval);
 	rows_destroy(model);
+	folded_locks_clear(&model->folded);
+	other_waits_clear(&model->others);
 	spares_destroy(model);
 	map_clear(&model->threads, NULL);
 	map_clear(&model->pids, NULL);
 	map_clear(&model->addresses, NULL);
 	map_clear(&model->cells, NULL);
 	free(model->gathered.items);
+	if (model->config.grouping)
+		model->config.grouping->destroy(model->config.grouping);
 	free(model);
 }
 
@@ -141,6 +146,7 @@ static void (*const handlers[EVENT_KIND_COUNT])(struct model *, const struct eve
 	[EVENT_HANDOVER] = sparse_on_handover,
 	[EVENT_OWNER] = sparse_on_owner,
 	[EVENT_SUMMARY] = sparse_on_summary,
+	[EVENT_OTHER_WAIT] = other_on_wait,
 	[EVENT_FORK] = task_on_fork,
 	[EVENT_EXEC] = task_on_exec,
 	[EVENT_COMM] = task_on_comm,
@@ -182,8 +188,7 @@ void model_feed(struct model *model, const struct event *event)
 	model->now_ns = MIN(model->now_ns, model->last_event_ns);
 	model_advance(model, event->time_ns);
 	model->doubtful = late || model->now_ns < model->blind_until_ns;
-	if (handlers[event->kind])
-		handlers[event->kind](model, event);
+	handlers[event->kind](model, event);
 	if (event_is_about(event, SUBJECT_STREAM))
 		return;
 	model->quality.kernel_events += event_is_about(event, SUBJECT_KERNEL);
@@ -224,6 +229,7 @@ static void lock_reset(struct model *model, struct lock *lock)
 	record_keep(model, &lock->worst, NULL);
 	lock->deepest_queue = lock->waiting;
 	lock->held_ns = 0;
+	lock->lock_count = !lock->info.folded;
 	lock->held_since_ns = model->now_ns;
 }
 
@@ -244,6 +250,8 @@ void model_reset(struct model *model)
 	}
 	interval_clear(model, &model->this_interval);
 	interval_clear(model, &model->last_interval);
+	class_reset(&model->folded);
+	other_waits_reset(&model->others);
 	model->config.count_from_ns = model->now_ns;
 	model->quality = (struct quality){ .is_incomplete = model->quality.is_incomplete };
 	model->probes_ns = 0;
@@ -255,6 +263,7 @@ void model_end_interval(struct model *model)
 	model->last_interval = model->this_interval;
 	model->this_interval = (struct interval){ 0 };
 	interval_link(&model->last_interval);
+	other_waits_end_interval(&model->others);
 }
 
 const struct model_config *model_config(const struct model *model)
@@ -300,6 +309,13 @@ const struct lock_info *model_find_lock(const struct model *model, uint64_t id)
 	const struct lock *lock = lock_by_id(model, id);
 
 	return lock ? &lock->info : NULL;
+}
+
+const struct lock_class *model_lock_class(const struct model *model, uint64_t id)
+{
+	const struct lock *lock = lock_by_id(model, id);
+
+	return lock ? class_of_lock(model, lock) : &lock_class_other;
 }
 
 text_id model_task_comm(const struct model *model, uint32_t tid)

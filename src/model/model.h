@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "model/event.h"
+#include "model/grouping.h"
 #include "model/stats.h"
 
 /*
@@ -77,6 +78,8 @@ struct model_config {
 	size_t max_bytes;
 	/* Also keep the figures of the last interval, see model_end_interval(). */
 	bool keep_recent;
+	/* The model takes it over. With NULL, all sites differ and all locks are one class. */
+	struct grouping *grouping;
 
 	/* Each hook may be NULL, and gets `context`. */
 	void *context;
@@ -132,5 +135,7 @@ uint32_t model_gaps(const struct model *model);
 size_t model_waiters(const struct model *model);
 /* NULL if there is no such lock any more. */
 const struct lock_info *model_find_lock(const struct model *model, uint64_t id);
+/* Never NULL. For a lock that is gone, or the folded one, lock_class_other. */
+const struct lock_class *model_lock_class(const struct model *model, uint64_t id);
 /* The latest name of a live task, or 0. */
 text_id model_task_comm(const struct model *model, uint32_t tid);

@@ -228,6 +228,8 @@ struct record *record_of_wait(const struct model *model, const struct call *call
 	record->handoff_ns = model->gathered_handoff_ns;
 	record->finished = true;
 	record->failed = !acquired;
+	if (acquired)
+		record->waker = call->waker;
 	return record;
 }
 

@@ -29,6 +29,15 @@ struct actor {
 	int32_t prio; /* the kernel's: below 100 is real-time, 120 is nice 0 */
 };
 
+/* The task that released a lock, or signalled a condition or semaphore. tid is 0 if not known. */
+struct waker {
+	uint32_t pid;
+	uint32_t tid;
+	text_id comm;
+	place_id site;
+	stack_id stack;
+};
+
 /* One thing that a holder did. */
 struct activity {
 	enum cause cause;
@@ -92,6 +101,8 @@ struct record {
 	uint32_t queue_length;
 	/* For a reader: a writer that was queued before it while only readers held the lock. */
 	struct actor queued_writer;
+	/* For a finished wait for a lock without holders. */
+	struct waker waker;
 };
 
 void record_destroy(struct record *record);

@@ -158,7 +158,7 @@ void sparse_on_handover(struct model *model, const struct event *event)
 			hold_abandon(model, hold_of(lock, thread->task));
 		return;
 	}
-	lock_note_release(model, lock, thread);
+	lock_note_release(model, lock, thread, event);
 	if (!lock_type_has_holder(lock->info.type))
 		return;
 

@@ -9,10 +9,12 @@
 
 #include "base/map.h"
 #include "model/call.h"
+#include "model/class.h"
 #include "model/cpu.h"
 #include "model/fold.h"
 #include "model/interval.h"
 #include "model/lock.h"
+#include "model/other_wait.h"
 #include "model/sparse.h"
 #include "model/table.h"
 #include "model/wait.h"
@@ -51,8 +53,8 @@ struct model {
 	struct lock **locks;
 	size_t lock_count;
 	struct map cells; /* only those of locks with many */
-	/* By lock_info.uncounted. */
-	struct lock *other_locks[2];
+	struct folded_locks folded;
+	struct other_waits others;
 	struct process *other_process;
 	struct interval this_interval;
 	struct interval last_interval;

@@ -11,6 +11,8 @@ enum table_by {
 	BY_TASK,
 	BY_CALLER,
 	BY_BLAME,
+	BY_CLASS,
+	BY_OTHER,  /* the other waits; of a scope it heeds only `recent` and `merge_sites` */
 	BY_SYSTEM, /* always exactly one row */
 	BY_COUNT,
 };
@@ -27,10 +29,19 @@ enum lock_set {
 	LOCKS_UNCOUNTED,
 };
 
+/* One lock of a class. The one before it lies `back` places earlier; with 0 there is none. */
+struct class_member {
+	uint64_t lock_id;
+	size_t back;
+};
+
 /* Which operations to sum. Zeroed, it takes all of the whole run. */
 struct scope {
 	/* Cheap: visits only that lock's counters. Every other scope visits them all. */
 	uint64_t lock_id;
+	const struct lock_class *class;
+	/* The last of that class's locks, which spares the visit to all others; or NULL. */
+	const struct class_member *members;
 	uint64_t process_id;
 	uint64_t task_id;
 	/* With has_site: a site as rows give it. */
@@ -40,12 +51,8 @@ struct scope {
 	enum lock_set locks;
 	/* Only the last interval; needs model_config.keep_recent. */
 	bool recent;
-	/*
-	 * Maps all places that are the same code, in whatever process, to one of them
-	 * (names_same_code()). NULL keeps them apart.
-	 */
-	place_id (*same_site)(void *context, place_id site);
-	void *context;
+	/* Merges the sites that have the same function and line, in whatever process. */
+	bool merge_sites;
 };
 
 /* A BY_BLAME row is one of these. Together they add up to the total wait. */
@@ -54,12 +61,41 @@ enum blame_kind {
 	BLAME_HANDOFF, /* nobody held the lock, and the waiter did not have it yet */
 };
 
+/* The sleeps at one site that are no known lock waits. Valid as long as the model. */
+struct other_info {
+	place_id site;
+	/* The variable that they all slept on, or 0. */
+	place_id name;
+	/* That of the longest. */
+	stack_id stack;
+	/* The site that ended the most of them, or 0, and one of its stacks. */
+	place_id waker_site;
+	stack_id waker_stack;
+	uint8_t type; /* enum lock_type, unless folded */
+	/* It stands for all the sites that there was no room for. */
+	bool folded;
+};
+
 struct row {
 	/* For BY_BLAME, the site's own operations. */
 	struct stats stats;
 	/* Others' wait while this row's tasks or sites held the lock. For BY_LOCK, see stats.wait.
 	 */
 	uint64_t caused_wait_ns;
+	union {
+		/* For BY_CLASS. */
+		struct {
+			const struct lock_class *class;
+			uint32_t lock_count;
+			/* In table.members, counted from 1. */
+			uint32_t last_member;
+		};
+		/* For BY_OTHER. repeated_ns is the total wait, less each thread's longest sleep. */
+		struct {
+			const struct other_info *other;
+			uint64_t repeated_ns;
+		};
+	};
 	/* Each is set if all of the row's operations have the same one, else NULL. */
 	const struct lock_info *lock;
 	const struct process_info *process;
@@ -79,13 +115,16 @@ struct table {
 	struct row *rows;
 	size_t count;
 	size_t capacity;
+	struct class_member *members;
+	size_t member_count;
 };
 
 /* Without `with_hist` it is faster, and rows have no percentiles or buckets. */
 void table_build(struct table *table, const struct model *model, enum table_by by,
 		 const struct scope *scope, bool with_hist);
 void table_clear(struct table *table);
-/* `base`, narrowed to the operations of one row of a table. */
+/* `base`, narrowed to the operations of one row of a table. Zero its `members` to keep it longer
+ * than the table. */
 struct scope table_row_scope(const struct table *table, const struct row *row,
 			     const struct scope *base);
 

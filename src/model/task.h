@@ -63,6 +63,8 @@ struct thread {
 	struct cell *released_cell;
 	uint64_t released_weight;
 	uint64_t released_hits;
+	/* The id of the condition or semaphore that this release signalled, or 0. */
+	uint64_t signalled_id;
 
 	struct timeline timeline;
 	struct activity scheduled;

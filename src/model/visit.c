@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/visit.h"
 
-place_id visit_site(const struct scope *scope, const struct cell *cell)
+place_id visit_site(const struct model *model, const struct scope *scope, place_id site)
 {
-	return scope->same_site && cell->site ? scope->same_site(scope->context, cell->site)
-					      : cell->site;
+	struct grouping *grouping = model->config.grouping;
+
+	return scope->merge_sites && grouping && site ? grouping->same_line(grouping, site) : site;
 }
 
 bool cell_is_active(const struct cell *cell)
@@ -14,7 +15,8 @@ bool cell_is_active(const struct cell *cell)
 	       (cell->waits && cell->waits->wait.count);
 }
 
-static bool is_in_scope(const struct scope *scope, const struct lock *lock, const struct cell *cell)
+static bool is_in_scope(const struct model *model, const struct scope *scope,
+			const struct lock *lock, const struct cell *cell)
 {
 	if (!cell_is_active(cell) && !(cell->waits && cell->waits->caused_ns))
 		return false;
@@ -25,40 +27,65 @@ static bool is_in_scope(const struct scope *scope, const struct lock *lock, cons
 		return false;
 	return (!scope->task_id || cell->task->info.id == scope->task_id) &&
 	       (!scope->process_id || cell->task->process->info.id == scope->process_id) &&
-	       (!scope->has_site || visit_site(scope, cell) == scope->site);
+	       (!scope->has_site || visit_site(model, scope, cell->site) == scope->site);
 }
 
-static void visit_lock(const struct visit *visit, const struct lock *lock)
+static void visit_cell(const struct model *model, const struct visit *visit,
+		       const struct lock *lock, const struct cell *cell)
 {
-	for (const struct cell *cell = lock ? lock->cells : NULL; cell; cell = cell->next) {
-		if (is_in_scope(visit->scope, lock, cell))
-			visit->cell(visit->context, lock, cell);
+	if (is_in_scope(model, visit->scope, lock, cell))
+		visit->cell(visit->context, lock, cell);
+}
+
+static void visit_lock(const struct model *model, const struct visit *visit,
+		       const struct lock *lock, bool recent)
+{
+	const struct recent_cell *part =
+		recent ? interval_first(&model->last_interval, lock) : NULL;
+	const struct cell *cell = recent ? NULL : lock->cells;
+	const struct lock_class *class = visit->scope->class;
+
+	if ((part || cell) && class && class_of_lock(model, lock) != class)
+		return;
+	for (; part; part = part->next)
+		visit_cell(model, visit, lock, &part->cell);
+	for (; cell; cell = cell->next)
+		visit_cell(model, visit, lock, cell);
+}
+
+static void visit_members(const struct model *model, const struct visit *visit, bool recent)
+{
+	for (const struct class_member *member = visit->scope->members;; member -= member->back) {
+		const struct lock *lock = lock_by_id(model, member->lock_id);
+
+		if (lock)
+			visit_lock(model, visit, lock, recent);
+		if (!member->back)
+			return;
 	}
-}
-
-static void visit_recent(const struct visit *visit, const struct recent_cell *recent)
-{
-	if (is_in_scope(visit->scope, recent->lock, &recent->cell))
-		visit->cell(visit->context, recent->lock, &recent->cell);
 }
 
 void visit_cells(const struct model *model, const struct visit *visit, bool recent)
 {
 	const struct interval *last = &model->last_interval;
-	uint64_t lock_id = visit->scope->lock_id;
+	const struct scope *scope = visit->scope;
+	const struct lock *only = scope->lock_id ? lock_by_id(model, scope->lock_id) : NULL;
 
-	if (recent && lock_id) {
-		for (const struct recent_cell *each =
-			     interval_first(last, lock_by_id(model, lock_id));
-		     each; each = each->next)
-			visit_recent(visit, each);
-	} else if (recent) {
+	if (scope->lock_id && !only)
+		return;
+	if (scope->members) {
+		visit_members(model, visit, recent);
+	} else if (only && !only->info.folded) {
+		visit_lock(model, visit, only, recent);
+	} else if (recent && !only && !scope->class && !visit->by_lock) {
 		for (size_t i = 0; i < last->count; i++)
-			visit_recent(visit, &last->cells[i]);
-	} else if (lock_id) {
-		visit_lock(visit, lock_by_id(model, lock_id));
+			visit_cell(model, visit, last->cells[i].lock, &last->cells[i].cell);
 	} else {
-		for (size_t i = 0; i < model->lock_count; i++)
-			visit_lock(visit, model->locks[i]);
+		for (size_t i = 0; i < model->lock_count; i++) {
+			const struct lock *lock = model->locks[i];
+
+			if (!only || lock == only || lock->shown_as == only)
+				visit_lock(model, visit, lock, recent);
+		}
 	}
 }

@@ -9,11 +9,13 @@ struct visit {
 	const struct scope *scope;
 	void (*cell)(void *context, const struct lock *lock, const struct cell *cell);
 	void *context;
+	/* Even the last interval's cells must come lock by lock. */
+	bool by_lock;
 };
 
 /* Cells with nothing in them are left out. Unless `recent`, they come lock by lock. */
 void visit_cells(const struct model *model, const struct visit *visit, bool recent);
-/* The cell's site as the scope merges sites. */
-place_id visit_site(const struct scope *scope, const struct cell *cell);
+/* A site as the scope merges sites. */
+place_id visit_site(const struct model *model, const struct scope *scope, place_id site);
 /* Whether it has operations of its own, and not only blame. */
 bool cell_is_active(const struct cell *cell);

@@ -40,6 +40,14 @@ void wait_begin(struct model *model, struct call *call)
 	timeline_update(model, call->thread);
 }
 
+void wait_note_waker(struct call *call)
+{
+	const struct lock *lock = call->lock;
+
+	if (lock && !lock_type_has_holder(lock->info.type) && lock->released_ns >= call->start_ns)
+		call->waker = lock->releaser;
+}
+
 void wait_leave(struct model *model, struct call *call)
 {
 	if (!call_is_waiting(call))
@@ -109,8 +117,8 @@ static void wait_report(struct model *model, const struct call *call, uint64_t d
 	};
 
 	if (acquired && lock->released_ns >= span.start_ns && lock->released_ns <= span.end_ns) {
-		span.waker_pid = lock->releaser_pid;
-		span.waker_tid = lock->releaser_tid;
+		span.waker_pid = lock->releaser.pid;
+		span.waker_tid = lock->releaser.tid;
 		span.woken_ns = lock->released_ns;
 	}
 	model->span = (struct span_source){ .call = call };
@@ -143,6 +151,8 @@ void wait_end(struct model *model, struct call *call, bool acquired)
 {
 	uint64_t duration_ns = wait_duration_ns(model, call);
 
+	if (!call->waker.tid && !call->end_ns)
+		wait_note_waker(call);
 	if (call->queued && !LIST_EMPTY(&call->lock->holds))
 		queue_charge(model, call->lock);
 	model->gathered_handoff_ns =

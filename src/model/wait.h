@@ -5,6 +5,8 @@
 #include "model/call.h"
 
 void wait_begin(struct model *model, struct call *call);
+/* The call has woken. If its lock has no holders, the last release during the call did that. */
+void wait_note_waker(struct call *call);
 /* Counts and reports it. */
 void wait_end(struct model *model, struct call *call, bool acquired);
 /* Undoes wait_begin(), however the wait ends. */

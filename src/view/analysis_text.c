@@ -92,6 +92,13 @@ static void put_topic(struct page *page, unsigned int indent, const char *topic)
 	page_put(page, "%-*s", VALUE_COLUMN, topic);
 }
 
+void analysis_print_stack(struct page *page, struct names *names, const char *topic, stack_id stack,
+			  place_id site)
+{
+	put_topic(page, 2, topic);
+	print_stack(page, names, stack, site, NULL);
+}
+
 static uint64_t tenths_of_percent(uint64_t ns, uint64_t whole_ns)
 {
 	return (uint64_t)((double)ns * 1000 / (double)whole_ns + 0.5);
@@ -318,6 +325,15 @@ void analysis_print_verdict(struct page *page, struct names *names,
 	page_wrap(page, 2, "  %s", sentence);
 }
 
+static void print_waker(struct page *page, struct names *names, const struct waker *waker)
+{
+	AUTO_FREE char *task = label_task(names, waker->comm, waker->tid);
+
+	put_topic(page, 2, "woken by");
+	page_line(page, "%s", task);
+	analysis_print_stack(page, names, "woken in", waker->stack, waker->site);
+}
+
 void analysis_print_wait(struct page *page, const struct snapshot *snapshot,
 			 const struct explanation *explanation)
 {
@@ -329,10 +345,8 @@ void analysis_print_wait(struct page *page, const struct snapshot *snapshot,
 	if (!record->finished)
 		page_line(page, "  unfinished: the %s had not ended yet",
 			  record->is_hold ? "hold" : "wait");
-	if (!record->is_hold) {
-		put_topic(page, 2, "waiting in");
-		print_stack(page, names, record->stack, record->site, NULL);
-	}
+	if (!record->is_hold)
+		analysis_print_stack(page, names, "waiting in", record->stack, record->site);
 	if (record->queued_writer.tid) {
 		AUTO_FREE char *writer =
 			label_task(names, record->queued_writer.comm, record->queued_writer.tid);
@@ -342,6 +356,8 @@ void analysis_print_wait(struct page *page, const struct snapshot *snapshot,
 	}
 	if (lock_type_has_holder(record->lock.type))
 		print_holders(&account);
+	else if (record->waker.tid)
+		print_waker(page, names, &record->waker);
 	else
 		page_wrap(page, 2, "  A %s has no holder to explain: the task waited to be woken.",
 			  lock_type_names[record->lock.type]);

@@ -66,14 +66,26 @@ FIGURE(migrations)
 
 FIGURE(caused)
 {
-	bool is_whole = basis->by == BY_LOCK || basis->by == BY_SYSTEM;
+	bool is_whole = basis->by == BY_LOCK || basis->by == BY_CLASS || basis->by == BY_SYSTEM;
 
+	if (basis->by == BY_OTHER)
+		return UNKNOWN;
 	return is_whole ? row->stats.wait.total_ns : row->caused_wait_ns;
 }
 
 FIGURE(caused_share)
 {
 	return units_share_ppm(caused(column, row, basis), basis->total_wait_ns);
+}
+
+FIGURE(locks)
+{
+	return basis->by == BY_CLASS ? row->lock_count : UNKNOWN;
+}
+
+FIGURE(repeated)
+{
+	return basis->by == BY_OTHER ? row->repeated_ns : UNKNOWN;
 }
 
 FIGURE(pid)
@@ -92,6 +104,10 @@ FIGURE(tid)
 
 FIGURE(type)
 {
+	if (basis->by == BY_OTHER && row->other)
+		return row->other->folded ? UNKNOWN : row->other->type;
+	if (basis->by == BY_CLASS && row->class)
+		return row->class == &lock_class_other ? UNKNOWN : row->class->type;
 	return row->lock && !row->lock->folded ? row->lock->type : UNKNOWN;
 }
 
@@ -145,6 +161,8 @@ const struct column column_table[COLUMN_COUNT] = {
 	[COLUMN_MIGRATIONS] = { "migrations", NULL, "migr", "", KIND_COUNT, 6, migrations },
 	[COLUMN_CAUSED] = { "caused_wait", NULL, "caused", "blame", KIND_TOTAL, 9, caused },
 	[COLUMN_CAUSED_SHARE] = { "caused_percent", NULL, "share", "", KIND_SHARE, 8, caused_share },
+	[COLUMN_LOCKS] = { "locks", NULL, "locks", "", KIND_COUNT, 7, locks },
+	[COLUMN_REPEATED] = { "wait_repeated", "wait", "repeated", "", KIND_TOTAL, 10, repeated },
 	[COLUMN_NAME] = { "name", NULL, "name", "lock process task caller site comm function", KIND_NAME },
 };
 /* clang-format on */
@@ -155,6 +173,8 @@ uint64_t column_value(enum column_id id, const struct row *row, const struct bas
 	bool is_handoff = basis->by == BY_BLAME && row->blame == BLAME_HANDOFF;
 
 	if (!column->value || (column->needs_counts && !row->counted))
+		return UNKNOWN;
+	if (basis->by == BY_OTHER && id == COLUMN_CONTENDED)
 		return UNKNOWN;
 	/* Nobody does the hand-off, so it has no operations. */
 	if (is_handoff && id != COLUMN_CAUSED && id != COLUMN_CAUSED_SHARE)

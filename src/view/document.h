@@ -13,6 +13,8 @@ void document_csv(FILE *out, const struct snapshot *snapshot, const struct view_
 
 /* FRAME's keys, in an object that is open. `frame` may be NULL. */
 void document_frame_keys(struct json *json, const struct frame *frame);
+/* A FRAME, or null for site 0. */
+void document_site(struct json *json, const char *key, struct names *names, place_id site);
 /* The keys "stack" and "stack_cut". */
 void document_stack(struct json *json, struct names *names, stack_id stack, place_id site);
 /* The keys "pid", "address", "name" and "type". */

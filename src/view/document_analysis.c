@@ -42,7 +42,7 @@ static void put_actor(struct json *json, const char *key, struct names *names,
 	json_close(json, '}');
 }
 
-static void put_site(struct json *json, const char *key, struct names *names, place_id site)
+void document_site(struct json *json, const char *key, struct names *names, place_id site)
 {
 	if (!site) {
 		json_null(json, key);
@@ -82,7 +82,7 @@ static void put_holding(struct json *json, struct names *names, const struct hol
 	json_number(json, "share_ns", holding->ns);
 	json_bool(json, "read", holding->is_read);
 	json_bool(json, "exited", holding->exited);
-	put_site(json, "site", names, holding->site);
+	document_site(json, "site", names, holding->site);
 	document_stack(json, names, holding->stack, holding->site);
 	json_open(json, "parts", '[');
 	for (size_t i = 0; i < holding->part_count; i++)
@@ -112,6 +112,20 @@ static void put_waiter(struct json *json, struct names *names, const struct reco
 	json_close(json, '}');
 }
 
+static void put_waker(struct json *json, struct names *names, const struct waker *waker)
+{
+	if (!waker->tid) {
+		json_null(json, "waker");
+		return;
+	}
+	json_open(json, "waker", '{');
+	put_actor_keys(json, names,
+		       &(struct actor){ waker->pid, waker->tid, waker->comm, PRIO_UNKNOWN });
+	document_site(json, "site", names, waker->site);
+	document_stack(json, names, waker->stack, waker->site);
+	json_close(json, '}');
+}
+
 static void put_record_keys(struct json *json, struct names *names, const struct record *record)
 {
 	json_open(json, "lock", '{');
@@ -125,6 +139,7 @@ static void put_record_keys(struct json *json, struct names *names, const struct
 	json_number(json, "overtaken", record->overtaken);
 	put_actor(json, "queued_writer", names, &record->queued_writer);
 	put_waiter(json, names, record);
+	put_waker(json, names, &record->waker);
 	json_open(json, "holders", '[');
 	for (size_t i = 0; i < record->holding_count; i++)
 		put_holding(json, names, &record->holdings[i]);
@@ -147,7 +162,7 @@ static void put_cycle(struct json *json, struct names *names, const struct expla
 		json_number(json, "held_by",
 			    explanation->cycle[(i + 1) % explanation->cycle_length].task.tid);
 		json_string(json, "holds", holds);
-		put_site(json, "holds_site", names, link->holds_site);
+		document_site(json, "holds_site", names, link->holds_site);
 		document_stack(json, names, link->stack, link->site);
 		json_close(json, '}');
 	}

@@ -80,6 +80,10 @@ static struct column_list identity_fields(enum table_by by)
 		columns_add(&fields, COLUMN_PID);
 	if (by == BY_TASK)
 		columns_add(&fields, COLUMN_TID);
+	if (by == BY_CLASS || by == BY_OTHER)
+		columns_add(&fields, COLUMN_TYPE);
+	if (by == BY_CLASS)
+		columns_add(&fields, COLUMN_LOCKS);
 	if (by == BY_LOCK) {
 		columns_add(&fields, COLUMN_TYPE);
 		columns_add(&fields, COLUMN_ADDRESS);
@@ -91,13 +95,18 @@ static struct column_list table_fields(const struct view_options *options)
 {
 	struct column_list fields = options->fields;
 
-	if (!fields.count) {
+	if (!fields.count && options->by == BY_OTHER) {
+		fields = identity_fields(options->by);
+		for (enum column_id id = COLUMN_WAIT_COUNT; id <= COLUMN_WAIT_P99; id++)
+			columns_add(&fields, id);
+		columns_add(&fields, COLUMN_REPEATED);
+	} else if (!fields.count) {
 		fields = identity_fields(options->by);
 		for (enum column_id id = COLUMN_ATTEMPTS; id <= COLUMN_HOLD_P99; id++)
 			columns_add(&fields, id);
 		if (options->by == BY_TASK)
 			columns_add(&fields, COLUMN_MIGRATIONS);
-		if (options->by != BY_LOCK && options->by != BY_SYSTEM) {
+		if (options->by != BY_LOCK && options->by != BY_CLASS && options->by != BY_SYSTEM) {
 			columns_add(&fields, COLUMN_CAUSED);
 			columns_add(&fields, COLUMN_CAUSED_SHARE);
 		}

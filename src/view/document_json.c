@@ -3,6 +3,7 @@
 #include "view/call_graph.h"
 #include "view/document.h"
 #include "view/ranking.h"
+#include "view/summary.h"
 
 #define SCHEMA 1
 
@@ -108,15 +109,17 @@ static void put_stats(struct document *document, struct ranking *ranking, const 
 	put_times(document, COLUMN_HOLD_COUNT, &detail, &ranking->basis);
 }
 
+/* `scope` is NULL for the lists at the top. */
 static void rank_all(struct document *document, struct ranking *ranking, enum table_by by,
-		     uint64_t lock_id)
+		     const struct scope *scope)
 {
 	struct query query = { .by = by,
-			       .scope = { .lock_id = lock_id, .locks = document->locks },
+			       .scope.locks = document->locks,
 			       .wants_hist = by != BY_BLAME };
 
-	/* The user's order is for the lists at the top. */
-	if (!lock_id)
+	if (scope)
+		query.scope = *scope;
+	else if (by != BY_OTHER)
 		query.sort = document->options->sort;
 	ranking_build(ranking, document->snapshot, &query);
 	ranking_order(ranking, 0, SIZE_MAX);
@@ -219,12 +222,30 @@ static void put_side(struct document *document, const char *key, struct ranking 
 	json_close(&document->json, '}');
 }
 
+/* The keys that say where a lock or a class is taken and held. */
+static void put_sites(struct document *document, const struct scope *scope)
+{
+	struct ranking *inner = &document->inner;
+
+	rank_all(document, inner, BY_CALLER, scope);
+	put_rows(document, "callers", inner, put_caller);
+	rank_all(document, inner, BY_BLAME, scope);
+	put_blame(document, inner);
+	if (document->options->graph.form != GRAPH_NONE) {
+		put_chains(document, &inner->scope, false);
+		put_chains(document, &inner->scope, true);
+	}
+}
+
 static void put_lock(struct document *document, struct ranking *ranking, const struct row *row)
 {
 	const struct lock_info *lock = row->lock;
+	struct scope scope = { .lock_id = lock->id };
 	struct ranking *inner = &document->inner;
 
 	document_lock_keys(&document->json, ranking->names, lock);
+	json_string(&document->json, "class",
+		    lock->folded ? NULL : model_lock_class(ranking->model, lock->id)->key);
 	json_bool(&document->json, "shared", lock->shared);
 	json_bool(&document->json, "folded", lock->folded);
 	put_stats(document, ranking, row, MODE_ANY);
@@ -232,16 +253,60 @@ static void put_lock(struct document *document, struct ranking *ranking, const s
 		put_side(document, "read", ranking, row, MODE_READ);
 		put_side(document, "write", ranking, row, MODE_WRITE);
 	}
-	rank_all(document, inner, BY_TASK, lock->id);
+	rank_all(document, inner, BY_TASK, &scope);
 	put_rows(document, "tasks", inner, put_task);
-	rank_all(document, inner, BY_CALLER, lock->id);
-	put_rows(document, "callers", inner, put_caller);
-	rank_all(document, inner, BY_BLAME, lock->id);
-	put_blame(document, inner);
-	if (document->options->graph.form != GRAPH_NONE) {
-		put_chains(document, &inner->scope, false);
-		put_chains(document, &inner->scope, true);
+	put_sites(document, &scope);
+}
+
+static void put_class(struct document *document, struct ranking *ranking, const struct row *row)
+{
+	const struct lock_class *class = row->class;
+	struct scope scope = ranking_row_scope(ranking, row);
+	struct json *json = &document->json;
+
+	json_string(json, "key", class->key);
+	json_string(json, "name", class->name);
+	json_string(json, "type", class == &lock_class_other ? NULL : lock_type_names[class->type]);
+	json_number(json, "locks", row->lock_count);
+	put_stats(document, ranking, row, MODE_ANY);
+	put_sites(document, &scope);
+}
+
+static void put_other_wait(struct document *document, struct ranking *ranking,
+			   const struct row *row)
+{
+	const struct other_info *other = row->other;
+	AUTO_FREE char *name = summary_other_name(ranking->names, other);
+	struct json *json = &document->json;
+
+	json_string(json, "type", other->folded ? NULL : lock_type_names[other->type]);
+	json_string(json, "name", name);
+	json_number(json, "count", row->stats.wait.count);
+	json_number(json, "total_ns", row->stats.wait.total_ns);
+	json_number(json, "max_ns", row->stats.wait.max_ns);
+	json_number(json, "repeated_ns", row->repeated_ns);
+	json_open(json, "waiter", '{');
+	document_frame_keys(json, names_frame(ranking->names, other->site));
+	document_stack(json, ranking->names, other->stack, other->site);
+	json_close(json, '}');
+	if (!other->waker_site) {
+		json_null(json, "waker");
+		return;
 	}
+	json_open(json, "waker", '{');
+	document_frame_keys(json, names_frame(ranking->names, other->waker_site));
+	document_stack(json, ranking->names, other->waker_stack, other->waker_site);
+	json_close(json, '}');
+}
+
+static void put_list(struct document *document, const char *key, enum table_by by,
+		     put_row_fn *put_row)
+{
+	CLEANUP(ranking_clear) struct ranking ranking = { 0 };
+
+	json_break(&document->json);
+	rank_all(document, &ranking, by, NULL);
+	put_rows(document, key, &ranking, put_row);
 }
 
 static void put_stop(struct json *json, const struct run_status *status)
@@ -320,27 +385,16 @@ static void put_run(struct json *json, const struct snapshot *snapshot)
 /* The keys "system", "processes", "tasks" and "locks". */
 static void put_levels(struct document *document, enum lock_set locks)
 {
-	static const struct {
-		const char *key;
-		enum table_by by;
-		put_row_fn *put_row;
-	} lists[] = {
-		{ "processes", BY_PROCESS, put_process },
-		{ "tasks", BY_TASK, put_task },
-		{ "locks", BY_LOCK, put_lock },
-	};
 	struct ranking ranking = { 0 };
 
 	document->locks = locks;
 	json_break(&document->json);
-	rank_all(document, &ranking, BY_SYSTEM, 0);
+	rank_all(document, &ranking, BY_SYSTEM, NULL);
 	put_side(document, "system", &ranking, ranking_row(&ranking, 0), MODE_ANY);
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		json_break(&document->json);
-		rank_all(document, &ranking, lists[i].by, 0);
-		put_rows(document, lists[i].key, &ranking, lists[i].put_row);
-	}
 	ranking_clear(&ranking);
+	put_list(document, "processes", BY_PROCESS, put_process);
+	put_list(document, "tasks", BY_TASK, put_task);
+	put_list(document, "locks", BY_LOCK, put_lock);
 	document->locks = LOCKS_ALL;
 }
 
@@ -370,6 +424,8 @@ void document_json(FILE *out, const struct snapshot *snapshot, const struct view
 	json_open(json, NULL, '{');
 	put_run(json, snapshot);
 	put_locks(&document);
+	put_list(&document, "classes", BY_CLASS, put_class);
+	put_list(&document, "other_waits", BY_OTHER, put_other_wait);
 	json_break(json);
 	document_analysis(json, snapshot);
 	json_close(json, '}');

@@ -21,6 +21,7 @@ enum audience {
 	FOR_WAITS = 1 << 1,  /* rows of an engine that sees only waits */
 	FOR_MIXED = 1 << 2,  /* rows of a run that dropped to such an engine */
 	FOR_BLAME = 1 << 3,
+	FOR_OTHER = 1 << 4,
 	FOR_HOLDS = FOR_COUNTS | FOR_MIXED,
 	FOR_ROWS = FOR_HOLDS | FOR_WAITS,
 };
@@ -37,13 +38,16 @@ static const struct {
 	{ COLUMN_CONTENDED_SHARE, FOR_COUNTS },
 	{ COLUMN_TRIES, FOR_HOLDS, 180 },
 	{ COLUMN_FAILURES, FOR_HOLDS },
+	{ COLUMN_WAIT_COUNT, FOR_OTHER },
 	{ COLUMN_WAIT_COUNT, FOR_ROWS, 150 },
-	{ COLUMN_WAIT_TOTAL, FOR_ROWS },
+	{ COLUMN_WAIT_TOTAL, FOR_ROWS | FOR_OTHER },
+	{ COLUMN_REPEATED, FOR_OTHER },
 	{ COLUMN_WAIT_AVG, FOR_ROWS },
+	{ COLUMN_WAIT_AVG, FOR_OTHER, 120 },
 	{ COLUMN_WAIT_P50, FOR_ROWS, 150 },
 	{ COLUMN_WAIT_P99, FOR_WAITS },
 	{ COLUMN_WAIT_P99, FOR_ROWS, 120 },
-	{ COLUMN_WAIT_MAX, FOR_ROWS },
+	{ COLUMN_WAIT_MAX, FOR_ROWS | FOR_OTHER },
 	{ COLUMN_HOLD_TOTAL, FOR_BLAME },
 	{ COLUMN_HOLD_TOTAL, FOR_HOLDS, 120 },
 	{ COLUMN_HOLD_AVG, FOR_HOLDS | FOR_BLAME },
@@ -56,6 +60,8 @@ static enum audience audience_of(const struct ranking *ranking)
 {
 	if (ranking->basis.by == BY_BLAME)
 		return FOR_BLAME;
+	if (ranking->basis.by == BY_OTHER)
+		return FOR_OTHER;
 	if (!ranking->total.counted)
 		return FOR_WAITS;
 	return ranking->basis.mixed_periods ? FOR_MIXED : FOR_COUNTS;
@@ -95,6 +101,8 @@ struct column_list grid_choose_fields(const struct ranking *ranking,
 			columns_add(&fields, chosen->columns[i]);
 	if (chosen && chosen->count)
 		return fields;
+	if (by == BY_CLASS)
+		columns_add(&fields, COLUMN_LOCKS);
 	for (size_t i = 0; i < ARRAY_SIZE(default_fields); i++) {
 		enum column_id id = default_fields[i].id;
 
@@ -166,9 +174,14 @@ void grid_add_title(struct grid *grid, const char *title, unsigned int indent)
 	add_line(grid, mem_strdup(title), indent, NULL, NULL);
 }
 
+static uint64_t hash_of_line(const struct grid_line *line)
+{
+	return hash_of(line->label, strlen(line->label)) + (line->origin ? line->origin->line : 0);
+}
+
 /* Sets needs_address on the sites, and the locks of one process, that read the same, and only on
  * those. */
-static void mark_twins(struct grid *grid)
+static void mark_same_names(struct grid *grid)
 {
 	struct map firsts = { 0 };
 
@@ -178,8 +191,7 @@ static void mark_twins(struct grid *grid)
 		if (!line->lock && !line->site)
 			continue;
 
-		uint64_t hash = hash_of(line->label, strlen(line->label)) +
-				(line->origin ? line->origin->line : 0);
+		uint64_t hash = hash_of_line(line);
 		uint32_t pid = line->lock ? line->lock->pid : 0;
 		struct grid_line *first = map_get(&firsts, hash, pid);
 
@@ -192,10 +204,40 @@ static void mark_twins(struct grid *grid)
 	map_clear(&firsts, NULL);
 }
 
+/*
+ * Numbers the locks that not even their addresses tell apart: the lives of one address, and the
+ * locks of several processes where the pid is not shown.
+ */
+static void number_repeats(struct grid *grid)
+{
+	bool shows_pid = columns_have(&grid->fields, COLUMN_PID);
+	struct map latest = { 0 };
+
+	for (size_t i = 0; i < grid->count; i++) {
+		struct grid_line *line = &grid->lines[i];
+
+		if (!line->lock)
+			continue;
+
+		uint64_t where =
+			(uint64_t)(shows_pid ? line->lock->pid : 0) << 32 |
+			(line->needs_address ? line->lock->address & BRIEF_ADDRESS_MASK : 0);
+		struct grid_line *before = map_get(&latest, hash_of_line(line), where);
+
+		line->repeat = 0;
+		if (before) {
+			before->repeat = MAX(before->repeat, 1);
+			line->repeat = before->repeat + 1;
+		}
+		map_put(&latest, hash_of_line(line), where, line);
+	}
+	map_clear(&latest, NULL);
+}
+
 /* Locks of one name are told apart by where they come from, and failing that by address. */
 static void tell_apart(struct grid *grid, struct names *names)
 {
-	mark_twins(grid);
+	mark_same_names(grid);
 	for (size_t i = 0; i < grid->count; i++) {
 		struct grid_line *line = &grid->lines[i];
 		const struct frame *origin = line->needs_address && line->lock && !line->lock->name
@@ -205,7 +247,8 @@ static void tell_apart(struct grid *grid, struct names *names)
 		if (origin && origin->file && origin->line)
 			line->origin = origin;
 	}
-	mark_twins(grid);
+	mark_same_names(grid);
+	number_repeats(grid);
 }
 
 static bool starts_group(const struct grid *grid, size_t at)
@@ -281,13 +324,14 @@ void grid_print_heading(const struct grid *grid, struct page *page)
 	page_end_line(page);
 }
 
-/* What follows a lock's name: its owner or an unusual type, and what tells it from its twins. */
+/* What follows a lock's name: its owner or an unusual type, and what tells it from others of its
+ * name. */
 static char *lock_suffix(const struct grid *grid, const struct grid_line *line, bool is_brief)
 {
 	const struct lock_info *lock = line->lock;
 	bool shows_address = line->needs_address && !columns_have(&grid->fields, COLUMN_ADDRESS);
 	const struct frame *origin = line->origin;
-	char type[32] = "";
+	char type[80] = "";
 	char address[24] = "";
 
 	if (line->library)
@@ -297,6 +341,8 @@ static char *lock_suffix(const struct grid *grid, const struct grid_line *line, 
 	else if (!line->role && lock->type > LOCK_RWLOCK &&
 		 !columns_have(&grid->fields, COLUMN_TYPE))
 		snprintf(type, sizeof(type), " [%s]", lock_type_names[lock->type]);
+	if (line->repeat)
+		snprintf(type + strlen(type), sizeof(type) - strlen(type), " #%u", line->repeat);
 	if (shows_address && is_brief)
 		return mem_printf(" @%05" PRIx64 "%s", lock->address & BRIEF_ADDRESS_MASK, type);
 	if (shows_address)
@@ -331,8 +377,8 @@ static void put_lock_name(const struct grid *grid, struct page *page, const stru
 	page_put(page, "%s", suffix);
 }
 
-/* Calls in one function, or on one line, differ in their offset in the file. */
-static void put_twin_site(struct page *page, const struct grid_line *line)
+/* Functions of one name, in different files, differ in their offsets. */
+static void put_site_with_offset(struct page *page, const struct grid_line *line)
 {
 	AUTO_FREE char *suffix = mem_printf(" at 0x%" PRIx64, line->site->offset);
 
@@ -351,7 +397,7 @@ void grid_put_line(const struct grid *grid, struct page *page, size_t index)
 	if (line->lock)
 		put_lock_name(grid, page, line);
 	else if (line->needs_address && line->site->function && line->site->offset)
-		put_twin_site(page, line);
+		put_site_with_offset(page, line);
 	else
 		page_put_cut(page, line->label, page_room(page));
 }

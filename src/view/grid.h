@@ -21,6 +21,8 @@ struct grid_line {
 	/* What tells locks of one name apart: where it was made, or NULL; and its address. */
 	const struct frame *origin;
 	bool needs_address;
+	/* Its number among the rows that would still read the same, or 0. */
+	unsigned int repeat;
 };
 
 /* Start it zeroed, but for `fields`, `noun` and perhaps `sorted`. */

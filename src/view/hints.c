@@ -6,8 +6,6 @@
 
 /* Waits below this share of a run do not explain why it was slow. */
 #define SLIGHT_PERCENT 1
-/* From this many heap locks on, they are an array or a table, and matter only together. */
-#define MANY_LOCKS 100
 /* How many of the worst locks are named, to see whose they are. */
 #define LOCKS_LOOKED_AT 20
 
@@ -42,7 +40,8 @@ static char *about_types(const struct snapshot *snapshot, struct ranking *locks)
 	if (is_python(locks))
 		return mem_strdup(
 			"Python waits for its GIL on a condition and for a threading.Lock on a semaphore; count them with --type cond,sem");
-	if (snapshot->explanation || !has_threads(snapshot->model) ||
+	/* Where sleeps are watched, those are among the other waits already. */
+	if (config->stream.has_sleeps || snapshot->explanation || !has_threads(snapshot->model) ||
 	    locks->total.stats.wait.total_ns >=
 		    snapshot->status->duration_ns / 100 * SLIGHT_PERCENT)
 		return NULL;
@@ -56,21 +55,6 @@ static const struct lock_info *worst_lock(struct ranking *locks)
 	const struct row *row = ranking_order(locks, 0, 1) ? ranking_row(locks, 0) : NULL;
 
 	return row && row->stats.wait.count && !row->lock->folded ? row->lock : NULL;
-}
-
-static char *about_many(const struct view_options *options, struct ranking *locks)
-{
-	const struct lock_info *worst = worst_lock(locks);
-	size_t count = 0;
-
-	if (!worst || worst->name || options->by != BY_LOCK || options->analysis_only)
-		return NULL;
-	for (size_t i = 0; i < locks->table.count; i++)
-		count += !locks->table.rows[i].lock->name;
-	if (count < MANY_LOCKS)
-		return NULL;
-	return mem_printf("%zu locks are on the heap; --by caller sums them by who takes them",
-			  count);
 }
 
 static char *about_symbols(struct ranking *locks)
@@ -99,15 +83,15 @@ static char *about_causes(const struct snapshot *snapshot)
 		"what a holder does is unknown without the scheduler's events; as root, --analyze and the thresholds record them");
 }
 
-struct hints hints_find(const struct snapshot *snapshot, const struct view_options *options)
+struct hints hints_find(const struct snapshot *snapshot)
 {
 	struct ranking locks = { 0 };
 	struct hints hints = { 0 };
 
 	ranking_build(&locks, snapshot, &(struct query){ .by = BY_LOCK });
 
-	char *found[HINTS_MAX] = { about_types(snapshot, &locks), about_many(options, &locks),
-				   about_symbols(&locks), about_causes(snapshot) };
+	char *found[HINTS_MAX] = { about_types(snapshot, &locks), about_symbols(&locks),
+				   about_causes(snapshot) };
 
 	for (size_t i = 0; i < HINTS_MAX; i++)
 		if (found[i])

@@ -4,7 +4,7 @@
 
 #include "view/view.h"
 
-#define HINTS_MAX 4
+#define HINTS_MAX 3
 
 struct hints {
 	/* Raw bytes. */
@@ -13,5 +13,5 @@ struct hints {
 };
 
 /* The caller clears the result. */
-struct hints hints_find(const struct snapshot *snapshot, const struct view_options *options);
+struct hints hints_find(const struct snapshot *snapshot);
 void hints_clear(struct hints *hints);

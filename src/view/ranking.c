@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "base/mem.h"
+#include "view/summary.h"
 
 /* Most comparisons are settled by the first keys, without a visit to the row. */
 #define CACHED_KEYS 2
@@ -20,19 +21,26 @@ struct row_infos {
 	struct task_info task;
 };
 
-static place_id same_code(void *names, place_id site)
-{
-	return names_same_code(names, site);
-}
-
 const char *ranking_noun(enum table_by by)
 {
 	static const char *const nouns[BY_COUNT] = {
-		[BY_LOCK] = "lock",	[BY_PROCESS] = "process", [BY_TASK] = "task",
-		[BY_CALLER] = "caller", [BY_BLAME] = "holder",	  [BY_SYSTEM] = "system",
+		[BY_LOCK] = "lock",	   [BY_PROCESS] = "process", [BY_TASK] = "task",
+		[BY_CALLER] = "caller",	   [BY_BLAME] = "holder",    [BY_CLASS] = "class",
+		[BY_OTHER] = "other wait", [BY_SYSTEM] = "system",
 	};
 
 	return nouns[by];
+}
+
+/* "lru_locks[]", or "in cache_new (cache.c:12)"; with its type, if that is an unusual one. */
+static char *label_class(struct names *names, const struct lock_class *class)
+{
+	AUTO_FREE char *site = class->site ? label_site(names, class->site) : NULL;
+	AUTO_FREE char *name = site ? mem_printf("in %s", site) : mem_strdup(class->name);
+
+	if (class->type == LOCK_MUTEX)
+		return mem_strdup(name);
+	return mem_printf("%s [%s]", name, lock_type_names[class->type]);
 }
 
 char *ranking_label(const struct ranking *ranking, const struct row *row)
@@ -50,6 +58,10 @@ char *ranking_label(const struct ranking *ranking, const struct row *row)
 		return label_site(ranking->names, row->site);
 	case BY_CALLER:
 		return label_site(ranking->names, row->site);
+	case BY_CLASS:
+		return label_class(ranking->names, row->class);
+	case BY_OTHER:
+		return summary_other_label(ranking->names, row->other);
 	default:
 		return mem_strdup("all locks");
 	}
@@ -64,6 +76,10 @@ uint64_t ranking_key(const struct ranking *ranking, const struct row *row)
 		return row->process->id + 1;
 	case BY_TASK:
 		return row->task->id + 1;
+	case BY_CLASS:
+		return (uintptr_t)row->class;
+	case BY_OTHER:
+		return ((uint64_t)row->other->type << 32 | row->site) + 1;
 	default:
 		return ((uint64_t)row->blame << 32 | row->site) + 1;
 	}
@@ -176,6 +192,8 @@ static struct column_list sort_with_ties(const struct query *query)
 
 	if (query->by == BY_BLAME)
 		columns_add(&sort, COLUMN_CAUSED);
+	if (query->by == BY_OTHER)
+		columns_add(&sort, COLUMN_REPEATED);
 	columns_add(&sort, COLUMN_WAIT_TOTAL);
 	columns_add(&sort, COLUMN_HOLD_TOTAL);
 	columns_add(&sort, COLUMN_ACQUISITIONS);
@@ -213,13 +231,15 @@ static void sum_rows(struct ranking *ranking)
 	const struct table *table = &ranking->table;
 	struct row *total = &ranking->total;
 
-	*total = (struct row){ .counted = !table->count };
+	*total = (struct row){ .counted = !table->count && table->by != BY_OTHER };
 	ranking->several_processes = false;
 	for (size_t i = 0; i < table->count; i++) {
 		const struct row *row = &table->rows[i];
 
 		stats_merge(&total->stats, &row->stats, false);
 		total->caused_wait_ns += row->caused_wait_ns;
+		if (table->by == BY_OTHER)
+			total->repeated_ns += row->repeated_ns;
 		total->counted |= row->counted;
 		total->has_uncounted |= row->has_uncounted;
 		ranking->several_processes |= row->process != table->rows[0].process;
@@ -294,12 +314,11 @@ void ranking_build(struct ranking *ranking, const struct snapshot *snapshot,
 	ranking->model = snapshot->model;
 	ranking->names = snapshot->names;
 	ranking->scope = query->scope;
-	ranking->scope.same_site = same_code;
-	ranking->scope.context = snapshot->names;
+	ranking->scope.merge_sites = true;
 	ranking->basis = (struct basis){ .by = query->by,
 					 .mixed_periods = snapshot->status->futex_from_ns != 0 };
 	/* One lock's histograms are cheap to fetch later. Any other row's cost a whole pass. */
-	ranking->has_hist = columns_need_hist(&query->sort) ||
+	ranking->has_hist = columns_need_hist(&query->sort) || query->by == BY_OTHER ||
 			    (query->wants_hist && (query->by != BY_LOCK || query->frozen));
 	table_build(&ranking->table, ranking->model, query->by, &ranking->scope, ranking->has_hist);
 	sum_rows(ranking);

@@ -6,7 +6,7 @@
 
 struct query {
 	enum table_by by;
-	/* same_site is filled in. */
+	/* merge_sites is set for it. */
 	struct scope scope;
 	/* Empty for the default. */
 	struct column_list sort;

@@ -5,6 +5,7 @@
 
 #include "base/mem.h"
 #include "view/call_graph.h"
+#include "view/summary.h"
 
 /* How much is shown unless --rows says otherwise. */
 #define LISTED_ROWS 20
@@ -168,6 +169,11 @@ static void print_listing(struct page *page, const struct snapshot *snapshot,
 void report_print(struct page *page, const struct snapshot *snapshot,
 		  const struct view_options *options)
 {
+	static const char *const titles[BY_COUNT] = { [BY_TASK] = "Tasks",
+						      [BY_CALLER] = "Callers",
+						      [BY_BLAME] = "Blame",
+						      [BY_CLASS] = "Classes",
+						      [BY_OTHER] = "Other waits" };
 	struct view_options by_lock = *options;
 	struct ranking ranking = { 0 };
 
@@ -176,13 +182,10 @@ void report_print(struct page *page, const struct snapshot *snapshot,
 	if (!options->no_header)
 		top_print_header(page, snapshot, LAYOUT_REPORT, "");
 	print_system(page, snapshot, options);
+	summary_print_others(page, snapshot);
 	print_processes(page, snapshot, options);
-	if (options->by == BY_TASK || options->by == BY_CALLER || options->by == BY_BLAME)
-		print_listing(page, snapshot, options,
-			      options->by == BY_BLAME  ? "Blame"
-			      : options->by == BY_TASK ? "Tasks"
-						       : "Callers",
-			      &ranking);
+	if (titles[options->by])
+		print_listing(page, snapshot, options, titles[options->by], &ranking);
 	print_listing(page, snapshot, &by_lock, "Locks", &ranking);
 	print_details(page, snapshot, options, &ranking);
 	ranking_clear(&ranking);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "view/call_graph.h"
+#include "view/summary.h"
 
 /* A page that is narrower always gets a header of two lines, so that the rows do not jump. */
 #define ONE_LINE_WIDTH 120
@@ -68,25 +69,56 @@ void top_print_header(struct page *page, const struct snapshot *snapshot, enum l
 			prefix, units_time(futex_from_ns).text);
 }
 
+static const char *remark_on_others(const struct ranking *ranking)
+{
+	if (ranking->table.count)
+		return NULL;
+	if (!model_config(ranking->model)->stream.has_sleeps)
+		return "Other waits were not watched: that takes a run as root, or its trace.";
+	return "No other waits were seen.";
+}
+
+static bool has_other_waits(const struct ranking *ranking)
+{
+	CLEANUP(table_clear) struct table others = { 0 };
+
+	table_build(&others, ranking->model, BY_OTHER,
+		    &(struct scope){ .recent = ranking->scope.recent }, false);
+	return others.count;
+}
+
 const char *top_remark(const struct ranking *ranking)
 {
+	const struct stream_info *stream = &model_config(ranking->model)->stream;
 	const struct stats *total = &ranking->total.stats;
 	struct quality quality = model_quality(ranking->model);
-	bool sees_counts = model_config(ranking->model)->stream.has_counts;
 
+	if (ranking->basis.by == BY_OTHER)
+		return remark_on_others(ranking);
 	if (total->wait.count || ranking->basis.total_wait_ns)
 		return NULL;
 	if (model_waiters(ranking->model))
 		return "Tasks are still waiting for a lock; a wait is counted when it ends.";
 	if (quality.lost || quality.lost_sleeps)
-		return "No wait was seen, but events were lost.";
+		return "No known lock was seen to be waited for, but events were lost.";
 	if (quality.is_incomplete)
 		return "No wait was seen, but some operations may have been missed.";
 	if (quality.has_waiter && quality.unpaired)
 		return "Tasks waited for a lock, but no wait was seen from start to end.";
-	if (!sees_counts)
+	if (has_other_waits(ranking))
+		return "No known lock was waited for, but there were other waits.";
+	if (!stream->has_counts && !stream->has_sleeps)
+		return "No task slept waiting for a known lock; other waits were not watched.";
+	if (!stream->has_counts)
 		return "No contention: no task slept waiting for a lock.";
-	if (!total->attempts && !total->releases && ranking->basis.by != BY_BLAME)
+
+	bool saw_none = !total->attempts && !total->releases && ranking->basis.by != BY_BLAME;
+
+	if (!stream->has_sleeps && saw_none)
+		return "No pthread lock was used; other kinds of lock were not watched.";
+	if (!stream->has_sleeps)
+		return "No contention on pthread locks; other kinds of lock were not watched.";
+	if (saw_none)
 		return "No contention: no lock operations were seen.";
 	return "No contention: no task had to wait for a lock.";
 }
@@ -118,7 +150,10 @@ static void print_chains(struct page *page, const struct snapshot *snapshot,
 
 	if (options->graph.form == GRAPH_NONE || (by_blame && row->blame == BLAME_HANDOFF))
 		return;
-	graph_print(page, snapshot, &scope, by_blame, &options->graph);
+	if (options->by == BY_OTHER)
+		summary_print_other_stacks(page, snapshot->names, row->other);
+	else
+		graph_print(page, snapshot, &scope, by_blame, &options->graph);
 	if (page->line != first_line)
 		page_end_line(page);
 }
@@ -175,7 +210,7 @@ void top_print_table(struct page *page, const struct snapshot *snapshot,
 	grid_clear(&grid);
 }
 
-void top_print_totals(struct page *page, const struct snapshot *snapshot)
+static void print_totals(struct page *page, const struct snapshot *snapshot)
 {
 	struct ranking ranking = { 0 };
 
@@ -192,8 +227,21 @@ void top_print_totals(struct page *page, const struct snapshot *snapshot)
 		page_put(page, "%" PRIu64 " contended", stats->contended);
 		if (stats->wait.count)
 			page_put(page, ", %s of waiting", units_time(stats->wait.total_ns).text);
-		page_line(page, "%s",
-			  ranking.total.counted ? "." : "; counts and holds are unknown.");
+		if (!ranking.total.counted)
+			page_put(page, "; counts and holds are unknown");
+		else if (ranking.total.has_uncounted)
+			page_put(page, "; some locks are seen only by their waits");
+		page_line(page, ".");
 	}
 	ranking_clear(&ranking);
+}
+
+void top_print_summary(struct page *page, const struct snapshot *snapshot, enum table_by by)
+{
+	if (by == BY_OTHER)
+		return;
+	print_totals(page, snapshot);
+	if (by == BY_LOCK)
+		summary_print_class(page, snapshot);
+	summary_print_others(page, snapshot);
 }

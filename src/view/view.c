@@ -8,6 +8,7 @@
 #include "view/export.h"
 #include "view/histogram.h"
 #include "view/report.h"
+#include "view/summary.h"
 
 /* Unless --rows or the terminal says otherwise. */
 #define TOP_ROWS 20
@@ -32,10 +33,13 @@ static void print_layout(struct page *page, const struct snapshot *snapshot,
 	case LAYOUT_TOP:
 		print_top(page, snapshot, options);
 		if (!options->no_summary)
-			top_print_totals(page, snapshot);
+			top_print_summary(page, snapshot, options->by);
 		break;
 	case LAYOUT_HIST:
 		histogram_print(page, snapshot, options);
+		/* Linear buckets are for plotting programs. */
+		if (!options->no_summary && !options->linear.width_ns)
+			summary_print_others(page, snapshot);
 		break;
 	case LAYOUT_REPORT:
 		report_print(page, snapshot, options);
@@ -94,6 +98,8 @@ void view_print_refresh(FILE *out, const struct snapshot *snapshot,
 	struct page page = { .out = out, .width = width, .height = height };
 
 	print_top(&page, snapshot, options);
+	if (options->by != BY_OTHER && !options->no_summary)
+		summary_print_others(&page, snapshot);
 }
 
 void view_print_analysis(FILE *out, const struct snapshot *snapshot)

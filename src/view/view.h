@@ -42,7 +42,7 @@ struct graph_options {
 	bool by_address;
 };
 
-#define COLUMNS_MAX 32
+#define COLUMNS_MAX 40
 
 /* Indexes into the column table; empty for the default. */
 struct column_list {
@@ -75,6 +75,8 @@ struct view_options {
 	bool with_zeros;
 	/* Print nothing but the analysis. */
 	bool analysis_only;
+	/* Prometheus's label "run", on every series; or NULL. */
+	const char *run_label;
 };
 
 enum stop_reason {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "view/columns.h"
 #include "view/hints.h"
 #include "view_scene.h"
 
@@ -21,7 +22,7 @@ static struct scene_call locking(uint32_t tid, uint64_t address, place_id name, 
 
 static bool is_hinted(struct scene *scene, const char *part)
 {
-	struct hints hints = hints_find(&scene->snapshot, &scene->options);
+	struct hints hints = hints_find(&scene->snapshot);
 	bool found = false;
 
 	for (size_t i = 0; i < hints.count; i++)
@@ -54,7 +55,7 @@ START_TEST(the_runtime_s_locks_say_whose_they_are)
 }
 END_TEST
 
-START_TEST(calls_in_one_function_are_told_apart)
+START_TEST(calls_in_one_function_are_one_row)
 {
 	struct scene *scene = scene_create(ENGINE_UPROBE, NULL);
 
@@ -64,9 +65,13 @@ START_TEST(calls_in_one_function_are_told_apart)
 		scene_hold(scene, locking(TELLER, LEDGER, 0, site), 1000);
 	}
 	scene->options.by = BY_CALLER;
-	assert_has(scene_print(scene), "  work at 0x10\n");
-	assert_has(scene->text, "  work at 0x20\n");
-	assert_has(scene->text, "  main\n");
+	scene->options.fields = (struct column_list){ { COLUMN_ACQUISITIONS }, 1 };
+	scene_hold(scene, locking(TELLER, LEDGER, 0, scene_place(scene, "audit", 10)), 1000);
+	scene_hold(scene, locking(TELLER, LEDGER, 0, scene_place(scene, "audit", 20)), 1000);
+	assert_has(scene_print(scene), " 2  work\n");
+	assert_has(scene->text, " 1  main\n");
+	assert_has(scene->text, " 1  audit (bank.c:10)\n");
+	assert_has(scene->text, " 1  audit (bank.c:20)\n");
 	scene_destroy(scene);
 }
 END_TEST
@@ -133,14 +138,12 @@ START_TEST(an_array_in_a_stripped_program_gets_hints)
 	struct scene *scene = scene_of_bank(NULL);
 	place_id site = place_in(scene, "/bin/bench", NULL, 0x1bc55);
 
-	ck_assert(!is_hinted(scene, "symbols") && !is_hinted(scene, "--by caller"));
+	ck_assert(!is_hinted(scene, "symbols"));
 	for (uint64_t address = 0x10000; address < 0x14000; address += 64)
 		scene_contend(scene, locking(AUDITOR, address, 0, site),
 			      locking(TELLER, address, 0, site), 20 * NS_PER_MS);
 	ck_assert(is_hinted(scene, "no symbols for bench,"));
-	ck_assert(is_hinted(scene, "--by caller"));
-	scene->options.by = BY_CALLER;
-	ck_assert(!is_hinted(scene, "--by caller"));
+	assert_has(scene_print(scene), "A class of 256 locks outweighs any one lock, with 5.12s");
 	scene_destroy(scene);
 }
 END_TEST
@@ -148,7 +151,7 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, the_runtime_s_locks_say_whose_they_are);
-	tcase_add_test(tests, calls_in_one_function_are_told_apart);
+	tcase_add_test(tests, calls_in_one_function_are_one_row);
 	tcase_add_test(tests, an_unused_side_of_a_rwlock_has_no_line);
 	tcase_add_test(tests, a_wait_under_way_is_contention);
 	tcase_add_test(tests, half_a_hold_is_no_contention);

@@ -1,34 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The JSON, as an independent and strict parser reads it. */
-#include <json-c/json.h>
 #include <string.h>
 
 #include "view_scene.h"
-
-static void assert_at(const struct scene *scene, const char *pointer, const char *expected)
-{
-	struct json_tokener *tokener = json_tokener_new();
-	struct json_object *value;
-
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
-
-	struct json_object *root = json_tokener_parse_ex(tokener, scene->text, -1);
-
-	ck_assert_msg(root, "not JSON: %.3000s", scene->text);
-	ck_assert_msg(!json_pointer_get(root, pointer, &value), "no %s", pointer);
-
-	const char *found = json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
-
-	ck_assert_msg(!strcmp(found, expected), "%s is %s, not %s", pointer, found, expected);
-	json_object_put(root);
-	json_tokener_free(tokener);
-}
-
-static void print_json(struct scene *scene)
-{
-	scene->options.format = FORMAT_JSON;
-	scene_print(scene);
-}
 
 START_TEST(the_document_is_whole)
 {
@@ -36,7 +10,7 @@ START_TEST(the_document_is_whole)
 
 	scene->options.rows = 1;
 	scene->options.by = BY_SYSTEM;
-	print_json(scene);
+	scene_print_json(scene);
 	assert_at(scene, "/schema", "1");
 	assert_at(scene, "/stop", "{\"reason\":\"exit\",\"command_status\":0}");
 	assert_at(scene, "/quality/probe_cost_ns", "null");
@@ -67,7 +41,7 @@ START_TEST(an_empty_run_is_a_document)
 
 	scene->status.command_status = COMMAND_STATUS_UNKNOWN;
 	scene->status.futex_from_ns = 5;
-	print_json(scene);
+	scene_print_json(scene);
 	assert_at(scene, "/locks", "[]");
 	assert_at(scene, "/system/attempts", "0");
 	assert_at(scene, "/stop/command_status", "null");
@@ -91,7 +65,7 @@ START_TEST(what_the_futex_engine_cannot_know_is_null)
 	scene->options.layout = LAYOUT_HIST;
 	assert_has(scene_print(scene), "0x4040 [futex]\n");
 	assert_has(scene->text, "hold: unknown");
-	print_json(scene);
+	scene_print_json(scene);
 	assert_at(scene, "/locks/0/wait/buckets", "[{\"from_ns\":256,\"to_ns\":512,\"count\":1}]");
 	assert_at(scene, "/locks/0/contended", "1");
 	assert_at(scene, "/locks/0/attempts", "null");
@@ -107,7 +81,7 @@ START_TEST(names_are_valid_utf8)
 	struct scene *scene = scene_of_bank(NULL);
 
 	scene_name_task(scene, TELLER, "\"\\\n\x1bé\xc3");
-	print_json(scene);
+	scene_print_json(scene);
 	assert_at(scene, "/tasks/0/comm", "\"\\\"\\\\\\n\\u001bé\\\\xc3\"");
 	scene_destroy(scene);
 }
@@ -120,7 +94,7 @@ START_TEST(the_analysis_has_stacks_and_adds_up)
 
 	scene->snapshot.explanation = explanation;
 	scene->options.graph.form = GRAPH_GRAPH;
-	print_json(scene);
+	scene_print_json(scene);
 	assert_at(scene, "/locks/0/chains/0/wait_ns", "10000000");
 	assert_at(scene, "/analysis/trigger", "\"worst\"");
 	assert_at(scene, "/analysis/lock/name", "\"ledger_lock\"");

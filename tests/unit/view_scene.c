@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "view_scene.h"
 
+#include <json-c/json.h>
 #include <string.h>
 
 #include "base/mem.h"
+#include "view/classes.h"
 
-struct scene *scene_create(enum engine engine, const struct linear_scale *linear)
+static struct scene *create(enum engine engine, const struct linear_scale *linear, size_t max_bytes)
 {
 	struct scene *scene = mem_alloc(1, sizeof(*scene));
 	struct model_config config = {
@@ -18,10 +20,12 @@ struct scene *scene_create(enum engine engine, const struct linear_scale *linear
 			    .target = "./bank (4112)" },
 		.types = LOCK_TYPES_ALL,
 		.linear = linear ? *linear : (struct linear_scale){ 0 },
-		.keep_recent = true,
+		.max_bytes = max_bytes,
+		.keep_recent = !max_bytes,
 	};
 
 	scene->names = names_create();
+	config.grouping = grouping_create(scene->names);
 	scene->model = model_create(&config);
 	scene->status = (struct run_status){ .duration_ns = 12 * NS_PER_S,
 					     .reason = STOP_EXIT,
@@ -31,6 +35,16 @@ struct scene *scene_create(enum engine engine, const struct linear_scale *linear
 	scene->now_ns = NS_PER_S;
 	scene->pid = SCENE_PID;
 	return scene;
+}
+
+struct scene *scene_create(enum engine engine, const struct linear_scale *linear)
+{
+	return create(engine, linear, 0);
+}
+
+struct scene *scene_create_capped(size_t max_bytes)
+{
+	return create(ENGINE_UPROBE, NULL, max_bytes);
 }
 
 void scene_destroy(struct scene *scene)
@@ -191,4 +205,29 @@ const char *scene_refresh(struct scene *scene, unsigned int width, unsigned int 
 	view_print_refresh(out, &scene->snapshot, &scene->options, width, height);
 	fclose(out);
 	return scene->text;
+}
+
+void assert_at(const struct scene *scene, const char *pointer, const char *expected)
+{
+	struct json_tokener *tokener = json_tokener_new();
+	struct json_object *value;
+
+	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+
+	struct json_object *root = json_tokener_parse_ex(tokener, scene->text, -1);
+
+	ck_assert_msg(root, "not JSON: %.3000s", scene->text);
+	ck_assert_msg(!json_pointer_get(root, pointer, &value), "no %s", pointer);
+
+	const char *found = json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+
+	ck_assert_msg(!strcmp(found, expected), "%s is %s, not %s", pointer, found, expected);
+	json_object_put(root);
+	json_tokener_free(tokener);
+}
+
+void scene_print_json(struct scene *scene)
+{
+	scene->options.format = FORMAT_JSON;
+	scene_print(scene);
 }

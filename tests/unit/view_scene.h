@@ -34,6 +34,7 @@ struct scene_call {
 
 /* `linear` may be NULL. */
 struct scene *scene_create(enum engine engine, const struct linear_scale *linear);
+struct scene *scene_create_capped(size_t max_bytes);
 void scene_destroy(struct scene *scene);
 
 /* In bank.c; a variable if `line` is 0. */
@@ -53,6 +54,9 @@ struct scene *scene_of_bank(const struct linear_scale *linear);
 
 /* view_print_final() with scene->options. */
 const char *scene_print(struct scene *scene);
+void scene_print_json(struct scene *scene);
+/* Of the JSON that was printed last, as an independent and strict parser reads it. */
+void assert_at(const struct scene *scene, const char *pointer, const char *expected);
 const char *scene_refresh(struct scene *scene, unsigned int width, unsigned int height);
 
 #define assert_has(text, part) assert_contains(text, part, true)

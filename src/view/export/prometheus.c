@@ -102,12 +102,12 @@ static void print_metric(FILE *out, const struct series_set *set, const struct m
 	}
 }
 
-static void print_total(FILE *out, const char *name, const char *help, uint64_t *highest,
-			uint64_t value)
+static void print_total(FILE *out, const char *labels, const char *name, const char *help,
+			uint64_t *highest, uint64_t value)
 {
 	*highest = MAX(*highest, value);
 	print_heading(out, name, "counter", help);
-	fprintf(out, "%s %" PRIu64 "\n", name, *highest);
+	fprintf(out, "%s%s %" PRIu64 "\n", name, labels, *highest);
 }
 
 static void print_run(struct prometheus *prometheus, FILE *out, const struct snapshot *snapshot)
@@ -116,13 +116,17 @@ static void print_run(struct prometheus *prometheus, FILE *out, const struct sna
 	enum engine engine = snapshot->status->futex_from_ns
 				     ? ENGINE_FUTEX
 				     : model_config(snapshot->model)->stream.engine;
+	const char *run = prometheus->set.run_label;
+	AUTO_FREE char *labels = *run ? mem_printf("{%s}", run) : mem_strdup("");
 
 	print_heading(out, "splat_info", "gauge", "The engine in use.");
-	fprintf(out, "splat_info{engine=\"%s\"} 1\n", engine_names[engine]);
-	print_total(out, "splat_events_total", "Events read.", &highest->events, now.events);
-	print_total(out, "splat_events_lost_total", "Events lost before they were read.",
+	fprintf(out, "splat_info{%s%sengine=\"%s\"} 1\n", run, *run ? "," : "",
+		engine_names[engine]);
+	print_total(out, labels, "splat_events_total", "Events read.", &highest->events,
+		    now.events);
+	print_total(out, labels, "splat_events_lost_total", "Events lost before they were read.",
 		    &highest->lost, now.lost);
-	print_total(out, "splat_operations_unpaired_total",
+	print_total(out, labels, "splat_operations_unpaired_total",
 		    "Operations whose other half was not seen.", &highest->unpaired, now.unpaired);
 }
 
@@ -131,6 +135,8 @@ void prometheus_print(struct prometheus *prometheus, FILE *out, const struct sna
 {
 	size_t limit = options->rows ? MIN(options->rows, SERIES_MAX) : SERIES_MAX;
 
+	if (!prometheus->set.run_label)
+		series_name_run(&prometheus->set, options->run_label);
 	series_update(&prometheus->set, snapshot,
 		      options->rows == ROWS_DEFAULT ? SERIES_DEFAULT : limit);
 	print_run(prometheus, out, snapshot);

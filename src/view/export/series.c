@@ -64,15 +64,28 @@ static void add_label(struct bytes *labels, const char *key, const char *raw)
 	bytes_add(labels, "\"", 1);
 }
 
-static char *make_labels(const char *process, const char *lock, const char *type)
+static char *make_labels(const struct series_set *set, const char *process, const char *lock,
+			 const char *type)
 {
 	struct bytes labels = { 0 };
 
+	if (*set->run_label)
+		bytes_add(&labels, set->run_label, strlen(set->run_label));
 	add_label(&labels, "process", process);
 	add_label(&labels, "lock", lock);
 	add_label(&labels, "type", type);
 	bytes_add(&labels, "", 1);
 	return labels.data;
+}
+
+void series_name_run(struct series_set *set, const char *name)
+{
+	struct bytes label = { 0 };
+
+	if (name)
+		add_label(&label, "run", name);
+	bytes_add(&label, "", 1);
+	set->run_label = label.data;
 }
 
 /* An address differs from run to run, and would fill a store with series that are never reused. */
@@ -85,14 +98,15 @@ static char *lasting_name(struct names *names, const struct lock_info *lock)
 	return label_lock(names, lock);
 }
 
-static char *labels_of(struct names *names, const struct row *row)
+static char *labels_of(const struct series_set *set, struct names *names, const struct row *row)
 {
 	AUTO_FREE char *lock = lasting_name(names, row->lock);
 	const char *process = row->process ? names_text(names, row->process->comm) : NULL;
 
 	if (row->lock->shared)
 		process = "shared";
-	return make_labels(process ? process : "unknown", lock, lock_type_names[row->lock->type]);
+	return make_labels(set, process ? process : "unknown", lock,
+			   lock_type_names[row->lock->type]);
 }
 
 /* Takes over `labels`. */
@@ -107,7 +121,7 @@ static size_t series_add(struct series_set *set, char *labels)
 static void choose_series(struct series_set *set, struct seen_lock *seen, struct names *names,
 			  const struct row *row, size_t limit)
 {
-	char *labels = labels_of(names, row);
+	char *labels = labels_of(set, names, row);
 	size_t room = row->stats.wait.count ? limit : limit / 2;
 
 	for (size_t i = OTHER + 1; i < set->count && seen->series == OTHER; i++) {
@@ -194,7 +208,7 @@ void series_update(struct series_set *set, const struct snapshot *snapshot, size
 	struct figures left;
 
 	if (!set->count)
-		series_add(set, make_labels("other", "other", "other"));
+		series_add(set, make_labels(set, "other", "other", "other"));
 	notice_reset(set, &total);
 	for (size_t i = 0; i < FIGURE_COUNT; i++)
 		left.of[i] = total.of[i] - set->total.of[i];
@@ -209,6 +223,7 @@ void series_clear(struct series_set *set)
 	for (size_t i = 0; i < set->count; i++)
 		free(set->series[i].labels);
 	free(set->series);
+	free(set->run_label);
 	map_clear(&set->locks, free);
 	*set = (struct series_set){ 0 };
 }

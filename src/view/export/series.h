@@ -48,8 +48,12 @@ struct series_set {
 	/* By the id of a lock, and for the system: the figures at the last update. */
 	struct map locks;
 	struct figures total;
+	/* The label that every series has: `run="NAME"`, escaped, or empty. */
+	char *run_label;
 };
 
+/* `name` may be NULL. Call it once, before the first update. */
+void series_name_run(struct series_set *set, const char *name);
 /* Gives labels to new locks while there are at most `limit`, to those with most wait first. */
 void series_update(struct series_set *set, const struct snapshot *snapshot, size_t limit);
 void series_clear(struct series_set *set);

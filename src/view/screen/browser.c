@@ -87,8 +87,11 @@ static void update_detail(struct browser *browser, const struct snapshot *snapsh
 	if (browser->list.query.by == BY_LOCK)
 		detail_print_lock(page, snapshot, model, &scope,
 				  trends_watch(&browser->trends, model, scope.lock_id));
+	else if (browser->list.query.by == BY_OTHER)
+		detail_print_other_wait(page, snapshot, browser->opened_other,
+					browser->opened_title);
 	else
-		detail_print_other(page, snapshot, &scope, browser->opened_title);
+		detail_print_locks(page, snapshot, &scope, browser->opened_title);
 	draft_close(&draft, &browser->body);
 }
 
@@ -130,6 +133,8 @@ static bool interval_was_idle(const struct model *model)
 	bool is_idle = !(stats->attempts || stats->acquisitions || stats->failures ||
 			 stats->releases || stats->wait.count || stats->hold.count);
 
+	table_build(&table, model, BY_OTHER, &(struct scope){ .recent = true }, false);
+	is_idle &= !table.count;
 	table_clear(&table);
 	return is_idle;
 }
@@ -166,15 +171,15 @@ static void copy_lines(struct page *page, const char *text, long skipped, long c
 static void print_tabs(const struct browser *browser, struct page *page)
 {
 	static const char *const tabs[BROWSER_TABS] = { "Locks", "Processes", "Tasks", "Callers",
-							"Blame" };
+							"Blame", "Classes",   "Other" };
 	const struct list *list = &browser->list;
 	bool is_list = browser->mode <= BROWSER_FILTER;
 	size_t place =
 		is_list ? MIN(list->place + 1, list->ranking.count) : (size_t)browser->scroll + 1;
 	size_t count = is_list ? list->ranking.count : (size_t)count_lines(browser->body);
-	AUTO_FREE char *state = mem_printf("%s  %s%zu/%zu",
-					   list->query.scope.recent ? "last interval" : "whole run",
-					   is_list ? "" : "line ", place, count);
+	const char *period = list->query.scope.recent ? "last interval" : "whole run";
+	AUTO_FREE char *state =
+		mem_printf("%s  %s%zu/%zu", period, is_list ? "" : "line ", place, count);
 
 	for (enum table_by by = 0; by < BROWSER_TABS; by++) {
 		page_style(page, by == list->query.by ? STYLE_TITLE : STYLE_DIM);
@@ -183,6 +188,8 @@ static void print_tabs(const struct browser *browser, struct page *page)
 	page_style(page, STYLE_ALERT);
 	page_put(page, "%s", browser->paused ? " PAUSED" : "");
 	page_style(page, STYLE_PLAIN);
+	if (strlen(state) >= page_room(page))
+		state[strlen(period)] = '\0';
 	page_pad_to(page, (unsigned int)sub_or_zero(page->width, strlen(state) + 1));
 	page_line(page, " %s", state);
 }

@@ -30,6 +30,8 @@ struct browser {
 	/* The opened row, and how far its page is scrolled. */
 	struct scope opened;
 	char *opened_title;
+	/* For an other wait. */
+	const struct other_info *opened_other;
 	long scroll;
 
 	/* Styled text: the header, and the rows or the whole of an opened page. */
@@ -54,6 +56,6 @@ enum screen_request browser_press(struct browser *browser, int key, const struct
 				  struct model *model);
 
 /* The tables that Tab goes through. */
-#define BROWSER_TABS (BY_BLAME + 1)
+#define BROWSER_TABS (BY_OTHER + 1)
 /* The lines that an opened page has to itself. */
 long browser_body_lines(const struct browser *browser);

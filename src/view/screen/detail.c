@@ -6,6 +6,7 @@
 #include "view/call_graph.h"
 #include "view/histogram.h"
 #include "view/report.h"
+#include "view/summary.h"
 
 #define TOPIC_WIDTH 14
 #define PRESENCES_SHOWN 6
@@ -176,7 +177,7 @@ void detail_print_lock(struct page *page, const struct snapshot *snapshot, struc
 	print_stacks(page, snapshot, scope, true);
 }
 
-void detail_print_other(struct page *page, const struct snapshot *snapshot,
+void detail_print_locks(struct page *page, const struct snapshot *snapshot,
 			const struct scope *scope, const char *title)
 {
 	struct view_options options = { .by = BY_LOCK, .no_summary = true };
@@ -191,12 +192,19 @@ void detail_print_other(struct page *page, const struct snapshot *snapshot,
 	print_histograms(page, snapshot, scope);
 }
 
+void detail_print_other_wait(struct page *page, const struct snapshot *snapshot,
+			     const struct other_info *other, const char *title)
+{
+	page_title(page, STYLE_TITLE, "%s", title);
+	summary_print_other_stacks(page, snapshot->names, other);
+}
+
 void detail_print_help(struct page *page)
 {
 	static const char *const keys[][2] = {
 		{ "Up Down j k", "move; also PgUp, PgDn, Home and End" },
 		{ "Enter, Esc", "open the selected row; go back" },
-		{ "Tab, 1 to 5", "locks, processes, tasks, callers, blame" },
+		{ "Tab, 1 to 7", "locks, processes, tasks, callers, blame, classes, other waits" },
 		{ "s, Left Right", "sort by another column, marked *; also < and >" },
 		{ "/", "show only the rows whose name has some text; Esc clears it" },
 		{ "i", "flip between the last interval and the whole run" },
@@ -210,6 +218,7 @@ void detail_print_help(struct page *page)
 		{ "wait", "from call to return, for the calls that had to wait" },
 		{ "hold", "from acquisition to release" },
 		{ "caused", "others' wait while this site held the lock" },
+		{ "repeated", "other waits, less each thread's longest sleep" },
 		{ "-", "unknown: not measured, which is not the same as zero" },
 	};
 

@@ -104,9 +104,12 @@ static void open_selected(struct browser *browser, const struct snapshot *snapsh
 		return;
 	list->selected_key = ranking_key(&list->ranking, row);
 	browser->opened = ranking_row_scope(&list->ranking, row);
-	/* A task or a site that has used one lock so far may go on to others. */
+	browser->opened.members = NULL;
+	/* A task, a site or a class that has used one lock so far may go on to others. */
 	if (list->query.by != BY_LOCK)
 		browser->opened.lock_id = 0;
+	if (list->query.by == BY_OTHER)
+		browser->opened_other = row->other;
 	free(browser->opened_title);
 	browser->opened_title = ranking_label(&list->ranking, row);
 	set_mode(browser, BROWSER_DETAIL);

@@ -80,8 +80,8 @@ void list_print(struct list *list, struct page *page, struct trends *trends)
 
 void list_switch(struct list *list, enum table_by by)
 {
-	/* Blame has columns of its own, so an order does not carry over to it or from it. */
-	if ((by == BY_BLAME) != (list->query.by == BY_BLAME))
+	/* An order does not carry over to or from a table that has columns of its own. */
+	if (by != list->query.by && (by >= BY_BLAME || list->query.by >= BY_BLAME))
 		list->query.sort.count = 0;
 	list->query.by = by;
 	list->selected_key = 0;
