@@ -122,7 +122,7 @@ static int begin_outputs(struct run *run)
 	const struct stream_info *info = &run->source->info;
 
 	if (options_keep_history(run->options))
-		run->history = history_create();
+		run->history = history_create(info);
 
 	int error = run->trace.file ? begin_trace(run) : 0;
 

@@ -50,7 +50,7 @@ int writer_finish(struct writer *writer, uint64_t end_ns);
 
 struct history;
 
-struct history *history_create(void);
+struct history *history_create(const struct stream_info *stream);
 void history_destroy(struct history *history);
 void history_add(struct history *history, const struct event *event);
 void history_add_mapping(struct history *history, uint32_t pid, const struct mapping *mapping);
