@@ -35,11 +35,11 @@ _splat_value() {
 	local ids columns='pid tid type address attempts tries acquisitions failures releases
 		contended contended_percent wait_count wait_total wait_min wait_avg wait_max wait_p50
 		wait_p90 wait_p99 wait_avg_all hold_count hold_total hold_min hold_avg hold_max
-		hold_p50 hold_p90 hold_p99 migrations caused_wait caused_percent name'
+		hold_p50 hold_p90 hold_p99 migrations caused_wait caused_percent locks wait_repeated name'
 
 	case $1 in
 	--engine) _splat_offer "$2" -W 'auto uprobe futex preload' ;;
-	--by) _splat_offer "$2" -W 'lock process task caller blame system' ;;
+	--by) _splat_offer "$2" -W 'lock process task caller blame class other system' ;;
 	--format) _splat_offer "$2" -W 'text json csv folded pprof perfetto prometheus' ;;
 	--on-threshold) _splat_offer "$2" -W 'trace signal shell continue' ;;
 	--type) _splat_offer_list "$2" 'mutex rwlock spin futex cond sem barrier join all' ;;
@@ -58,7 +58,7 @@ _splat_value() {
 	--tid) ids=(/proc/[0-9]*/task/*) && _splat_offer_list "$2" "${ids[*]##*/}" ;;
 	--lock | -C | --cpus | -d | --duration | --warm-up | --interval | --rows | --window) ;;
 	-b | --bucket-size | -E | --entries | --threshold | --hold-threshold | -a | --auto) ;;
-	--wrapper | --lock-function) ;;
+	--label | --wrapper | --lock-function) ;;
 	--buffer-size | --stack-size | --max-overhead | --max-memory) ;;
 	*) return 1 ;;
 	esac

@@ -37,6 +37,16 @@ figures() { json '{duration_ns, quality, system, processes, tasks, locks}'; }
 		'.duration_ns | is(88724381)' '.stop.reason | is("end-of-file")'
 }
 
+# The expected figures are those that the release which wrote the traces gave.
+# bats test_tags=asan
+@test "so do those of the futex and preload engines" {
+	local row='lock("the_lock") | [.acquisitions, .contended, .wait.total_ns, .hold.total_ns, .handoff_ns]'
+	read_json "$ROOT/tests/traces/version1-futex.txt"
+	assert_json "$row | is([null, 6, 67945525, null, 5416760])" '.uncounted | is(null)'
+	read_json "$ROOT/tests/traces/version1-preload.txt"
+	assert_json "$row | is([8, 6, 73042422, 23425369, 3831232])" '.quality.probes_total_ns | is(1112)'
+}
+
 # bats test_tags=asan
 @test "a dump, a compressed copy and a pipe all give the same figures" {
 	read_json "$KEPT"

@@ -80,6 +80,34 @@ shows() { grep -qE -- "$1" view.out || fail "no line like '$1' in:" "$(<view.out
 	shows '^  The holder sleeps while it holds the lock\.$'
 }
 
+@test "an array of locks is one class, with the same key in every run" {
+	splat_json -- "$SAMPLE/many" locks 50
+	key=$(json '.classes[] | select(.locks == 50) | .key')
+	[[ $key == *many* && $key != *0x* ]]
+	splat_json --engine preload -- "$SAMPLE/many" locks 20
+	[[ $(json '.classes[] | select(.locks == 20 and .acquisitions == 20) | .key') == "$key" ]]
+}
+
+@test "a sleep on a condition is an other wait, and fires no threshold" {
+	splat_json --threshold 150ms -- "$SAMPLE/condition" 200 1
+	assert_json '.other_waits[] | select(.name == "not_empty")
+		| [.type, .count, .waiter.function, .waker.function] | is(["cond", 1, "consume", "produce"])'
+}
+
+@test "a threshold on a condition names the waker and its stack" {
+	for engine in uprobe futex; do
+		splat_json -2 --engine $engine --type cond --threshold 20ms -- "$SAMPLE/condition" 50 1
+		assert_json '.analysis.waker.stack[:2] | functions | is(["produce", "main"])'
+	done
+}
+
+@test "--label puts the run's name on every Prometheus series" {
+	"$SPLAT" top -i "$ROOT/tests/traces/version1.txt" --format prometheus >plain.prom
+	"$SPLAT" top -i "$ROOT/tests/traces/version1.txt" --format prometheus --label 'a"b' >view.out
+	diff /dev/null <(grep -v '^#' view.out | grep -vF '{run="a\"b"')
+	diff plain.prom <(sed -E 's/\{run="a\\"b"\}//; s/run="a\\"b",//' view.out)
+}
+
 @test "an unknown column is a usage error that lists the columns" {
 	run -64 "$SPLAT" --sort colour -- true
 	[[ $output == *"no column 'colour'"*wait_total* ]]
