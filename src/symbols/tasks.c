@@ -138,6 +138,32 @@ ssize_t tasks_list(uint32_t tid, struct task_entry **tasks)
 	return (ssize_t)list.count;
 }
 
+size_t tasks_list_processes(struct process_entry **processes)
+{
+	enum pids_item items[] = { PIDS_ID_TGID, PIDS_ID_PPID, PIDS_STATE, PIDS_NLWP };
+	struct pids_info *info = NULL;
+	size_t count = 0;
+
+	*processes = NULL;
+	if (procps_pids_new(&info, items, ARRAY_SIZE(items)) < 0)
+		return 0;
+
+	const struct pids_fetch *all = procps_pids_reap(info, PIDS_FETCH_TASKS_ONLY);
+
+	for (int i = 0; all && i < all->counts->total; i++) {
+		const struct pids_result *row = all->stacks[i]->head;
+
+		/* A process whose main thread has ended shows as a zombie too. */
+		if (row[2].result.s_ch == 'Z' && row[3].result.s_int <= 1)
+			continue;
+		*processes = mem_grow(*processes, count, sizeof(**processes));
+		(*processes)[count++] = (struct process_entry){ (uint32_t)row[0].result.s_int,
+								(uint32_t)row[1].result.s_int };
+	}
+	procps_pids_unref(&info);
+	return count;
+}
+
 size_t tasks_list_ids(uint32_t pid, uint32_t **tids)
 {
 	AUTO_FREE char *path = mem_printf("/proc/%u/task", pid);

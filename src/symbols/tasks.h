@@ -25,6 +25,14 @@ ssize_t tasks_list(uint32_t tid, struct task_entry **tasks);
 /* Much quicker, but it lists only a process's thread ids, and may miss some while they change. */
 size_t tasks_list_ids(uint32_t pid, uint32_t **tids);
 
+struct process_entry {
+	uint32_t pid;
+	uint32_t parent_pid;
+};
+
+/* Lists every process that has not ended, in one scan. The caller frees *processes. */
+size_t tasks_list_processes(struct process_entry **processes);
+
 /* These three are quick: one look at /proc. This one fails for a thread that is on its way out. */
 bool tasks_peek(uint32_t pid, uint32_t tid, struct task_entry *task);
 /* Both include the threads that have exited but are not released yet. */

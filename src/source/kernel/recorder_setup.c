@@ -229,14 +229,19 @@ static int attach_or_report(struct recorder *recorder, struct choice choice)
 
 static int attach_to_targets(struct recorder *recorder)
 {
-	const struct targets *targets = &recorder->targets;
+	struct targets *targets = &recorder->targets;
+	size_t listed = targets->count;
 	int error = 0;
 
 	if (targets->command_pid)
 		error = attach_or_report(recorder, (struct choice){ .pid = targets->command_pid });
 	/* After a signal the run ends as it starts. */
-	for (size_t i = 0; !error && i < targets->count && !io_is_told_to_stop(); i++)
+	for (size_t i = 0; !error && i < targets->count && !io_is_told_to_stop(); i++) {
 		error = attach_or_report(recorder, targets->choices[i]);
+		/* A child born between the listing and its parent's events has none. */
+		if (i + 1 == listed && recorder->config.target.with_children)
+			targets_add_descendants(targets);
+	}
 	if (error)
 		return error;
 	error = attach_settle(recorder->attach);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/map.h"
 #include "base/mem.h"
 #include "probe/library.h"
 #include "symbols/tasks.h"
@@ -163,6 +164,47 @@ static int find_id(struct targets *targets, uint32_t id, bool one_thread)
 	return 0;
 }
 
+size_t targets_add_descendants(struct targets *targets)
+{
+	AUTO_FREE struct process_entry *processes = NULL;
+	size_t count = tasks_list_processes(&processes);
+	size_t first = targets->count;
+	struct map chosen = { 0 };
+
+	for (size_t i = 0; i < targets->count; i++) {
+		if (!targets->choices[i].tid)
+			map_put(&chosen, targets->choices[i].pid, 0, targets);
+	}
+	/* PIDs wrap, so a child may be listed before its parent. */
+	for (size_t before = SIZE_MAX; before != targets->count;) {
+		before = targets->count;
+		for (size_t i = 0; i < count; i++) {
+			uint32_t pid = processes[i].pid;
+
+			if (pid == (uint32_t)getpid() || map_get(&chosen, pid, 0) ||
+			    !map_get(&chosen, processes[i].parent_pid, 0))
+				continue;
+			map_put(&chosen, pid, 0, targets);
+			choose(targets, pid, 0);
+		}
+	}
+	map_clear(&chosen, NULL);
+	return targets->count - first;
+}
+
+static void consider_descendants(struct targets *targets, bool are_wanted)
+{
+	size_t count = targets_add_descendants(targets);
+
+	if (are_wanted && count)
+		describe(targets, " and %zu descendant%s", count, count == 1 ? "" : "s");
+	if (are_wanted || !count)
+		return;
+	targets->count -= count;
+	log_notice("leaving out %zu process%s that the target has started; --children adds %s",
+		   count, count == 1 ? "" : "es", count == 1 ? "it" : "them");
+}
+
 int targets_find(struct targets *targets, const struct target *target)
 {
 	int error = 0;
@@ -190,6 +232,8 @@ int targets_find(struct targets *targets, const struct target *target)
 		error = find_cgroup(targets, target->cgroup);
 		describe(targets, "%scgroup %s", comma(targets), target->cgroup);
 	}
+	if (!error && (target->with_children || target->pid_count))
+		consider_descendants(targets, target->with_children);
 	return error;
 }
 

@@ -15,6 +15,8 @@ struct target {
 	size_t tid_count;
 	const char *comm;
 	const char *cgroup;
+	/* Also the descendants that those processes have already. */
+	bool with_children;
 };
 
 /* A process, or with `tid` only that thread of it. */
@@ -40,6 +42,8 @@ struct targets {
 
 /* Returns 0, or a negative errno after reporting it. Call targets_clear() either way. */
 int targets_find(struct targets *targets, const struct target *target);
+/* Adds the descendants of the chosen processes that are not chosen yet. Returns how many. */
+size_t targets_add_descendants(struct targets *targets);
 /* Fills `found` with what has the name, or is in the cgroup, by now. */
 void targets_find_again(const struct targets *targets, struct targets *found);
 void targets_clear(struct targets *targets);
