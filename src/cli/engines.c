@@ -2,6 +2,7 @@
 /* An engine is a name for a set of producers. This chooses them, and puts them on one stream. */
 #include <errno.h>
 
+#include "cli/housekeeping.h"
 #include "cli/run.h"
 #include "source/futex/futex.h"
 #include "source/preload.h"
@@ -31,6 +32,7 @@ static int add_recorder(struct run *run, struct stream *stream, struct recorder 
 			.tid_count = options->tids.count,
 			.comm = options->comm,
 			.cgroup = options->cgroup,
+			.with_children = options->children,
 		},
 		.buffer_bytes = options->buffer_bytes,
 		.stack_bytes = options->stack_bytes,
@@ -112,7 +114,8 @@ static int open_kernel(struct run *run, bool want_stacks, bool want_sched)
 				      uprobe && options->libs.count &&
 					      recorder->targets.is_system };
 
-	return start_recorder(recorder, uprobe, &futex, want_sched);
+	return start_recorder(recorder, uprobe, &futex, want_sched)
+		       ?: housekeeping_begin(options, &stream->tasks);
 }
 
 /* Sums made inside the process say neither when nor on which CPU each operation was. */
@@ -148,7 +151,7 @@ static int open_preload(struct run *run, bool want_stacks)
 		log_notice(
 			"using the preload engine, since the kernel's tracing is not open to this user here");
 	preload_source_begin(run->source, command_pid(run->command));
-	return 0;
+	return housekeeping_begin(options, NULL);
 }
 
 int engine_open(struct run *run, bool want_stacks, bool want_sched)

@@ -46,6 +46,8 @@ static const char *target_clash(const struct options *options)
 		return "no command follows --; name the program to run, or leave -- out";
 	if (has_command && attaches)
 		return "splat either runs a command or attaches; leave out the command, or --pid, --tid, --comm and --cgroup";
+	if (options->children && !options->pids.count && !options->comm && !options->cgroup)
+		return "--children adds the descendants of running processes; name those with --pid, --comm or --cgroup";
 	if (options->user && !has_command)
 		return "--user says whom to run a command as; give one with -c or after --";
 	if (options->engine == ENGINE_PRELOAD && !has_command)

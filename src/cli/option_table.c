@@ -148,7 +148,12 @@ static int store_types(const struct given *given)
 static int store_cpus(const struct given *given)
 {
 	given->options->has_cpus = true;
-	return value_cpus(given->text, &given->options->cpus);
+	return value_cpus(given->flag, given->text, &given->options->cpus);
+}
+
+static int store_housekeeping(const struct given *given)
+{
+	return value_cpus(given->flag, given->text, &given->options->housekeeping_cpus);
 }
 
 static int store_sort(const struct given *given)
@@ -266,6 +271,8 @@ const struct option_spec option_table[] = {
 	  "Attach to the processes with this name", .live_only = true },
 	{ "cgroup", 0, "PATH", FOR_LIVE, store_text, AT(cgroup),
 	  "Attach to a container's or a service's processes", .live_only = true },
+	{ "children", 0, NULL, FOR_LIVE, store_true, AT(children),
+	  "Also attach to the descendants that they have already", .live_only = true },
 	{ "user", 0, "NAME", FOR_LIVE, store_text, AT(user),
 	  "Run the command as this user", .live_only = true },
 
@@ -378,6 +385,9 @@ const struct option_spec option_table[] = {
 	{ "max-overhead", 0, "PERCENT", FOR_LIVE, store_overhead, 0,
 	  "Past this share of all CPU time, a system-wide run drops to the futex engine "
 	  "(default 20; 0 never)", .live_only = true },
+	{ "house-keeping", 'H', "LIST", FOR_LIVE, store_housekeeping, 0,
+	  "Run splat itself on these CPUs (default: those that the targets leave free)",
+	  .live_only = true },
 	{ "max-memory", 0, "SIZE", FOR_VIEWS, store_max_memory, 0,
 	  "Past this, the least important rows fold into one (default 256m)" },
 

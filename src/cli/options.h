@@ -79,6 +79,7 @@ struct options {
 	struct id_list tids;
 	const char *comm;
 	const char *cgroup;
+	bool children;
 	const char *input;
 
 	/* How. */
@@ -89,6 +90,8 @@ struct options {
 	uint64_t stack_bytes;
 	uint64_t max_memory_bytes;
 	double max_overhead;
+	/* Empty if not given. */
+	cpu_set_t housekeeping_cpus;
 	uint64_t window;
 	const char *symfs;
 

@@ -13,6 +13,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "cli/family.h"
+#include "cli/housekeeping.h"
 #include "view/verdict_text.h"
 
 static void add_entry(struct shell *shell, char *entry)
@@ -90,10 +91,12 @@ int shell_start(struct shell *shell, const char *command, const struct signals *
 	posix_spawn_file_actions_init(&files);
 	if (stdout_fd >= 0)
 		posix_spawn_file_actions_adddup2(&files, stdout_fd, STDOUT_FILENO);
+	housekeeping_pause();
 
 	int error = posix_spawn(&pid, "/bin/sh", &files, &attributes, (char *const *)words,
 				shell->environment);
 
+	housekeeping_resume();
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
 	if (error)

@@ -190,7 +190,7 @@ int value_ids(const char *option, const char *text, struct id_list *list)
 		option, text);
 }
 
-int value_cpus(const char *text, cpu_set_t *cpus)
+int value_cpus(const char *flag, const char *text, cpu_set_t *cpus)
 {
 	for (const char *at = text; *at;) {
 		uint64_t first = 0;
@@ -204,8 +204,8 @@ int value_cpus(const char *text, cpu_set_t *cpus)
 		if (!at || last < first || last >= CPU_SETSIZE)
 			return log_error(
 				-EINVAL,
-				"--cpus: '%s' is not a list of CPUs; give numbers and ranges, such as 0-3,8",
-				text);
+				"%s: '%s' is not a list of CPUs; give numbers and ranges, such as 0-3,8",
+				flag, text);
 		while (first <= last)
 			CPU_SET(first++, cpus);
 		at += strspn(at, "," BLANKS);

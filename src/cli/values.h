@@ -17,7 +17,7 @@ int value_count(const char *option, const char *text, uint64_t least, uint64_t m
 int value_share(const char *option, const char *text, double *share);
 /* Adds to the list. */
 int value_ids(const char *option, const char *text, struct id_list *list);
-int value_cpus(const char *text, cpu_set_t *cpus);
+int value_cpus(const char *flag, const char *text, cpu_set_t *cpus);
 int value_types(const char *text, unsigned int *types);
 /* Returns the index of `text` among the choices instead of 0. */
 int value_choice(const char *option, const char *text, const char *const *choices, size_t count);

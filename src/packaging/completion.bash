@@ -59,7 +59,7 @@ _splat_value() {
 	--lock | -C | --cpus | -d | --duration | --warm-up | --interval | --rows | --window) ;;
 	-b | --bucket-size | -E | --entries | --threshold | --hold-threshold | -a | --auto) ;;
 	--label | --wrapper | --lock-function) ;;
-	--buffer-size | --stack-size | --max-overhead | --max-memory) ;;
+	--buffer-size | --stack-size | --max-overhead | --max-memory | -H | --house-keeping) ;;
 	*) return 1 ;;
 	esac
 	return 0

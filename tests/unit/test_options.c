@@ -94,7 +94,7 @@ START_TEST(lists_of_numbers_come_as_people_and_pgrep_write_them)
 
 		ck_assert_int_eq(value_ids("-p", good[i], &list), 0);
 		ck_assert(list.count == 3 && list.ids[0] == 1 && list.ids[2] == 3);
-		ck_assert_int_eq(value_cpus(good[i], &cpus), 0);
+		ck_assert_int_eq(value_cpus("-C", good[i], &cpus), 0);
 		ck_assert(CPU_COUNT(&cpus) == 3 && CPU_ISSET(1, &cpus) && CPU_ISSET(3, &cpus));
 		free(list.ids);
 	}
@@ -103,7 +103,7 @@ START_TEST(lists_of_numbers_come_as_people_and_pgrep_write_them)
 		cpu_set_t cpus = { 0 };
 
 		ck_assert_msg(value_ids("-p", bad[i], &list), "-p took '%s'", bad[i]);
-		ck_assert_msg(value_cpus(bad[i], &cpus), "-C took '%s'", bad[i]);
+		ck_assert_msg(value_cpus("-C", bad[i], &cpus), "-C took '%s'", bad[i]);
 		free(list.ids);
 	}
 }

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cli/housekeeping.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+#include "base/mem.h"
+
+/* The CPUs that splat was started on, and those that it has moved to; both empty at first. */
+static cpu_set_t first_cpus, own_cpus;
+static bool is_batch;
+
+/* Those of splat's CPUs on which no target may run, or that --cpus leaves out. */
+static cpu_set_t find_spare_cpus(const struct options *options, const struct task_table *targets)
+{
+	cpu_set_t used = first_cpus, spare;
+
+	if (targets && targets->tasks.count) {
+		CPU_ZERO(&used);
+		map_for_each(slot, &targets->tasks) {
+			cpu_set_t allowed;
+
+			if (!sched_getaffinity((pid_t)slot->a, sizeof(allowed), &allowed))
+				CPU_OR(&used, &used, &allowed);
+		}
+	}
+	if (options->has_cpus)
+		CPU_AND(&used, &used, &options->cpus);
+	CPU_XOR(&spare, &first_cpus, &used);
+	CPU_AND(&spare, &spare, &first_cpus);
+	return spare;
+}
+
+/* A thread that has chosen a CPU for itself stays there. */
+static int move_threads(const cpu_set_t *cpus)
+{
+	AUTO_FREE uint32_t *tids = NULL;
+	size_t count = tasks_list_ids((uint32_t)getpid(), &tids);
+
+	for (size_t i = 0; i < count; i++) {
+		cpu_set_t own;
+
+		if (!sched_getaffinity((pid_t)tids[i], sizeof(own), &own) &&
+		    CPU_EQUAL(&own, &first_cpus))
+			sched_setaffinity((pid_t)tids[i], sizeof(*cpus), cpus);
+	}
+	own_cpus = *cpus;
+	return sched_setaffinity(0, sizeof(*cpus), cpus) ? -errno : 0;
+}
+
+int housekeeping_begin(const struct options *options, const struct task_table *targets)
+{
+	/* A batch task keeps its share of the CPU, but waits for the running task's slice to end.
+	 */
+	is_batch = sched_getscheduler(0) == SCHED_OTHER &&
+		   !sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
+	sched_getaffinity(0, sizeof(first_cpus), &first_cpus);
+	if (CPU_COUNT(&options->housekeeping_cpus)) {
+		int error = move_threads(&options->housekeeping_cpus);
+
+		if (!error)
+			return 0;
+		return log_error(
+			error,
+			"--house-keeping: splat may run on none of those CPUs; choose from those that 'taskset -cp $$' lists");
+	}
+
+	cpu_set_t spare = find_spare_cpus(options, targets);
+
+	if (CPU_COUNT(&spare))
+		move_threads(&spare);
+	return 0;
+}
+
+static void schedule_as(int policy, const cpu_set_t *cpus)
+{
+	if (is_batch)
+		sched_setscheduler(0, policy, &(struct sched_param){ 0 });
+	if (CPU_COUNT(&own_cpus))
+		sched_setaffinity(0, sizeof(*cpus), cpus);
+}
+
+void housekeeping_pause(void)
+{
+	schedule_as(SCHED_OTHER, &first_cpus);
+}
+
+void housekeeping_resume(void)
+{
+	schedule_as(SCHED_BATCH, &own_cpus);
+}
