@@ -16,7 +16,7 @@ enum verdict {
 	VERDICT_IO, /* the holder does I/O under the lock */
 	VERDICT_SLEEP,
 	VERDICT_LONG_SECTION,
-	VERDICT_PREEMPTED, /* culprit took the holder's CPU */
+	VERDICT_PREEMPTED, /* by culprit, by many tasks, or else it waited for an idle CPU */
 	VERDICT_INVERSION, /* culprit outranks the holder, and the waiter outranks both */
 	VERDICT_INTERRUPTED,
 	VERDICT_CONVOY, /* see record->overtaken and queue_length */
@@ -59,6 +59,8 @@ struct explanation {
 	const struct record *verdict_record;
 	const struct holding *verdict_holder;
 	struct actor culprit;
+	/* The time went to many tasks that wanted the same CPUs, and not to one culprit. */
+	bool is_oversubscribed;
 
 	struct cycle_link *cycle;
 	size_t cycle_length;

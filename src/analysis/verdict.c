@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/map.h"
+
 /* A cause must lead, and make up this much of the time. */
 #define LEADING_PERCENT 40
 /* A waiter that saw this many others take the lock was kept by their number, not by one of them. */
@@ -33,6 +35,8 @@ static enum cause leading_cause(const struct record *record)
 	enum cause leader = CAUSE_UNKNOWN;
 
 	breakdown_of(record, breakdown_ns);
+	/* The kinds of interrupt have one verdict, so they count together. */
+	breakdown_ns[CAUSE_IRQ] += breakdown_ns[CAUSE_SOFTIRQ] + breakdown_ns[CAUSE_NMI];
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
 		if (breakdown_ns[cause] > breakdown_ns[leader])
 			leader = cause;
@@ -94,15 +98,60 @@ static bool outranks(int32_t prio, int32_t other)
 	return prio != PRIO_UNKNOWN && other != PRIO_UNKNOWN && prio < other;
 }
 
-static enum verdict judge_preemption(struct explanation *explanation, const struct activity *by)
+/* Who had the CPU while a record's holders were ready to run. */
+struct preemption {
+	uint64_t total_ns;
+	/* The task that had it longest; or the idle CPU. */
+	struct part leader;
+	/* Under tasks that outrank the holder, and that the waiter outranks. */
+	uint64_t inverted_ns;
+};
+
+static struct preemption preemption_of(const struct record *record, int32_t waiter_prio)
+{
+	struct preemption found = { 0 };
+	struct map ns_by_tid = { 0 };
+
+	for (const struct holding *holding = record->holdings;
+	     holding < record->holdings + record->holding_count; holding++) {
+		for (const struct part *part = holding->parts;
+		     part < holding->parts + holding->part_count; part++) {
+			const struct activity *by = &part->activity;
+
+			if (by->cause != CAUSE_PREEMPTED)
+				continue;
+
+			uint64_t ns = (uintptr_t)map_get(&ns_by_tid, by->number, 0) + part->ns;
+
+			map_put(&ns_by_tid, by->number, 0, (void *)(uintptr_t)ns);
+			found.total_ns += part->ns;
+			if (by->number != NUMBER_OTHERS && ns > found.leader.ns)
+				found.leader = (struct part){ *by, ns };
+			if (outranks(waiter_prio, by->prio) &&
+			    outranks(by->prio, holding->task.prio))
+				found.inverted_ns += part->ns;
+		}
+	}
+	map_clear(&ns_by_tid, NULL);
+	return found;
+}
+
+/* A task is the culprit only if it took more than all the others together. */
+static enum verdict judge_preemption(struct explanation *explanation, const struct record *record)
 {
 	const struct record *first = explanation->record;
+	int32_t waiter_prio = first->is_hold ? PRIO_UNKNOWN : first->task.prio;
+	struct preemption found = preemption_of(record, waiter_prio);
+	const struct activity *by = &found.leader.activity;
+	bool is_inversion = found.inverted_ns > found.total_ns / 2 &&
+			    outranks(waiter_prio, by->prio) &&
+			    outranks(by->prio, explanation->verdict_holder->task.prio);
 
-	explanation->culprit = (struct actor){ 0, by->number, by->name, by->prio };
-	if (!first->is_hold && outranks(first->task.prio, by->prio) &&
-	    outranks(by->prio, explanation->verdict_holder->task.prio))
-		return VERDICT_INVERSION;
-	return VERDICT_PREEMPTED;
+	if (is_inversion || found.leader.ns > found.total_ns / 2)
+		explanation->culprit = (struct actor){ 0, by->number, by->name, by->prio };
+	else
+		explanation->is_oversubscribed = true;
+	return is_inversion ? VERDICT_INVERSION : VERDICT_PREEMPTED;
 }
 
 /* What follows from who held the lock, whatever they were doing. */
@@ -132,8 +181,7 @@ static enum verdict judge(struct explanation *explanation, const struct record *
 		[CAUSE_IO] = VERDICT_IO,
 		[CAUSE_LOCK] = VERDICT_NESTED,
 		[CAUSE_IRQ] = VERDICT_INTERRUPTED,
-		[CAUSE_SOFTIRQ] = VERDICT_INTERRUPTED,
-		[CAUSE_NMI] = VERDICT_INTERRUPTED,
+
 	};
 
 	explanation->verdict_record = record;
@@ -150,7 +198,7 @@ static enum verdict judge(struct explanation *explanation, const struct record *
 	/* Blocking or a lost CPU is the cause of a queue, if there is one, rather than its effect.
 	 */
 	if (cause == CAUSE_PREEMPTED && part)
-		return judge_preemption(explanation, &part->activity);
+		return judge_preemption(explanation, record);
 	if (cause != CAUSE_IO && cause != CAUSE_SLEEPING && cause != CAUSE_LOCK &&
 	    is_convoy(record))
 		return VERDICT_CONVOY;

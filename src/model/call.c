@@ -50,6 +50,23 @@ static bool is_kept_out(const struct call *call)
 	return hold->task != call->thread->task || !(call->flags & EVENT_MUTEX_CHECKED);
 }
 
+/* Whether another call has perhaps got the lock, and has not returned yet. */
+static bool holder_may_be_queued(const struct model *model, const struct call *call)
+{
+	if (!call->owner)
+		return TAILQ_FIRST(&call->lock->queue) != call || TAILQ_NEXT(call, queue_link);
+
+	const struct thread *owner = map_get(&model->threads, call->owner, 0);
+
+	if (!owner)
+		return false;
+	thread_for_each_call(other, owner) {
+		if (other != call && other->queued && other->lock == call->lock)
+			return true;
+	}
+	return false;
+}
+
 /*
  * The call found the lock taken and the model knows of no holder. Either a probe is a moment ahead
  * of or behind its operation, or the acquisition was not seen: then the lock names its holder.
@@ -64,11 +81,8 @@ static void assume_holder(struct model *model, const struct call *call)
 	if (call->owner ? call->owner == lock->releaser.tid && lock->sure_at == model->gaps
 			: lock->released_ns && lock->sure_at == model->gaps)
 		return;
-	for (const struct call *other = TAILQ_FIRST(&lock->queue); other;
-	     other = TAILQ_NEXT(other, queue_link)) {
-		if (other != call && (!call->owner || other->thread->task->info.tid == call->owner))
-			return;
-	}
+	if (holder_may_be_queued(model, call))
+		return;
 
 	bool readers = lock->info.type == LOCK_RWLOCK && !call->owner;
 
@@ -181,7 +195,7 @@ static void attempt_end(struct model *model, struct thread *thread, int32_t resu
 	/* A call that is refused at once has not waited, whoever holds the lock. */
 	if (call_is_waiting(call) && result != EDEADLK && result != EINVAL)
 		wait_end(model, call, acquired);
-	queue_leave(call);
+	queue_leave(model, call);
 	if (acquired && lock_type_has_holder(call->lock->info.type))
 		hold_on_acquired(model, call);
 	call_pop(model, thread->calls);

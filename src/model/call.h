@@ -52,6 +52,8 @@ struct call {
 	uint16_t flags;
 	uint8_t op;
 	bool queued;
+	/* It is queued, and `mark` is set. */
+	bool is_marked;
 	enum call_state state;
 	enum call_sight sight;
 	enum retake_state retake;
@@ -64,8 +66,10 @@ struct call {
 
 	/* call_push() zeroes only what comes before this. */
 	TAILQ_ENTRY(call) queue_link;
-	/* From its start to the start of the next call in the queue. */
-	struct shares shares;
+	/* While it waits to write. */
+	TAILQ_ENTRY(call) writer_link;
+	/* The lock's ledger at its start. */
+	struct ledger_mark mark;
 	struct actor queued_writer; /* once it waits */
 	struct release release;	    /* during RETAKE_RELEASING */
 };
@@ -122,9 +126,9 @@ static inline struct call *call_next(const struct call *call)
 }
 
 /* Visits the thread's uncounted wait, and then its calls. */
-#define thread_for_each_call(call, thread)                                          \
-	for (struct call *call = (thread)->uncounted_wait ?: (thread)->calls; call; \
-	     call = call_next(call))
+#define thread_for_each_call(each, thread)                                               \
+	for (struct call * (each) = (thread)->uncounted_wait ?: (thread)->calls; (each); \
+	     (each) = call_next(each))
 
 /* The call will give no duration. */
 void call_doubt(struct model *model, struct call *call);

@@ -36,7 +36,7 @@ struct call *call_push(struct model *model, struct thread *thread, struct lock *
 	call->flags = event->flags;
 	call->op = event->op;
 	call->state = model->doubtful ? CALL_DOUBTFUL : CALL_TRYING;
-	call->shares.count = 0;
+
 	*innermost = call;
 	if (lock)
 		lock->users++;
@@ -49,7 +49,7 @@ void call_pop(struct model *model, struct call *call)
 
 	hold_settle_release(model, call);
 	wait_leave(model, call);
-	queue_leave(call);
+	queue_leave(model, call);
 	if (call->lock)
 		call->lock->users--;
 	if (call == thread->uncounted_wait)
@@ -78,7 +78,7 @@ void call_doubt(struct model *model, struct call *call)
 {
 	hold_settle_release(model, call);
 	wait_leave(model, call);
-	queue_leave(call);
+	queue_leave(model, call);
 	call->state = CALL_DOUBTFUL;
 }
 

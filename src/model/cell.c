@@ -8,6 +8,8 @@
 #define FEW_CELLS 8
 /* Further stacks of one cell count as its site alone. */
 #define STACKS_MAX 256
+/* The stacks, preemptors or interrupts that a cell keeps for each cause. */
+#define DETAILS_MAX 8
 /* A histogram's word, with its part of the array's spare room. */
 #define WORD_BYTES 12
 
@@ -84,22 +86,77 @@ static void merge_times(struct model *model, struct times *into, const struct ti
 	model->bytes += (into->hist.used - before) * WORD_BYTES;
 }
 
+/* Where the stack is among the sums, or belongs. */
+static uint32_t find_stack(const struct stack_sums *sums, stack_id stack)
+{
+	uint32_t low = 0;
+	uint32_t high = sums->count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (sums->sums[middle].stack < stack)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 static void add_stack(struct model *model, struct stack_sums *sums, struct stack_sum sum)
 {
-	if (!sum.stack)
-		return;
-	for (uint32_t i = 0; i < sums->count; i++) {
-		if (sums->sums[i].stack == sum.stack) {
-			sums->sums[i].count += sum.count;
-			sums->sums[i].ns += sum.ns;
+	uint32_t at = find_stack(sums, sum.stack);
+
+	if (at < sums->count && sums->sums[at].stack == sum.stack) {
+		sums->sums[at].count += sum.count;
+		sums->sums[at].ns += sum.ns;
+	} else if (sum.stack && sums->count >= STACKS_MAX) {
+		add_stack(model, sums, (struct stack_sum){ 0, sum.count, sum.ns });
+	} else {
+		sums->sums = mem_grow(sums->sums, sums->count, sizeof(sum));
+		memmove(&sums->sums[at + 1], &sums->sums[at], (sums->count++ - at) * sizeof(sum));
+		sums->sums[at] = sum;
+		model->bytes += sizeof(sum);
+	}
+}
+
+static bool has_detail(const struct activity *activity)
+{
+	return activity->stack || activity->name ||
+	       (activity->number && activity->number != NUMBER_OTHERS);
+}
+
+/* Of each cause only the longest parts keep their detail. */
+static void add_cause(struct model *model, struct cell_waits *waits, struct part part)
+{
+	struct part *shortest = NULL;
+	unsigned int detailed = 0;
+
+	for (struct part *kept = waits->causes; kept < waits->causes + waits->cause_count; kept++) {
+		if (kept->activity.cause != part.activity.cause)
+			continue;
+		if (activity_equal(&kept->activity, &part.activity)) {
+			kept->ns += part.ns;
 			return;
 		}
+		if (has_detail(&kept->activity) && (!detailed++ || kept->ns < shortest->ns))
+			shortest = kept;
 	}
-	if (sums->count == STACKS_MAX)
+	if (detailed < DETAILS_MAX || !has_detail(&part.activity)) {
+		waits->causes = mem_grow(waits->causes, waits->cause_count, sizeof(part));
+		waits->causes[waits->cause_count++] = part;
+		model->bytes += sizeof(part);
 		return;
-	sums->sums = mem_grow(sums->sums, sums->count, sizeof(sum));
-	sums->sums[sums->count++] = sum;
-	model->bytes += sizeof(sum);
+	}
+
+	struct part shorter = part;
+
+	if (shortest->ns < part.ns) {
+		shorter = *shortest;
+		*shortest = part;
+	}
+	activity_drop_detail(&shorter.activity);
+	add_cause(model, waits, shorter);
 }
 
 void cell_add_hold(struct model *model, struct lock *lock, struct cell *cell, uint64_t ns)
@@ -129,20 +186,32 @@ void cell_add_wait(struct model *model, struct lock *lock, struct cell *cell,
 {
 	add_wait(model, cell, wait);
 	add_wait(model, cell_recent(model, lock, cell), wait);
-	add_stack(model, &cell->waits->waiting_stacks,
-		  (struct stack_sum){ wait->stack, 1, wait->ns });
+	if (wait->stack)
+		add_stack(model, &cell->waits->waiting_stacks,
+			  (struct stack_sum){ wait->stack, 1, wait->ns });
 }
 
-void cell_add_caused(struct model *model, struct lock *lock, struct cell *cell, uint64_t ns)
+void cell_add_caused(struct model *model, struct lock *lock, struct cell *cell,
+		     const struct part *part, uint64_t count)
 {
 	struct cell_waits *waits = waits_of(model, cell);
 	struct cell *recent = cell_recent(model, lock, cell);
 
-	waits->caused_ns += ns;
-	waits->caused_count += waits->last_blamed != model->waits_ended;
-	waits->last_blamed = model->waits_ended;
+	waits->caused_ns += part->ns;
+	waits->caused_count += count;
+	if (part->activity.cause != CAUSE_UNKNOWN)
+		add_cause(model, waits, *part);
 	if (recent)
-		waits_of(model, recent)->caused_ns += ns;
+		waits_of(model, recent)->caused_ns += part->ns;
+}
+
+void cell_add_caused_once(struct model *model, struct lock *lock, struct cell *cell,
+			  const struct part *part)
+{
+	struct cell_waits *waits = waits_of(model, cell);
+
+	cell_add_caused(model, lock, cell, part, waits->last_blamed != model->waits_ended);
+	waits->last_blamed = model->waits_ended;
 }
 
 void cell_add_holding_stack(struct model *model, struct cell *cell, stack_id stack, uint64_t weight)
@@ -198,6 +267,8 @@ void cell_merge(struct model *model, struct cell *into, const struct cell *from)
 	waits->unblamed_count += from->waits->unblamed_count;
 	waits->caused_ns += from->waits->caused_ns;
 	waits->caused_count += from->waits->caused_count;
+	for (uint32_t i = 0; i < from->waits->cause_count; i++)
+		add_cause(model, waits, from->waits->causes[i]);
 	merge_times(model, &waits->wait, &from->waits->wait);
 	merge_stacks(model, &waits->waiting_stacks, &from->waits->waiting_stacks);
 	merge_stacks(model, &waits->holding_stacks, &from->waits->holding_stacks);
@@ -215,8 +286,10 @@ void cell_clear(struct model *model, struct cell *cell)
 	model->bytes -= sizeof(*waits) + BLOCK_OVERHEAD +
 			(size_t)waits->wait.hist.used * WORD_BYTES +
 			(waits->waiting_stacks.count + waits->holding_stacks.count) *
-				sizeof(struct stack_sum);
+				sizeof(struct stack_sum) +
+			waits->cause_count * sizeof(struct part);
 	times_clear(&waits->wait);
+	free(waits->causes);
 	free(waits->waiting_stacks.sums);
 	free(waits->holding_stacks.sums);
 	free(waits);

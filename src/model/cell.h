@@ -21,6 +21,7 @@ struct stack_sum {
 	uint64_t ns;
 };
 
+/* By rising id. Stack 0 stands for all that did not fit. */
 struct stack_sums {
 	struct stack_sum *sums;
 	uint32_t count;
@@ -40,6 +41,9 @@ struct cell_waits {
 	uint64_t caused_ns;
 	uint64_t caused_count;
 	uint64_t last_blamed; /* model.waits_ended then */
+	/* What the task did meanwhile, as far as that is known. */
+	struct part *causes;
+	uint32_t cause_count;
 	/* Weights by which caused_ns is shared out among the stacks at release. */
 	struct stack_sums holding_stacks;
 	stack_id last_holding_stack;
@@ -81,7 +85,12 @@ struct wait_sum {
 void cell_add_hold(struct model *model, struct lock *lock, struct cell *cell, uint64_t ns);
 void cell_add_wait(struct model *model, struct lock *lock, struct cell *cell,
 		   const struct wait_sum *wait);
-void cell_add_caused(struct model *model, struct lock *lock, struct cell *cell, uint64_t ns);
+/* `count` is the number of waits that the cell had no part in before. part->ns may wrap below 0. */
+void cell_add_caused(struct model *model, struct lock *lock, struct cell *cell,
+		     const struct part *part, uint64_t count);
+/* Likewise for a part of the one wait that has just ended. */
+void cell_add_caused_once(struct model *model, struct lock *lock, struct cell *cell,
+			  const struct part *part);
 void cell_add_holding_stack(struct model *model, struct cell *cell, stack_id stack,
 			    uint64_t weight);
 void cell_add_sums(struct model *model, struct lock *lock, struct cell *cell,

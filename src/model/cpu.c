@@ -4,8 +4,11 @@
 #include "base/mem.h"
 #include "model/state.h"
 
-/* Of the threads that wait for one CPU, only this many are told each time who has it now. */
-#define READY_FOLLOWED 32
+/*
+ * Of the threads that wait for one CPU, only this many are told each time who has it now. The rest
+ * are preempted by "others".
+ */
+#define READY_FOLLOWED 16
 #define WORKS_MAX 4096
 
 static struct cpu *cpu_of(struct model *model, uint16_t number)
@@ -35,9 +38,11 @@ static struct thread *followed(const struct model *model, uint32_t tid)
 
 void cpu_forget_thread(struct thread *thread)
 {
-	if (thread->is_ready)
-		LIST_REMOVE(thread, ready_link);
-	thread->is_ready = false;
+	if (!thread->ready_on)
+		return;
+	LIST_REMOVE(thread, ready_link);
+	thread->ready_on->ready_count--;
+	thread->ready_on = NULL;
 }
 
 static void set_scheduled(struct model *model, struct thread *thread, struct activity activity)
@@ -49,9 +54,14 @@ static void set_scheduled(struct model *model, struct thread *thread, struct act
 	timeline_update(model, thread);
 }
 
+static const struct activity preempted_by_others = { CAUSE_PREEMPTED, .number = NUMBER_OTHERS,
+						     .prio = PRIO_UNKNOWN };
+
 static struct activity preempted_by(const struct cpu *cpu)
 {
-	if (!cpu->known || !cpu->current.tid)
+	if (!cpu->known)
+		return preempted_by_others;
+	if (!cpu->current.tid)
 		return (struct activity){ .cause = CAUSE_PREEMPTED, .prio = PRIO_UNKNOWN };
 	return (struct activity){ CAUSE_PREEMPTED, 0, cpu->current.tid, cpu->current.comm,
 				  cpu->current.prio };
@@ -67,11 +77,16 @@ static bool has_unseen_holders(const struct model *model)
 
 static void set_ready(struct model *model, struct thread *thread, struct cpu *cpu)
 {
-	set_scheduled(model, thread, preempted_by(cpu));
+	cpu_forget_thread(thread);
 	/* Only the holders of locks matter. */
-	if (!has_unseen_holders(model) && LIST_EMPTY(&thread->holds))
+	if (cpu->ready_count == READY_FOLLOWED ||
+	    (!has_unseen_holders(model) && LIST_EMPTY(&thread->holds))) {
+		set_scheduled(model, thread, preempted_by_others);
 		return;
-	thread->is_ready = true;
+	}
+	set_scheduled(model, thread, preempted_by(cpu));
+	thread->ready_on = cpu;
+	cpu->ready_count++;
 	LIST_INSERT_HEAD(&cpu->ready, thread, ready_link);
 }
 
@@ -123,10 +138,8 @@ void cpu_on_switch(struct model *model, const struct event *event)
 		set_scheduled(model, next, (struct activity){ .cause = CAUSE_RUNNING });
 	}
 
-	struct thread *ready = LIST_FIRST(&cpu->ready);
-
-	for (unsigned int i = 0; ready && i < READY_FOLLOWED;
-	     i++, ready = LIST_NEXT(ready, ready_link)) {
+	for (struct thread *ready = LIST_FIRST(&cpu->ready); ready;
+	     ready = LIST_NEXT(ready, ready_link)) {
 		ready->scheduled = preempted_by(cpu);
 		timeline_update(model, ready);
 	}

@@ -11,7 +11,9 @@ struct thread;
 struct cpu {
 	struct actor current;
 	bool known;
+	/* Some of the threads that wait for it. */
 	LIST_HEAD(, thread) ready;
+	unsigned int ready_count;
 };
 
 void cpu_on_switch(struct model *model, const struct event *event);

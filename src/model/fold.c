@@ -57,13 +57,16 @@ static void pin_tasks(struct model *model)
 	for (struct hold *hold = LIST_FIRST(&model->orphans); hold;
 	     hold = LIST_NEXT(hold, owner_link))
 		pin(hold->task);
+	for (const struct ledger *ledger = LIST_FIRST(&model->ledgers); ledger;
+	     ledger = LIST_NEXT(ledger, link)) {
+		for (size_t i = 0; i < ledger->count; i++)
+			pin(ledger->entries[i].share.task);
+	}
 	map_for_each(slot, &model->threads) {
 		struct thread *thread = slot->value;
 
 		thread->released_cell = NULL;
 		thread_for_each_call(call, thread) {
-			for (uint32_t i = 0; call->queued && i < call->shares.count; i++)
-				pin(call->shares.items[i].task);
 			if (call->retake == RETAKE_RELEASING)
 				pin(call->release.hold.task);
 		}
@@ -148,7 +151,7 @@ static size_t mark_victims(struct model *model, size_t wanted_bytes)
 	return count;
 }
 
-static struct task *other_task_of(struct model *model, struct process *process)
+struct task *other_task_of(struct model *model, struct process *process)
 {
 	if (!process->other_task) {
 		process->other_task = task_create(model, process, 0);
@@ -287,6 +290,7 @@ void model_fold(struct model *model)
 	size_t cap = model->config.max_bytes;
 	size_t goal = cap - cap / 4;
 
+	ledgers_settle(model);
 	/* These have no figures to lose. */
 	if (model->addresses.count > model->lock_count + cap / 4 / LOCK_BYTES)
 		locks_forget_unused(model);

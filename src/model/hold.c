@@ -20,6 +20,13 @@ struct hold *hold_add(struct model *model, struct lock *lock, struct task *task,
 		task->used = true;
 	if (LIST_EMPTY(&lock->holds))
 		lock->held_since_ns = model->now_ns;
+	hold->entered_ns = lock->charged_ns;
+	if (lock->ledger) {
+		hold->entered_clock = lock->ledger->now.clock;
+		hold->entered_weight = lock->ledger->weight;
+	}
+	lock->has_unnamed_hold |= !task;
+	lock->hold_count++;
 	lock->users++;
 	LIST_INSERT_HEAD(&lock->holds, hold, lock_link);
 
@@ -39,10 +46,23 @@ void hold_add_unknown(struct model *model, struct lock *lock, bool is_read)
 
 void hold_remove(struct model *model, struct hold *hold)
 {
-	hold->lock->users--;
+	struct lock *lock = hold->lock;
+
+	if (lock->ledger)
+		ledger_enter(model, hold, lock->charged_ns);
+	if (!hold->task)
+		lock->has_unnamed_hold = false;
+	lock->hold_count--;
+	lock->users--;
 	LIST_REMOVE(hold, lock_link);
 	LIST_REMOVE(hold, owner_link);
 	LIST_INSERT_HEAD(&model->spare_holds, hold, owner_link);
+	if (!lock->ledger)
+		return;
+	/* A holder that is alone is entered at every charge. */
+	if (lock->hold_count == 1)
+		ledger_enter(model, LIST_FIRST(&lock->holds), lock->charged_ns);
+	ledger_tidy(model, lock);
 }
 
 void hold_abandon(struct model *model, struct hold *hold)
@@ -62,9 +82,20 @@ struct hold *hold_of(const struct lock *lock, const struct task *task)
 {
 	struct hold *hold = LIST_FIRST(&lock->holds);
 
-	while (hold && hold->task != task)
-		hold = LIST_NEXT(hold, lock_link);
-	return hold;
+	bool has_thread = task && task->thread;
+	struct hold *own = has_thread ? LIST_FIRST(&task->thread->holds) : NULL;
+
+	if (!task && !lock->has_unnamed_hold)
+		return NULL;
+	/* A lock may have many readers and a thread many locks, so the shorter list decides. */
+	for (; hold && (own || !has_thread); hold = LIST_NEXT(hold, lock_link)) {
+		if (hold->task == task)
+			return hold;
+		if (own && own->lock == lock)
+			return own;
+		own = own ? LIST_NEXT(own, owner_link) : NULL;
+	}
+	return NULL;
 }
 
 void holds_displace(struct model *model, struct lock *lock, bool is_read)
@@ -176,8 +207,11 @@ static void charge_unseen_hold(struct model *model, struct lock *lock)
 {
 	if (!LIST_EMPTY(&lock->holds))
 		return;
-	queue_charge_hold(model, &(struct hold){ .lock = lock }, 0, 1);
-	lock->charged_ns = model->now_ns;
+
+	struct hold *hold = hold_add(model, lock, NULL, false);
+
+	queue_charge(model, lock);
+	hold_remove(model, hold);
 }
 
 /* Whether the unlock fails with EPERM. */
@@ -217,7 +251,7 @@ static void release_take(struct model *model, struct lock *lock, struct thread *
 		release->is_inner = true;
 		return;
 	}
-	queue_charge(model, lock);
+	queue_charge_fully(model, hold);
 	lock->passed_around |= hold->start_ns && hold->task != thread->task;
 	release->hold = *hold;
 	hold_remove(model, hold);

@@ -24,6 +24,10 @@ struct hold {
 	uint64_t start_probes_ns;
 	/* Its length times the waiters that it had. */
 	uint64_t weight;
+	/* Up to where the lock's ledger has entries for it: in time, clock and weight. */
+	uint64_t entered_ns;
+	uint64_t entered_clock;
+	uint64_t entered_weight;
 	place_id site;
 	uint32_t depth;
 	/* Its engine has promised to report the release, with or without waiters. */

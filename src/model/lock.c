@@ -29,6 +29,7 @@ static struct lock *lock_alloc(struct model *model)
 	struct lock *lock = mem_alloc(1, sizeof(*lock));
 
 	TAILQ_INIT(&lock->queue);
+	TAILQ_INIT(&lock->writers);
 	lock->sure_at = model->gaps;
 	model->bytes += LOCK_BYTES;
 	return lock;

@@ -15,7 +15,11 @@ struct lock {
 	LIST_HEAD(, hold) holds;
 	/* Blocking calls, oldest first, whether or not they turn out to wait. */
 	TAILQ_HEAD(call_queue, call) queue;
-	/* The queue's shares are complete up to here. */
+	/* Those of them that wait to write an rwlock. */
+	struct call_queue writers;
+	/* NULL unless it has been held with calls in the queue. */
+	struct ledger *ledger;
+	/* The ledger's clock has run up to here. */
 	uint64_t charged_ns;
 	uint64_t released_ns;
 	struct waker releaser;
@@ -30,6 +34,7 @@ struct lock {
 	uint64_t held_ns;
 	struct record *worst;
 	uint32_t cell_count;
+	uint32_t hold_count;
 	/* Calls and holds that point here. */
 	uint32_t users;
 	/* Acquisitions, and the exclusive ones among them; only differences count. */
@@ -50,6 +55,10 @@ struct lock {
 	/* Its holders become known only when they hand it over. */
 	bool sparse : 1;
 	bool handed_over : 1;
+	/* One of its holds has no task. */
+	bool has_unnamed_hold : 1;
+	/* It may have holds whose release will be seen only if someone waits. */
+	bool has_unwatched_hold : 1;
 	/* It has been unlocked by a task that did not hold it. */
 	bool passed_around : 1;
 	/* Only while folding. */

@@ -24,7 +24,7 @@ static void spares_destroy(struct model *model)
 {
 	for (struct call *call = model->spare_calls, *next; call; call = next) {
 		next = call->outer;
-		free(call->shares.items);
+
 		free(call);
 	}
 	for (struct hold *hold = LIST_FIRST(&model->spare_holds), *next; hold; hold = next) {
@@ -70,7 +70,8 @@ void model_destroy(struct model *model)
 	map_clear(&model->pids, NULL);
 	map_clear(&model->addresses, NULL);
 	map_clear(&model->cells, NULL);
-	free(model->gathered.items);
+	ledgers_destroy(model);
+	shares_clear(&model->gathered);
 	if (model->config.grouping)
 		model->config.grouping->destroy(model->config.grouping);
 	free(model);
@@ -235,6 +236,7 @@ static void lock_reset(struct model *model, struct lock *lock)
 
 void model_reset(struct model *model)
 {
+	ledgers_settle(model);
 	settle_releases(model, UNKNOWN);
 	for (size_t i = 0; i < model->lock_count; i++)
 		lock_reset(model, model->locks[i]);
@@ -259,6 +261,7 @@ void model_reset(struct model *model)
 
 void model_end_interval(struct model *model)
 {
+	ledgers_settle(model);
 	interval_clear(model, &model->last_interval);
 	model->last_interval = model->this_interval;
 	model->this_interval = (struct interval){ 0 };

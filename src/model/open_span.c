@@ -113,5 +113,6 @@ struct lock_history record_lock_history(const struct model *model, uint64_t lock
 
 	if (!lock)
 		return (struct lock_history){ .held_ns = UNKNOWN };
+	ledgers_settle(model);
 	return (struct lock_history){ lock->worst, lock->deepest_queue, held_ns(model, lock) };
 }

@@ -1,39 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Who kept whom waiting. */
+/* A lock's queue of calls, and who kept them waiting. */
 #pragma once
 
-#include "model/hold.h"
-#include "model/record.h"
+#include "model/ledger.h"
 
-/* Time for which one holder, doing one thing, kept a waiter out. */
-struct share {
-	/* NULL if not known. */
-	struct task *task;
-	uint64_t ns;
-	place_id site;
-	bool is_read;
-	struct activity activity;
-};
-
-struct shares {
-	struct share *items;
-	uint32_t count;
-	uint32_t capacity;
+enum wait_outcome {
+	WAIT_OPEN,
+	WAIT_FAILED,
+	WAIT_ACQUIRED,
 };
 
 void queue_join(struct call *call);
-void queue_leave(struct call *call);
+void queue_leave(struct model *model, struct call *call);
+/* For queue_charge(). */
 void queue_charge_holds(struct model *model, struct lock *lock);
+/* Charges the hold's lock, and brings the hold's entries and weight up to now. */
+void queue_charge_fully(struct model *model, struct hold *hold);
+/* Call it before a reader's thread begins to do something else. */
+void queue_charge_reader(struct model *model, struct hold *hold);
 
-/* Charges the time since lock->charged_ns to a hold that is number `place` of `sharers`. */
-void queue_charge_hold(struct model *model, struct hold *hold, uint32_t place, uint32_t sharers);
 /*
- * Fills `shares` with a call's, cut to duration_ns, and returns the rest: the hand-off. Where
- * acquisitions are not seen, only `acquired` shows that nobody else took the lock first. It charges
- * nothing: a holder's site may be known only at its release.
+ * Fills `shares` with those of a call's wait up to now, and returns the rest of duration_ns: the
+ * hand-off. It charges nothing, as a holder's site may be known only at its release.
  */
 uint64_t queue_gather(const struct model *model, const struct call *call, uint64_t duration_ns,
-		      bool acquired, struct shares *shares);
-/* Adds what a holder did in a stretch of time, scaled to add up to total_ns. */
-void shares_add_stretch(struct shares *shares, const struct hold *hold, uint64_t from_ns,
-			uint64_t to_ns, uint64_t total_ns);
+		      enum wait_outcome outcome, struct shares *shares);
+/* How much work that is. */
+size_t queue_gather_size(const struct call *call);
+/* A call's wait up to now, as its lock's ledger takes it. The call must be marked. */
+struct ledger_wait queue_wait(const struct model *model, const struct call *call,
+			      uint64_t duration_ns, enum wait_outcome outcome);

@@ -8,15 +8,19 @@
 #define NESTING_MAX 4
 #define HOLDERS_NESTED 3
 
-void record_destroy(struct record *record)
+static void holdings_destroy(struct record *record)
 {
-	if (!record)
-		return;
 	for (size_t i = 0; i < record->holding_count; i++) {
 		free(record->holdings[i].parts);
 		record_destroy(record->holdings[i].nested);
 	}
 	free(record->holdings);
+}
+
+void record_destroy(struct record *record)
+{
+	if (record)
+		holdings_destroy(record);
 	free(record);
 }
 
@@ -80,8 +84,8 @@ struct draft {
 	size_t order;
 };
 
-static struct record *record_of_open_wait(const struct model *model, const struct call *call,
-					  const struct path *outer);
+static struct record *gather_record(const struct model *model, const struct call *call,
+				    enum wait_outcome outcome, const struct path *outer);
 
 static int compare_longest_first(uint64_t a_ns, uint64_t b_ns, int tie)
 {
@@ -106,30 +110,34 @@ static int compare_drafts(const void *left, const void *right)
 
 static size_t drafts_of(const struct shares *shares, struct draft *drafts)
 {
+	struct map by_holder = { 0 };
 	size_t count = 0;
 
 	for (uint32_t i = 0; i < shares->count; i++) {
 		const struct share *share = &shares->items[i];
-		size_t at = 0;
+		uint64_t site = (uint64_t)share->site << 1 | share->is_read;
+		struct draft *draft = map_get(&by_holder, (uintptr_t)share->task, site);
 
 		if (!share->ns)
 			continue;
-		while (at < count &&
-		       (drafts[at].task != share->task || drafts[at].holding.site != share->site ||
-			drafts[at].holding.is_read != share->is_read))
-			at++;
-		if (at == count)
-			drafts[count++] = (struct draft){ { task_actor(share->task), share->site,
-							    .is_read = share->is_read },
-							  share->task,
-							  at };
+		if (!draft) {
+			draft = &drafts[count];
+			*draft = (struct draft){ { task_actor(share->task), share->site,
+						   .is_read = share->is_read },
+						 share->task,
+						 count };
+			count++;
+			if (i + 1 < shares->count)
+				map_put(&by_holder, (uintptr_t)share->task, site, draft);
+		}
 
-		struct holding *holding = &drafts[at].holding;
+		struct holding *holding = &draft->holding;
 
 		holding->ns += share->ns;
 		holding->parts = mem_grow(holding->parts, holding->part_count, sizeof(struct part));
 		holding->parts[holding->part_count++] = (struct part){ share->activity, share->ns };
 	}
+	map_clear(&by_holder, NULL);
 	qsort(drafts, count, sizeof(*drafts), compare_drafts);
 	return count;
 }
@@ -141,6 +149,12 @@ static bool waited_for_lock(const struct holding *holding)
 			return true;
 	}
 	return false;
+}
+
+/* A record may get its holders some time after it has ended. */
+static bool begins_within(const struct record *record, uint64_t start_ns)
+{
+	return !record->finished || start_ns <= record->start_ns + record->duration_ns;
 }
 
 /* The longer of the holder's present wait and the one that it keeps, if they fall into `record`. */
@@ -158,11 +172,12 @@ static struct record *nested_wait(const struct model *model, const struct record
 	const struct call *call = holder->thread ? call_waiting(holder->thread) : NULL;
 
 	if (kept && (kept->start_ns + kept->duration_ns < record->start_ns ||
-		     kept->lock.id == record->lock.id))
+		     !begins_within(record, kept->start_ns) || kept->lock.id == record->lock.id))
 		kept = NULL;
-	if (call && call->queued && call->lock->info.id != record->lock.id &&
+	if (call && call->queued && begins_within(record, call->start_ns) &&
+	    call->lock->info.id != record->lock.id &&
 	    (!kept || wait_duration_ns(model, call) > kept->duration_ns))
-		return record_of_open_wait(model, call, path);
+		return gather_record(model, call, WAIT_OPEN, path);
 	return copy_to_depth(kept, NESTING_MAX - path->depth);
 }
 
@@ -194,10 +209,9 @@ static void record_fill(const struct model *model, struct record *record, const 
 	}
 }
 
-static struct record *wait_record(const struct model *model, const struct call *call,
-				  const struct shares *shares, const struct path *outer)
+static struct record *record_of_call(const struct model *model, const struct call *call,
+				     enum wait_outcome outcome)
 {
-	struct path path = { call->thread->task, outer, outer ? outer->depth + 1 : 0 };
 	struct record *record = mem_alloc(1, sizeof(*record));
 
 	*record = (struct record){
@@ -206,6 +220,8 @@ static struct record *wait_record(const struct model *model, const struct call *
 		.site = call->site,
 		.stack = call->stack,
 		.is_read = op_table[call->op].is_read,
+		.finished = outcome != WAIT_OPEN,
+		.failed = outcome == WAIT_FAILED,
 		.began_unseen = call->sight == SEEN_UNDER_WAY,
 		.sites_are_releases = call->flags & EVENT_UNCOUNTED,
 		.start_ns = call->start_ns,
@@ -214,36 +230,50 @@ static struct record *wait_record(const struct model *model, const struct call *
 		.queue_length = call->queue_length,
 		.queued_writer = call->queued_writer,
 	};
+	if (outcome == WAIT_ACQUIRED)
+		record->waker = call->waker;
 	/* Where only releases are seen, the last of them was the waiter's own turn. */
 	if (call->sight != SEEN_WHOLE)
 		record->overtaken = sub_or_zero(record->overtaken, 1);
-	record_fill(model, record, call->lock, shares, &path, call->result == EOWNERDEAD);
 	return record;
 }
 
-struct record *record_of_wait(const struct model *model, const struct call *call, bool acquired)
+static struct record *gather_record(const struct model *model, const struct call *call,
+				    enum wait_outcome outcome, const struct path *outer)
 {
-	struct record *record = wait_record(model, call, &model->gathered, NULL);
-
-	record->handoff_ns = model->gathered_handoff_ns;
-	record->finished = true;
-	record->failed = !acquired;
-	if (acquired)
-		record->waker = call->waker;
-	return record;
-}
-
-static struct record *record_of_open_wait(const struct model *model, const struct call *call,
-					  const struct path *outer)
-{
+	struct path path = { call->thread->task, outer, outer ? outer->depth + 1 : 0 };
+	struct record *record = record_of_call(model, call, outcome);
 	struct shares shares = { 0 };
-	uint64_t handoff_ns =
-		queue_gather(model, call, wait_duration_ns(model, call), false, &shares);
-	struct record *record = wait_record(model, call, &shares, outer);
+
+	record->handoff_ns = queue_gather(model, call, record->duration_ns, outcome, &shares);
+	record_fill(model, record, call->lock, &shares, &path, call->result == EOWNERDEAD);
+	shares_clear(&shares);
+	return record;
+}
+
+struct record *record_of_wait(const struct model *model, const struct call *call,
+			      enum wait_outcome outcome)
+{
+	return gather_record(model, call, outcome, NULL);
+}
+
+struct record *record_without_holders(const struct model *model, const struct call *call,
+				      enum wait_outcome outcome, uint64_t handoff_ns)
+{
+	struct record *record = record_of_call(model, call, outcome);
+	struct share unknown = { .ns = record->duration_ns - handoff_ns,
+				 .activity.cause = CAUSE_UNKNOWN };
 
 	record->handoff_ns = handoff_ns;
-	free(shares.items);
+	record_fill(model, record, call->lock, &(struct shares){ &unknown, 1 }, NULL, false);
 	return record;
+}
+
+void record_set_holders(const struct model *model, struct record *record, const struct lock *lock,
+			const struct shares *shares)
+{
+	holdings_destroy(record);
+	record_fill(model, record, lock, shares, &(struct path){ 0 }, false);
 }
 
 static struct record *record_of_hold(const struct model *model, const struct hold *hold,
@@ -264,16 +294,17 @@ static struct record *record_of_hold(const struct model *model, const struct hol
 		.queue_length = hold->lock->waiting,
 		.queued_writer = task_actor(NULL),
 	};
-	shares_add_stretch(&shares, hold, hold->start_ns, end_ns, duration_ns);
+	shares_add_hold(&shares, hold, hold->start_ns, end_ns, duration_ns);
 	record_fill(model, record, hold->lock, &shares, &(struct path){ 0 }, false);
-	free(shares.items);
+	shares_clear(&shares);
 	return record;
 }
 
 struct record *record_of_span(const struct model *model, const struct span *span)
 {
 	if (!span->is_hold)
-		return record_of_wait(model, model->span.call, !span->failed);
+		return record_of_wait(model, model->span.call,
+				      span->failed ? WAIT_FAILED : WAIT_ACQUIRED);
 
 	struct record *record =
 		record_of_hold(model, model->span.hold, span->end_ns, span->duration_ns);
@@ -286,7 +317,7 @@ struct record *record_of_span(const struct model *model, const struct span *span
 struct record *record_of_open_span(const struct model *model, const struct open_span *span)
 {
 	if (!span->is_hold)
-		return record_of_open_wait(model, span->state, NULL);
+		return record_of_wait(model, span->state, WAIT_OPEN);
 
 	const struct hold *hold = span->state;
 	struct hold seen = *hold;

@@ -38,6 +38,9 @@ struct waker {
 	stack_id stack;
 };
 
+/* For activity.number: tasks or interrupts that are not known one by one. */
+#define NUMBER_OTHERS UINT32_MAX
+
 /* One thing that a holder did. */
 struct activity {
 	enum cause cause;
@@ -51,6 +54,10 @@ struct activity {
 	/* PREEMPTED: that task's priority. */
 	int32_t prio;
 };
+
+bool activity_equal(const struct activity *a, const struct activity *b);
+/* Leaves only the cause. */
+void activity_drop_detail(struct activity *activity);
 
 struct part {
 	struct activity activity;

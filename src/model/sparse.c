@@ -10,8 +10,10 @@ static struct lock *sparse_lock(struct model *model, struct thread *thread,
 	struct lock *lock = lock_use(model, thread, &ref);
 	bool found_at_attach = event->kind == EVENT_OWNER || (event->flags & EVENT_UNDER_WAY);
 
-	if (lock && (!found_at_attach || ref.uncounted))
+	if (lock && (!found_at_attach || ref.uncounted)) {
+		lock->has_unwatched_hold |= !lock->sparse;
 		lock->sparse = true;
+	}
 	return lock;
 }
 
@@ -63,6 +65,9 @@ void sparse_on_wait(struct model *model, const struct event *event)
 /* With nobody waiting, a release goes unseen, unless the engine knows the hold from its start. */
 static void forget_holders(struct model *model, struct lock *lock)
 {
+	if (!lock->has_unwatched_hold)
+		return;
+	lock->has_unwatched_hold = false;
 	for (struct hold *hold = LIST_FIRST(&lock->holds), *next; hold; hold = next) {
 		next = LIST_NEXT(hold, lock_link);
 		if (!hold->is_watched)
@@ -165,7 +170,7 @@ void sparse_on_handover(struct model *model, const struct event *event)
 	struct hold *hold = claim(model, lock, thread, event, event->flags & EVENT_READER);
 	bool selected = lock->selected && event_is_selected(model, event);
 
-	queue_charge(model, lock);
+	queue_charge_fully(model, hold);
 	if (selected && hold->weight && event->lock.stack)
 		cell_add_holding_stack(
 			model, cell_use(model, lock, thread->task, hold->site, hold->is_read),
@@ -192,6 +197,7 @@ void sparse_on_owner(struct model *model, const struct event *event)
 	struct hold *hold = claim(model, lock, thread, event, op_table[event->op].is_read);
 
 	hold->is_watched |= event->lock.since_ns != 0;
+	lock->has_unwatched_hold |= !hold->is_watched;
 	lock->handed_over = false;
 }
 

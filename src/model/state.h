@@ -72,9 +72,11 @@ struct model {
 	/* Holds whose holder has ended, or is not known. */
 	struct hold_list orphans;
 	struct hold_list spare_holds;
+	LIST_HEAD(, ledger) ledgers, spare_ledgers;
 	/* The shares of the wait in hand. */
 	struct shares gathered;
-	uint64_t gathered_handoff_ns;
+	/* The work spent lately on nested waits that had many holders. */
+	size_t nesting_work;
 	struct span_source span;
 
 	/* An estimate, but for the maps' own slots. */
@@ -114,6 +116,12 @@ static inline void cell_count(struct model *model, struct lock *lock, struct cel
 	cell->counted = true;
 	if (model->config.keep_recent)
 		cell_recent(model, lock, cell)->counts[counter]++;
+}
+
+static inline struct cell *share_cell(struct model *model, struct lock *lock,
+				      const struct share *share)
+{
+	return cell_use(model, lock, share->task, share->site, share->is_read);
 }
 
 /* Call it before the lock's holders change. */

@@ -92,7 +92,7 @@ static void thread_orphan_holds(struct model *model, struct thread *thread)
 	while (!LIST_EMPTY(&thread->holds)) {
 		struct hold *hold = LIST_FIRST(&thread->holds);
 
-		queue_charge(model, hold->lock);
+		queue_charge_fully(model, hold);
 		LIST_REMOVE(hold, owner_link);
 		LIST_INSERT_HEAD(&model->orphans, hold, owner_link);
 	}

@@ -72,9 +72,9 @@ struct thread {
 	struct activity interrupts[2];
 	/* A stack that came just before its EVENT_SWITCH. */
 	stack_id switch_stack;
-	/* While it is ready to run: the CPU that it waits for. */
+	/* While it is ready to run, and is told who runs instead: the CPU that it waits for. */
+	struct cpu *ready_on;
 	LIST_ENTRY(thread) ready_link;
-	bool is_ready;
 };
 
 struct thread *thread_look_up(struct model *model, uint32_t pid, uint32_t tid);

@@ -15,6 +15,18 @@ bool activity_equal(const struct activity *a, const struct activity *b)
 	       a->name == b->name && a->prio == b->prio;
 }
 
+void activity_drop_detail(struct activity *activity)
+{
+	bool has_number = activity->cause == CAUSE_PREEMPTED || activity->cause == CAUSE_IRQ ||
+			  activity->cause == CAUSE_SOFTIRQ;
+
+	*activity = (struct activity){
+		.cause = activity->cause,
+		.number = has_number ? NUMBER_OTHERS : 0,
+		.prio = activity->cause == CAUSE_PREEMPTED ? PRIO_UNKNOWN : 0,
+	};
+}
+
 static void timeline_grow(struct model *model, struct timeline *timeline)
 {
 	struct timeline old = *timeline;
@@ -60,6 +72,17 @@ static void timeline_drop_oldest(struct model *model, struct thread *thread)
 	timeline->first++;
 }
 
+static void charge_reads(struct model *model, struct thread *thread)
+{
+	struct hold *hold = LIST_FIRST(&thread->holds);
+
+	for (unsigned int i = 0; hold && i < HOLDS_KEPT_CHARGED;
+	     i++, hold = LIST_NEXT(hold, owner_link)) {
+		if (hold->is_read)
+			queue_charge_reader(model, hold);
+	}
+}
+
 void timeline_add(struct model *model, struct thread *thread, uint64_t start_ns,
 		  const struct activity *activity)
 {
@@ -74,6 +97,7 @@ void timeline_add(struct model *model, struct thread *thread, uint64_t start_ns,
 	} else if (activity->cause == CAUSE_UNKNOWN) {
 		return;
 	}
+	charge_reads(model, thread);
 	if (timeline->end - timeline->first == timeline->capacity) {
 		bool has_room = timeline->capacity < PHASES_MAX &&
 				model->timeline_bytes < ALL_TIMELINES_MAX_BYTES;

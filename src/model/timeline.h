@@ -27,7 +27,6 @@ void timeline_add(struct model *model, struct thread *thread, uint64_t start_ns,
 /* Gives the current phase its stack, if it is one of `cause`. */
 void timeline_set_stack(struct thread *thread, enum cause cause, stack_id stack);
 void timeline_clear(struct model *model, struct timeline *timeline);
-bool activity_equal(const struct activity *a, const struct activity *b);
 
 static inline struct phase *timeline_phase(const struct timeline *timeline, uint64_t number)
 {

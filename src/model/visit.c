@@ -71,6 +71,7 @@ void visit_cells(const struct model *model, const struct visit *visit, bool rece
 	const struct scope *scope = visit->scope;
 	const struct lock *only = scope->lock_id ? lock_by_id(model, scope->lock_id) : NULL;
 
+	ledgers_settle(model);
 	if (scope->lock_id && !only)
 		return;
 	if (scope->members) {

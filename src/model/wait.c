@@ -1,19 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/state.h"
 
+/* A wait with up to this many holders and phases is blamed at once, and any other is deferred. */
+#define GATHER_AT_ONCE 32
+/* Deferred waits are gathered for nested records only as long as that adds little to each. */
+#define NESTING_WORK_PER_WAIT 4
+#define NESTING_WORK_MAX 16384
+#define NESTED_HOLDERS_MAX 64
+
 /* A writer that is queued ahead of a reader while only readers hold the lock. */
 static const struct task *queued_writer(const struct call *reader)
 {
 	const struct hold *hold = LIST_FIRST(&reader->lock->holds);
+	const struct call *writer = TAILQ_FIRST(&reader->lock->writers);
 
 	if (!op_table[reader->op].is_read || !reader->queued || (hold && !hold->is_read))
 		return NULL;
-	for (const struct call *call = TAILQ_FIRST(&reader->lock->queue); call != reader;
-	     call = TAILQ_NEXT(call, queue_link)) {
-		if (call_is_waiting(call) && !op_table[call->op].is_read)
-			return call->thread->task;
-	}
-	return NULL;
+	return writer && writer->start_ns <= reader->start_ns ? writer->thread->task : NULL;
+}
+
+static bool is_writer(const struct call *call)
+{
+	return call->lock->info.type == LOCK_RWLOCK && !op_table[call->op].is_read;
 }
 
 /* Whether the task that the call waits for will be known only when it lets go. */
@@ -31,6 +39,8 @@ void wait_begin(struct model *model, struct call *call)
 	call->state = CALL_AWAKE;
 	call->queued_writer = task_actor(queued_writer(call));
 	call->queue_length = lock->waiting++;
+	if (is_writer(call))
+		TAILQ_INSERT_TAIL(&lock->writers, call, writer_link);
 	if (call->cell) {
 		lock->deepest_queue = MAX(lock->deepest_queue, lock->waiting);
 		model->quality.has_waiter = true;
@@ -54,6 +64,8 @@ void wait_leave(struct model *model, struct call *call)
 		return;
 	call->state = CALL_TRYING;
 	call->lock->waiting--;
+	if (is_writer(call))
+		TAILQ_REMOVE(&call->lock->writers, call, writer_link);
 	model->waiting -= lock_type_has_holder(call->lock->info.type);
 	model->waiting_sparse -= waits_for_unseen_holder(call);
 	timeline_update(model, call->thread);
@@ -77,27 +89,48 @@ uint64_t wait_duration_ns(const struct model *model, const struct call *call)
 	return sub_or_zero(end_ns, call->start_ns + ends_cost_ns(model, call));
 }
 
-static void wait_count(struct model *model, const struct call *call, uint64_t duration_ns,
-		       bool acquired)
+static bool is_worst(const struct lock *lock, uint64_t duration_ns)
 {
-	struct wait_sum sum = { duration_ns, model->gathered_handoff_ns, 0, call->stack, acquired };
+	return !lock->worst || duration_ns > lock->worst->duration_ns;
+}
+
+static void blame_at_once(struct model *model, const struct call *call, enum wait_outcome outcome,
+			  struct wait_sum *sum)
+{
 	struct lock *lock = call->lock;
 
+	sum->handoff_ns = queue_gather(model, call, sum->ns, outcome, &model->gathered);
 	model->waits_ended++;
 	for (uint32_t i = 0; i < model->gathered.count; i++) {
 		const struct share *share = &model->gathered.items[i];
 
 		if (!share->task)
-			sum.unblamed_ns += share->ns;
+			sum->unblamed_ns += share->ns;
 		else if (share->ns)
-			cell_add_caused(
-				model, lock,
-				cell_use(model, lock, share->task, share->site, share->is_read),
-				share->ns);
+			cell_add_caused_once(model, lock, share_cell(model, lock, share),
+					     &(struct part){ share->activity, share->ns });
 	}
-	cell_add_wait(model, lock, call->cell, &sum);
-	if (!lock->worst || duration_ns > lock->worst->duration_ns)
-		record_keep(model, &lock->worst, record_of_wait(model, call, acquired));
+	if (!is_worst(lock, sum->ns))
+		return;
+	record_keep(model, &lock->worst, record_of_wait(model, call, outcome));
+	if (lock->ledger)
+		lock->ledger->has_worst = false;
+}
+
+static void blame_later(struct model *model, const struct call *call, enum wait_outcome outcome,
+			struct wait_sum *sum)
+{
+	struct ledger_wait wait = queue_wait(model, call, sum->ns, outcome);
+	struct lock *lock = call->lock;
+
+	sum->handoff_ns = sum->ns - wait.total_ns;
+	sum->unblamed_ns = ledger_defer(model, lock->ledger, &call->mark, &wait);
+	if (!is_worst(lock, sum->ns))
+		return;
+	record_keep(model, &lock->worst,
+		    record_without_holders(model, call, outcome, sum->handoff_ns));
+	lock->ledger->has_worst = true;
+	lock->ledger->worst = wait;
 }
 
 static void wait_report(struct model *model, const struct call *call, uint64_t duration_ns,
@@ -147,22 +180,47 @@ static bool is_worth_nesting(const struct model *model, const struct call *call,
 				      : sub_or_zero(call->start_ns, kept->duration_ns));
 }
 
+static struct record *nested_record(struct model *model, const struct call *call,
+				    uint64_t duration_ns, enum wait_outcome outcome)
+{
+	size_t size = queue_gather_size(call);
+
+	if (size <= GATHER_AT_ONCE)
+		return record_of_wait(model, call, outcome);
+	if (model->nesting_work < NESTING_WORK_MAX) {
+		struct record *record = record_of_wait(model, call, outcome);
+
+		model->nesting_work += size;
+		if (record->holding_count <= NESTED_HOLDERS_MAX)
+			return record;
+		record_destroy(record);
+	}
+	return record_without_holders(
+		model, call, outcome,
+		duration_ns - queue_wait(model, call, duration_ns, outcome).total_ns);
+}
+
 void wait_end(struct model *model, struct call *call, bool acquired)
 {
-	uint64_t duration_ns = wait_duration_ns(model, call);
+	enum wait_outcome outcome = acquired ? WAIT_ACQUIRED : WAIT_FAILED;
+	struct wait_sum sum = { wait_duration_ns(model, call), .stack = call->stack,
+				.acquired = acquired };
 
 	if (!call->waker.tid && !call->end_ns)
 		wait_note_waker(call);
 	if (call->queued && !LIST_EMPTY(&call->lock->holds))
 		queue_charge(model, call->lock);
-	model->gathered_handoff_ns =
-		queue_gather(model, call, duration_ns, acquired, &model->gathered);
-	if (is_worth_nesting(model, call, duration_ns))
+	model->nesting_work = sub_or_zero(model->nesting_work, NESTING_WORK_PER_WAIT);
+	if (is_worth_nesting(model, call, sum.ns))
 		record_keep(model, &call->thread->task->nested,
-			    record_of_wait(model, call, acquired));
+			    nested_record(model, call, sum.ns, outcome));
 	if (!call->cell || call->sight == SEEN_UNDER_WAY)
 		return;
-	wait_count(model, call, duration_ns, acquired);
+	if (queue_gather_size(call) <= GATHER_AT_ONCE)
+		blame_at_once(model, call, outcome, &sum);
+	else
+		blame_later(model, call, outcome, &sum);
+	cell_add_wait(model, call->lock, call->cell, &sum);
 	if (model->config.on_span)
-		wait_report(model, call, duration_ns, acquired);
+		wait_report(model, call, sum.ns, acquired);
 }

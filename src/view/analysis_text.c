@@ -129,7 +129,9 @@ static void put_intruder(struct account *account, const struct activity *activit
 	const char *name = names_text(account->names, activity->name);
 	struct page *page = account->page;
 
-	if (activity->cause == CAUSE_PREEMPTED && activity->number) {
+	if (activity->number == NUMBER_OTHERS) {
+		page_put(page, "  by others");
+	} else if (activity->cause == CAUSE_PREEMPTED && activity->number) {
 		AUTO_FREE char *task = label_task(account->names, activity->name, activity->number);
 
 		page_put(page, "  by %s", task);
@@ -218,6 +220,8 @@ struct crowd {
 	size_t count;
 	/* Every preemption from this part on is in it. */
 	size_t first;
+	/* One of its parts stands for any number of tasks. */
+	bool has_nameless;
 };
 
 static struct crowd crowd_of(const struct record *record, const struct holding *holding)
@@ -237,6 +241,7 @@ static struct crowd crowd_of(const struct record *record, const struct holding *
 		}
 		crowd.first = crowd.count++ ? crowd.first : i;
 		crowd.ns += part->ns;
+		crowd.has_nameless |= part->activity.number == NUMBER_OTHERS;
 	}
 	return crowd.count > 1 ? crowd : (struct crowd){ .first = SIZE_MAX };
 }
@@ -254,7 +259,8 @@ static void print_holding(struct account *account, const struct holding *holding
 		shown++;
 		if (i == crowd.first) {
 			put_share(account, 2, "preempted", crowd.ns);
-			page_line(account->page, "  by %zu others", crowd.count);
+			page_line(account->page, "  by %s%zu others",
+				  crowd.has_nameless ? "at least " : "", crowd.count);
 			rest_ns = sub_or_zero(rest_ns, crowd.ns);
 			continue;
 		}

@@ -56,17 +56,21 @@ void document_site(struct json *json, const char *key, struct names *names, plac
 static void put_part(struct json *json, struct names *names, const struct part *part)
 {
 	const struct activity *activity = &part->activity;
-	struct actor preempter = { 0, activity->number, activity->name, activity->prio };
+	bool is_others = activity->number == NUMBER_OTHERS;
+	struct actor preempter = { 0, is_others ? 0 : activity->number, activity->name,
+				   activity->prio };
 
 	json_open(json, NULL, '{');
 	json_string(json, "cause", causes[activity->cause].name);
 	json_number(json, "ns", part->ns);
 	if (activity->stack)
 		document_stack(json, names, activity->stack, 0);
-	if (activity->cause == CAUSE_PREEMPTED)
+	if (activity->cause == CAUSE_PREEMPTED) {
 		put_actor(json, "by", names, &preempter);
+		json_bool(json, "idle", !activity->number);
+	}
 	if (activity->cause == CAUSE_IRQ || activity->cause == CAUSE_SOFTIRQ)
-		json_number(json, "number", activity->number);
+		json_number(json, "number", is_others ? UNKNOWN : activity->number);
 	if (activity->cause >= CAUSE_IRQ && activity->cause <= CAUSE_NMI)
 		json_string(json, "name", names_text(names, activity->name));
 	json_close(json, '}');

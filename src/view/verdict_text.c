@@ -17,7 +17,8 @@ static const struct {
 	[VERDICT_SLEEP] = { "sleep", "sleeps while it holds the lock" },
 	[VERDICT_LONG_SECTION] = { "long-section",
 				   "computes while it holds the lock: a long critical section" },
-	[VERDICT_PREEMPTED] = { "preempted", "was preempted while it held the lock" },
+	[VERDICT_PREEMPTED] = { "preempted",
+				"waited for an idle CPU to wake while it held the lock" },
 	[VERDICT_INVERSION] = { "inversion" },
 	[VERDICT_INTERRUPTED] = { "interrupted",
 				  "lost its CPU to interrupts while it held the lock" },
@@ -91,6 +92,10 @@ static char *holder_does(struct names *names, const struct explanation *explanat
 			? mem_strdup("The holder")
 			: mem_printf("The holder waits for another lock, %s, whose holder", lock);
 
+	if (explanation->verdict == VERDICT_PREEMPTED && explanation->is_oversubscribed)
+		return mem_printf(
+			"%s was preempted by several tasks while it held the lock: the CPUs are oversubscribed.",
+			subject);
 	if (explanation->verdict == VERDICT_PREEMPTED && explanation->culprit.tid)
 		return mem_printf("%s was preempted by %s while it held the lock.", subject,
 				  culprit);

@@ -128,6 +128,24 @@ START_TEST(inversion_needs_the_waiter_to_outrank_the_preemptor)
 }
 END_TEST
 
+/* The longest single preemption is the stranger's, of 400. */
+START_TEST(a_preemptor_is_the_culprit_only_if_it_took_the_most)
+{
+	SCRIPT s = with_sched(500, UNKNOWN);
+
+	script_take(s, 50, HOLDER, LOCK_A, 1);
+	script_queue(s, 100, THIRD, LOCK_A, 2);
+	switch_to(s, 100, HOLDER, SWITCH_PREEMPTED, STRANGER);
+	for (uint32_t i = 0; i < 4; i++)
+		switch_to(s, 500 + (_i ? 300 : 50) * i, STRANGER + i, SWITCH_PREEMPTED,
+			  i < 3 ? STRANGER + i + 1 : HOLDER);
+	hand_over(s, _i ? 1500 : 750, HOLDER, THIRD, LOCK_A);
+	ck_assert_int_eq(s->hit->verdict, VERDICT_PREEMPTED);
+	ck_assert_int_eq(s->hit->is_oversubscribed, _i);
+	ck_assert_uint_eq(s->hit->culprit.tid, _i ? 0 : STRANGER);
+}
+END_TEST
+
 START_TEST(a_chain_of_locks_is_followed)
 {
 	SCRIPT s = with_sched(4800, UNKNOWN);
@@ -481,6 +499,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, each_nanosecond_of_a_wait_has_one_cause);
 	tcase_add_test(tests, a_long_wait_outlasts_the_timeline);
 	tcase_add_loop_test(tests, inversion_needs_the_waiter_to_outrank_the_preemptor, 0, 2);
+	tcase_add_loop_test(tests, a_preemptor_is_the_culprit_only_if_it_took_the_most, 0, 2);
 	tcase_add_test(tests, a_chain_of_locks_is_followed);
 	tcase_add_test(tests, readers_that_keep_coming_starve_a_writer);
 	tcase_add_test(tests, a_queued_writer_holds_a_reader_back);
