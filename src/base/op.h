@@ -11,8 +11,9 @@ enum lock_type {
 	LOCK_COND,
 	LOCK_SEM,
 	LOCK_BARRIER,
-	LOCK_FUTEX, /* any other lock built on futexes; only the futex engine sees it */
+	LOCK_FUTEX, /* any other lock in memory, seen only by its waits */
 	LOCK_JOIN,  /* waiting for a thread to end; likewise */
+	LOCK_FILE,  /* flock() and fcntl(); likewise */
 	LOCK_TYPE_COUNT,
 };
 
@@ -21,7 +22,10 @@ enum lock_type {
 #define LOCK_TYPES_ALL (LOCK_TYPE_BIT(LOCK_TYPE_COUNT) - 1)
 #define LOCK_TYPES_DEFAULT                                                                   \
 	(LOCK_TYPE_BIT(LOCK_MUTEX) | LOCK_TYPE_BIT(LOCK_RWLOCK) | LOCK_TYPE_BIT(LOCK_SPIN) | \
-	 LOCK_TYPE_BIT(LOCK_FUTEX))
+	 LOCK_TYPE_BIT(LOCK_FUTEX) | LOCK_TYPE_BIT(LOCK_FILE))
+/* No producer counts these. */
+#define LOCK_TYPES_UNCOUNTED \
+	(LOCK_TYPE_BIT(LOCK_FUTEX) | LOCK_TYPE_BIT(LOCK_JOIN) | LOCK_TYPE_BIT(LOCK_FILE))
 
 /* Nothing depends on the order of these or of the types, but OP_NONE is 0. */
 enum op {
@@ -66,6 +70,9 @@ enum op {
 	OP_FUTEX_TIMEDWAIT,
 	OP_FUTEX_WAKE,
 	OP_JOIN,
+	OP_FILE_LOCK,
+	OP_FILE_RANGE_LOCK,
+	OP_FILE_UNLOCK,
 	OP_COUNT,
 };
 
@@ -138,6 +145,11 @@ static const struct op_info op_table[OP_COUNT] = {
 				 .is_timed = true },
 	[OP_FUTEX_WAKE] = { 39, "futex_wake", LOCK_FUTEX, ACTION_RELEASE },
 	[OP_JOIN] = { 40, "join", LOCK_JOIN, ACTION_ACQUIRE },
+	[OP_FILE_LOCK] = { 41, "file_lock", LOCK_FILE, ACTION_ACQUIRE },
+	/* All ranges of a file count as one lock, so a cycle among such waits is no deadlock. */
+	[OP_FILE_RANGE_LOCK] = { 42, "file_range_lock", LOCK_FILE, ACTION_ACQUIRE,
+				 .is_timed = true },
+	[OP_FILE_UNLOCK] = { 43, "file_unlock", LOCK_FILE, ACTION_RELEASE },
 };
 
 extern const char *const lock_type_names[LOCK_TYPE_COUNT];
@@ -147,6 +159,11 @@ static inline bool lock_type_has_holder(enum lock_type type)
 {
 	return LOCK_TYPES_DEFAULT & LOCK_TYPE_BIT(type);
 }
+
+/* The operation that takes a lock of this type and waits for as long as need be. */
+enum op op_of_acquire(enum lock_type type, bool is_read);
+/* The one that lets go of it, or that wakes those who wait for it. */
+enum op op_of_release(enum lock_type type);
 
 /* Whether figures for these types need the operation: a condition wait also frees a mutex. */
 bool op_is_needed(enum op op, unsigned int types);

@@ -288,7 +288,7 @@ const struct option_spec option_table[] = {
 
 	{ .help = "What to count:" },
 	{ "type", 0, "LIST", FOR_VIEWS | FOR(RUN_PROBES), store_types, 0,
-	  "mutex, rwlock, spin, futex (the default); cond, sem, barrier, join; all" },
+	  "mutex, rwlock, spin, futex, file (the default); cond, sem, barrier, join; all" },
 	{ "lock", 0, "NAME|ADDRESS", FOR_VIEWS, store_word, AT(locks),
 	  "Only these locks (repeatable)" },
 	{ "cpus", 'C', "LIST", FOR_VIEWS, store_cpus, 0,

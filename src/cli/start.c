@@ -79,8 +79,7 @@ static int open_file(struct run *run)
 			"%s has no stacks, so each chain is only its call site; record them with 'splat trace -g'",
 			run->input);
 	if (options->types != LOCK_TYPES_DEFAULT &&
-	    (options->types & ~info->types & ~LOCK_TYPE_BIT(LOCK_FUTEX) &
-	     ~LOCK_TYPE_BIT(LOCK_JOIN)))
+	    (options->types & ~info->types & ~LOCK_TYPES_UNCOUNTED))
 		log_notice(
 			"%s does not hold every type that --type names; record them with 'splat trace --type all'",
 			run->input);

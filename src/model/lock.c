@@ -7,13 +7,14 @@ struct key {
 	uint64_t address;
 };
 
-/* The type is part of the key: memory is reused for another kind of lock without a call. */
+/* The type is part of the key: memory is reused for another kind of lock without a call. A lock
+ * with no address goes by its name. */
 static struct key key_of(const struct thread *thread, const struct lock_ref *ref)
 {
 	if (ref->shared)
 		return (struct key){ ref->type, ref->shared };
 	return (struct key){ thread->task->process->image * LOCK_TYPE_COUNT + ref->type,
-			     ref->address };
+			     ref->address ?: ref->name };
 }
 
 struct lock *lock_find(const struct model *model, const struct thread *thread,

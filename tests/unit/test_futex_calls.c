@@ -288,8 +288,7 @@ START_TEST(nameless_sleeps_are_other_waits_unless_asked_for)
 		enter(&rig, 10, 1, (struct futex_call){ LOCK, FUTEX_WAIT_PRIVATE, values[_i] });
 		wake(&rig, 20, 2, LOCK);
 		leave(&rig, 30, 1, 0);
-		expect(&rig,
-		       wanted ? "wait 1@10, handover 2@20, end 1@30, other 1@30" : "other 1@30");
+		expect(&rig, wanted ? "wait 1@10, handover 2@20, end 1@30" : "other 1@30");
 		if (wanted)
 			ck_assert_int_eq(rig.events[0].op, OP_COND_WAIT);
 	}

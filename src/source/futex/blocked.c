@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Waits that began before tracing did. */
 #include "base/mem.h"
-#include "source/futex/peek.h"
 #include "source/futex/waits.h"
 
 struct search {
@@ -14,19 +13,18 @@ struct search {
 	struct map owned;
 };
 
-static void send_found(struct stream *stream, struct event *event)
+static void send_wait(struct stream *stream, struct event *wait)
 {
-	struct stream_task *task = task_table_get(&stream->tasks, event->tid);
+	struct stream_task *task = task_table_get(&stream->tasks, wait->tid);
 
-	if (task)
-		stream_announce_task(stream, task, event);
-	if (task && event->kind == EVENT_WAIT) {
+	if (task) {
+		stream_announce_task(stream, task, wait);
 		task->has_locked = true;
 		/* No return is traced for a call that began before the probes, so UNBLOCK ends it.
 		 */
-		task->is_blocked = !(event->flags & EVENT_UNCOUNTED);
+		task->is_blocked = !(wait->flags & EVENT_UNCOUNTED);
 	}
-	stream_emit(stream, event);
+	stream_emit(stream, wait);
 }
 
 static void search_thread(struct search *search, uint32_t tid)
@@ -45,20 +43,19 @@ static void search_thread(struct search *search, uint32_t tid)
 	    !(waits->types & LOCK_TYPE_BIT(op_table[waiter.sleep.op].type)))
 		return;
 
-	uint64_t address = waiter.wait.lock.address;
-	bool has_owner = waiter.sleep.names_owner && !map_get(&search->owned, address, 0) &&
-			 peek_owner(&waiter.wait, &search->tids, &owner);
+	uint64_t address = waiter.lock.address;
+	bool has_owner = !map_get(&search->owned, address, 0) &&
+			 owners_read(waits, &waiter, &search->tids, &owner);
 
 	if (!peek_is_unmoved(pid, tid, &call))
 		return;
 	if (has_owner) {
 		owner.time_ns = search->head.time_ns;
-		owner.flags = waiter.wait.flags;
 		map_put(&search->owned, address, 0, search);
-		send_found(waits->stream, &owner);
+		owners_send(waits->stream, &owner);
 	}
 	waiter.wait.flags |= EVENT_UNDER_WAY;
-	send_found(waits->stream, &waiter.wait);
+	send_wait(waits->stream, &waiter.wait);
 	if (waiter.sleep.is_counted)
 		return;
 	waiter_remember(waits, &waiter, &call);

@@ -174,6 +174,15 @@ static stack_id unwind_call(struct classifier *classifier, uint32_t pid,
 	return *is_interposed ? names_add_stack(classifier->names, &stack) : id;
 }
 
+static struct sleep kernel_lock_sleep(enum call_kind kind)
+{
+	if (kind == CALL_SEMAPHORE)
+		return (struct sleep){ .op = OP_SEM_WAIT, .is_in_kernel = true };
+	return (struct sleep){ .op = kind == CALL_FILE ? OP_FILE_LOCK : OP_FILE_RANGE_LOCK,
+			       .names_owner = true,
+			       .is_in_kernel = true };
+}
+
 struct sleep classify_sleep(struct classifier *classifier, uint32_t pid,
 			    const struct futex_call *call)
 {
@@ -183,16 +192,20 @@ struct sleep classify_sleep(struct classifier *classifier, uint32_t pid,
 	struct library_place found = find_lock_function(classifier, &library);
 	struct sleep sleep;
 
-	if (found.function == OP_NONE && is_interposed) {
+	if (call->kind != CALL_FUTEX) {
+		sleep = kernel_lock_sleep(call->kind);
+	} else if (found.function == OP_NONE && is_interposed) {
 		sleep = (struct sleep){ .op = OP_NONE };
 	} else if (found.function == OP_NONE) {
 		stack = stack_with_entry(classifier, stack, &library);
-		sleep = runtime_sleep(classifier, stack, call);
+		sleep = runtime_sleep(classifier, &stack, call);
 	} else if (library_kind(found.known->library) == LIBRARY_MUSL) {
 		sleep = musl_sleep(found.function, call);
 	} else {
 		sleep = glibc_sleep(found.function, call, &found.known->cond_offset);
 	}
+	if (found.function != OP_NONE && (sleep.op == OP_COND_WAIT || sleep.op == OP_SEM_WAIT))
+		runtime_refine(classifier, &stack, call, &sleep);
 	if (call->has_timeout)
 		sleep.op = timed_op(sleep.op);
 	sleep.stack = stack;
@@ -202,11 +215,15 @@ struct sleep classify_sleep(struct classifier *classifier, uint32_t pid,
 }
 
 stack_id classify_wake_stack(struct classifier *classifier, uint32_t pid,
-			     const struct futex_call *call, enum lock_type type)
+			     const struct futex_call *call, const struct sleep *sleep)
 {
 	struct library_frames library;
 	bool is_interposed;
 	stack_id stack = unwind_call(classifier, pid, call, &library, &is_interposed);
 
-	return type == LOCK_FUTEX ? stack_with_entry(classifier, stack, &library) : stack;
+	if (sleep->definition)
+		return runtime_wake_stack(classifier, stack);
+	return op_table[sleep->op].type == LOCK_FUTEX
+		       ? stack_with_entry(classifier, stack, &library)
+		       : stack;
 }

@@ -14,6 +14,8 @@ enum sequel {
 	SEQUEL_SOON,
 	/* It may. A task that got the lock after sleeping always wakes when it lets go. */
 	SEQUEL_UNTIL_WAKE,
+	/* As SEQUEL_SOON, and it also sleeps again after a timeout. */
+	SEQUEL_IN_ROUNDS,
 };
 
 struct sleep {
@@ -28,6 +30,12 @@ struct sleep {
 	stack_id stack;
 	/* The C library's lock function that made the call, or OP_NONE. */
 	enum op function;
+	/* What says that it is a wait for a lock, if a definition does. */
+	const struct definition *definition;
+	/* It is part of a probed slow path, whose wait the uprobe producer sends. */
+	bool is_in_slow_path;
+	/* It is no futex call, and the kernel keeps the lock. */
+	bool is_in_kernel;
 	/* Another producer counts this lock. */
 	bool is_counted;
 	/* It is known to be a wait for work. */
@@ -53,6 +61,6 @@ struct classifier {
 void classifier_clear(struct classifier *classifier);
 struct sleep classify_sleep(struct classifier *classifier, uint32_t pid,
 			    const struct futex_call *call);
-/* The stack of a wake, in the form that the sleeps on a lock of this type have. */
+/* The stack of a wake, in the form that this sleep's has. */
 stack_id classify_wake_stack(struct classifier *classifier, uint32_t pid,
-			     const struct futex_call *call, enum lock_type type);
+			     const struct futex_call *call, const struct sleep *sleep);

@@ -57,7 +57,8 @@ static struct stream_task *begin_event(const struct trace_fields *fields,
 static void emit_block(struct stream *stream, struct stream_task *task, struct event event,
 		       const struct futex_call *call)
 {
-	task->is_blocked = task->reports_blocks && futex_op_waits(call->op);
+	task->is_blocked =
+		task->reports_blocks && call->kind == CALL_FUTEX && futex_op_waits(call->op);
 	event.kind = EVENT_BLOCK;
 	event.lock.address = call->address;
 	if (task->is_blocked)

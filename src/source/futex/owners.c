@@ -7,8 +7,7 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "source/futex/peek.h"
-#include "source/futex/waits.h"
+#include "source/futex/kernel_locks.h"
 
 #define LONG_WAIT_NS (20 * NS_PER_MS)
 #define LOOK_EVERY_NS (10 * NS_PER_MS)
@@ -32,18 +31,44 @@ static bool is_due(const struct waiter *waiter, const struct word *lock, uint64_
 	return lock->looked_ns <= since_ns && now_ns >= since_ns + LONG_WAIT_NS;
 }
 
-static void look_at(struct sightings *sightings, const struct waiter *waiter,
-		    struct inner_tids *tids)
+bool owners_read(const struct futex_waits *waits, const struct waiter *waiter,
+		 struct inner_tids *tids, struct event *owner)
 {
+	bool is_found = waiter->sleep.names_owner &&
+			(waiter->sleep.is_in_kernel ? kernel_lock_owner(waits, &waiter->wait, owner)
+						    : peek_owner(&waiter->wait, tids, owner));
+
+	owner->flags = waiter->wait.flags & EVENT_UNCOUNTED;
+	return is_found;
+}
+
+void owners_send(struct stream *stream, struct event *owner)
+{
+	struct stream_task *task = task_table_get(&stream->tasks, owner->tid);
+	struct event name = { owner->time_ns, owner->pid, owner->tid, .kind = EVENT_COMM };
+	struct task_entry entry;
+
+	if (task) {
+		stream_announce_task(stream, task, owner);
+	} else if (owner->lock.shared && tasks_peek(owner->pid, owner->tid, &entry)) {
+		/* The holder of a lock that processes share need not be a target. */
+		name.task.comm = names_add_text(stream->names, entry.comm, sizeof(entry.comm));
+		stream_emit(stream, &name);
+	}
+	stream_emit(stream, owner);
+}
+
+static void look_at(struct futex_waits *waits, const struct waiter *waiter, struct inner_tids *tids)
+{
+	struct sightings *sightings = &waits->sightings;
 	const struct event *wait = &waiter->wait;
 	struct sighting sighting = { .read_from_ns = clock_now_ns(), .waiter_tid = wait->tid };
 	struct futex_call call;
 
-	if (!peek_owner(wait, tids, &sighting.owner) || !peek_call(wait->pid, wait->tid, &call) ||
-	    call.address != wait->lock.address + waiter->sleep.offset)
+	if (!owners_read(waits, waiter, tids, &sighting.owner) ||
+	    !peek_call(wait->pid, wait->tid, &call) || call.address != waiter->call_address)
 		return;
 	sighting.owner.time_ns = clock_now_ns();
-	sighting.owner.flags = EVENT_UNCOUNTED;
 	sightings->items = mem_grow(sightings->items, sightings->count, sizeof(sighting));
 	sightings->items[sightings->count++] = sighting;
 }
@@ -72,7 +97,7 @@ void owners_look(struct futex_waits *waits, uint64_t now_ns)
 		if (sightings->count >= SIGHTINGS_MAX || clock_now_ns() > stop_ns)
 			break;
 		lock->looked_ns = now_ns;
-		look_at(sightings, slot->value, &tids);
+		look_at(waits, slot->value, &tids);
 	}
 }
 
@@ -96,7 +121,7 @@ static void take_sighting(void *context, struct merge_input *input)
 
 	if (lock && MAX(waiter->slept_ns, lock->woken_ns) < sighting->read_from_ns &&
 	    waiter->wait.lock.address == sighting->owner.lock.address)
-		stream_emit(waits->stream, &sighting->owner);
+		owners_send(waits->stream, &sighting->owner);
 	else if (waiter && (lock = word_find(waits, waiter->lock)))
 		lock->looked_ns = 0;
 }

@@ -25,9 +25,9 @@ struct matches {
 static void add_matches(struct names *names, const char *function, const char *object,
 			struct matches *matches)
 {
-	matches->count += definitions_find_all(names_definitions(names), DEFINED_SLEEPS, function,
-					       object, matches->items + matches->count,
-					       ARRAY_SIZE(matches->items) - matches->count);
+	matches->count += definitions_find_all(
+		names_definitions(names), DEFINED_SLEEPS | DEFINED(DEFINE_WAKE), function, object,
+		matches->items + matches->count, ARRAY_SIZE(matches->items) - matches->count);
 }
 
 static struct matches *find_matches(struct names *names, place_id place, enum reach reach)
@@ -44,8 +44,7 @@ static struct matches *find_matches(struct names *names, place_id place, enum re
 	return matches;
 }
 
-static const struct definition *define_place(struct classifier *classifier, place_id place,
-					     enum reach reach, uint32_t value)
+static struct matches *matches_of(struct classifier *classifier, place_id place, enum reach reach)
 {
 	struct matches *matches = map_get(&classifier->runtime_places, place, reach);
 
@@ -55,26 +54,73 @@ static const struct definition *define_place(struct classifier *classifier, plac
 		matches = find_matches(classifier->names, place, reach);
 		map_put(&classifier->runtime_places, place, reach, matches);
 	}
+	return matches;
+}
+
+/* `call` is NULL for a wake. */
+static const struct definition *define_place(struct classifier *classifier, place_id place,
+					     enum reach reach, const struct futex_call *call)
+{
+	const struct matches *matches = matches_of(classifier, place, reach);
+
 	for (size_t i = 0; i < matches->count; i++) {
-		if ((reach == BY_OBJECT || matches->items[i]->has_function) &&
-		    definition_takes_value(matches->items[i], value))
-			return matches->items[i];
+		const struct definition *definition = matches->items[i];
+
+		if ((reach == BY_OBJECT || definition->has_function) &&
+		    (definition->kind == DEFINE_WAKE) == !call &&
+		    (!call || definition_takes_value(definition, call->value)))
+			return definition;
+	}
+	return NULL;
+}
+
+/*
+ * A lock that a process has only one of is taken by one function, which other callers may reach
+ * through none that has a name. That is so for a stripped Python's GIL.
+ */
+static void define_inner_place(struct classifier *classifier, place_id place,
+			       const struct definition *definition)
+{
+	struct matches *matches = matches_of(classifier, place, BY_SYMBOL);
+
+	if (definition->name && !matches->count && !spaces_symbol(classifier->names, place))
+		matches->items[matches->count++] = definition;
+}
+
+/* The innermost function that a definition names decides. */
+static const struct definition *define_by_symbols(struct classifier *classifier, stack_id *id,
+						  const struct futex_call *call)
+{
+	struct stack stack = names_stack(classifier->names, *id);
+
+	for (size_t i = 0; i < MIN(stack.count, RUNTIME_DEPTH); i++) {
+		const struct definition *found =
+			define_place(classifier, stack.places[i], BY_SYMBOL, call);
+
+		if (!found)
+			continue;
+		if (i == 1)
+			define_inner_place(classifier, stack.places[0], found);
+		if (i)
+			*id = names_add_stack(
+				classifier->names,
+				&(struct stack){ stack.places + i, stack.count - i, stack.cut });
+		return found;
 	}
 	return NULL;
 }
 
 /* Symbols come first: loading a large program's DWARF takes long enough for the rings to fill. */
-static const struct definition *define_stack(struct classifier *classifier, struct stack stack,
-					     uint32_t value)
+static const struct definition *define_stack(struct classifier *classifier, stack_id *id,
+					     const struct futex_call *call)
 {
-	const struct definition *found = NULL;
+	const struct definition *found = define_by_symbols(classifier, id, call);
+	struct stack stack = names_stack(classifier->names, *id);
 
-	for (size_t i = 0; i < MIN(stack.count, RUNTIME_DEPTH) && !found; i++)
-		found = define_place(classifier, stack.places[i], BY_SYMBOL, value);
-	if (!found && stack.count)
-		found = define_place(classifier, stack.places[0], BY_ALL_FRAMES, value)
-				?: define_place(classifier, stack.places[0], BY_OBJECT, value);
-	return found;
+	if (found || !stack.count)
+		return found;
+	return define_place(classifier, stack.places[0], BY_ALL_FRAMES, call)
+		       ?: define_place(classifier, stack.places[0], BY_OBJECT, call);
 }
 
 static bool is_named(struct names *names, struct stack stack)
@@ -116,24 +162,46 @@ static bool looks_like_lock(struct classifier *classifier, stack_id stack,
 	return !is_counter && !map_get(&classifier->counter_stacks, stack, 0);
 }
 
-struct sleep runtime_sleep(struct classifier *classifier, stack_id id,
+static void apply_wait(const struct definition *definition, struct sleep *sleep)
+{
+	sleep->definition = definition;
+	sleep->op = op_of_acquire(definition->type, definition->is_read);
+	sleep->offset += definition->offset;
+	/* No wake by the waiter will show when such a wait is over. */
+	if (definition->is_waiters_word || sleep->sequel == SEQUEL_NEVER)
+		sleep->sequel = SEQUEL_IN_ROUNDS;
+}
+
+struct sleep runtime_sleep(struct classifier *classifier, stack_id *stack,
 			   const struct futex_call *call)
 {
-	static const enum op other_waits[LOCK_TYPE_COUNT] = {
-		[LOCK_SEM] = OP_SEM_WAIT,
-		[LOCK_BARRIER] = OP_BARRIER_WAIT,
-	};
-	const struct definition *definition =
-		define_stack(classifier, names_stack(classifier->names, id), call->value);
+	const struct definition *definition = define_stack(classifier, stack, call);
 	struct sleep sleep = plain_sleep(call);
 
-	if (!definition && looks_like_lock(classifier, id, call))
-		return sleep;
-	if (!definition || definition->is_waiters_word)
+	if (!definition && !looks_like_lock(classifier, *stack, call))
 		return (struct sleep){ .op = OP_COND_WAIT, .is_unknown = true };
-	if (definition->kind != DEFINE_WAIT)
-		return (struct sleep){ .op = other_waits[definition->type] ?: OP_COND_WAIT,
+	if (definition && definition->kind != DEFINE_WAIT)
+		return (struct sleep){ .op = definition->kind == DEFINE_IDLE
+						     ? OP_COND_WAIT
+						     : op_of_acquire(definition->type, false),
 				       .is_idle = definition->kind == DEFINE_IDLE };
-	sleep.offset = definition->offset;
+	if (definition)
+		apply_wait(definition, &sleep);
 	return sleep;
+}
+
+void runtime_refine(struct classifier *classifier, stack_id *stack, const struct futex_call *call,
+		    struct sleep *sleep)
+{
+	const struct definition *definition = define_by_symbols(classifier, stack, call);
+
+	if (definition && definition->kind == DEFINE_WAIT)
+		apply_wait(definition, sleep);
+	sleep->is_idle = definition && definition->kind == DEFINE_IDLE;
+}
+
+stack_id runtime_wake_stack(struct classifier *classifier, stack_id stack)
+{
+	define_by_symbols(classifier, &stack, NULL);
+	return stack;
 }

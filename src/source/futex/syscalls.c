@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/futex/syscalls.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/sem.h>
 #include <sys/syscall.h>
 
 #include "base/mem.h"
@@ -23,26 +26,82 @@ struct vector_entry {
 	uint32_t reserved;
 };
 
+const struct watched_syscall watched_syscalls[] = {
+	{ SYS_futex },
+	{ NR_FUTEX_WAITV },
+	{ NR_FUTEX_WAKE },
+	{ NR_FUTEX_WAIT },
+	{ NR_FUTEX_REQUEUE },
+	{ SYS_flock },
+	{ SYS_fcntl, { F_SETLKW, F_SETLK, F_OFD_SETLKW, F_OFD_SETLK } },
+	{ SYS_semtimedop },
+#ifdef SYS_semop
+	{ SYS_semop },
+#endif
+	{ -1 },
+};
+
+/* Such a filter cannot look at an argument, since those are an array. */
 char *futex_syscall_filter(void)
 {
-	return mem_printf("id == %d || id == %d || id == %d || id == %d || id == %d", SYS_futex,
-			  NR_FUTEX_WAITV, NR_FUTEX_WAKE, NR_FUTEX_WAIT, NR_FUTEX_REQUEUE);
+	char *filter = mem_strdup("");
+
+	for (const struct watched_syscall *call = watched_syscalls; call->number >= 0; call++) {
+		AUTO_FREE char *before = filter;
+
+		filter = mem_printf("%s%sid == %d", before, *before ? " || " : "", call->number);
+	}
+	return filter;
 }
 
-/* The vector is mostly on the stack, and the copy of that is from the very moment of the call. */
+/* An argument is mostly on the stack, and the copy of that is from the very moment of the call. */
+static bool read_argument(uint32_t tid, const struct stack_sample *sample, uint64_t address,
+			  void *value, size_t size)
+{
+	uint64_t at = address - sample->sp;
+
+	if (sample->size < size || at > sample->size - size)
+		return peek_memory(tid, address, value, size) == size;
+	memcpy(value, (const char *)sample->bytes + at, size);
+	return true;
+}
+
+static bool set_kernel_lock(struct futex_call *call, enum call_kind kind, bool releases,
+			    bool may_block)
+{
+	call->kind = kind;
+	call->op = releases ? FUTEX_WAKE : FUTEX_WAIT;
+	return releases || may_block;
+}
+
+static bool decode_fcntl(uint32_t tid, const uint64_t *args, struct futex_call *call)
+{
+	int command = (int)args[1];
+	bool may_block = command == F_SETLKW || command == F_OFD_SETLKW;
+	struct flock range;
+
+	return (may_block || command == F_SETLK || command == F_OFD_SETLK) &&
+	       read_argument(tid, &call->sample, args[2], &range.l_type, sizeof(range.l_type)) &&
+	       set_kernel_lock(call, CALL_FILE_RANGE, range.l_type == F_UNLCK, may_block);
+}
+
+/* The first of its operations decides. */
+static bool decode_semop(uint32_t tid, const uint64_t *args, struct futex_call *call)
+{
+	struct sembuf first;
+
+	return read_argument(tid, &call->sample, args[1], &first, sizeof(first)) &&
+	       set_kernel_lock(call, CALL_SEMAPHORE, first.sem_op > 0,
+			       !(first.sem_flg & IPC_NOWAIT));
+}
+
 static bool read_vector(uint32_t tid, uint64_t address, uint32_t count, uint32_t command,
 			uint64_t *words, struct futex_call *call)
 {
 	struct vector_entry entries[FUTEX_WORDS_MAX];
-	const struct stack_sample *sample = &call->sample;
-	size_t size = count * sizeof(*entries);
-	uint64_t at = address - sample->sp;
 
-	if (!count || count > FUTEX_WORDS_MAX)
-		return false;
-	if (sample->size >= size && at <= sample->size - size)
-		memcpy(entries, (const char *)sample->bytes + at, size);
-	else if (peek_memory(tid, address, entries, size) != size)
+	if (!count || count > FUTEX_WORDS_MAX ||
+	    !read_argument(tid, &call->sample, address, entries, count * sizeof(*entries)))
 		return false;
 	for (size_t i = 0; i < count; i++)
 		words[i] = entries[i].address;
@@ -77,6 +136,17 @@ bool futex_syscall_decode(uint32_t tid, uint64_t number, const uint64_t args[SYS
 		return read_vector(tid, args[0], (uint32_t)args[1], FUTEX_WAIT_BITSET, words, call);
 	case NR_FUTEX_REQUEUE:
 		return read_vector(tid, args[0], 1, FUTEX_CMP_REQUEUE, words, call);
+	case SYS_flock:
+		return set_kernel_lock(call, CALL_FILE, args[1] & LOCK_UN, !(args[1] & LOCK_NB));
+	case SYS_fcntl:
+		return decode_fcntl(tid, args, call);
+	case SYS_semtimedop:
+		call->has_timeout = args[3];
+		return decode_semop(tid, args, call);
+#ifdef SYS_semop
+	case SYS_semop:
+		return decode_semop(tid, args, call);
+#endif
 	default:
 		return false;
 	}

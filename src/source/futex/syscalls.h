@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Turns the futex system calls, old and new, into one form. */
+/* Turns the system calls that sleep for a lock, or that wake such a sleeper, into one form. */
 #pragma once
 
 #include <linux/futex.h>
@@ -14,6 +14,16 @@
 #define SYSCALL_ARGS 6
 #define FUTEX_WORDS_MAX 128
 
+/* What a call's `address` is. */
+enum call_kind {
+	CALL_FUTEX,
+	/* A descriptor, for flock() or for a lock on a range of the file. */
+	CALL_FILE,
+	CALL_FILE_RANGE,
+	/* The id of a set of System V semaphores. */
+	CALL_SEMAPHORE,
+};
+
 /* A call at its entry, as futex(2) would express it. */
 struct futex_call {
 	uint64_t address;
@@ -26,7 +36,18 @@ struct futex_call {
 	/* For a futex_waitv() on several words, all of them; `address` is the first. */
 	const uint64_t *words;
 	size_t word_count;
+	enum call_kind kind;
 };
+
+/* A system call that splat records. */
+struct watched_syscall {
+	int number;
+	/* Unless the first is 0, only these values of its second argument matter. */
+	uint32_t commands[4];
+};
+
+/* Ends with the number -1. */
+extern const struct watched_syscall watched_syscalls[];
 
 /* A tracefs filter for raw_syscalls' events that passes these calls. The caller frees it. */
 char *futex_syscall_filter(void);

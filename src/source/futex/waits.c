@@ -15,7 +15,14 @@ static const uint64_t sequel_ns[] = {
 	[SEQUEL_SOON] = 20 * NS_PER_US,
 	/* Long enough for the task to be preempted on its way back. */
 	[SEQUEL_UNTIL_WAKE] = 10 * NS_PER_MS,
+	[SEQUEL_IN_ROUNDS] = 20 * NS_PER_US,
 };
+
+/* The same after the timeout of one round. */
+#define NEXT_ROUND_NS (2 * NS_PER_MS)
+/* A call for a lock in the kernel that is over sooner, with no release meanwhile, has not waited.
+ */
+#define SURELY_BLOCKED_NS (2 * NS_PER_MS)
 
 void futex_waits_init(struct futex_waits *waits, struct stream *stream, unsigned int types,
 		      const char *interposer)
@@ -31,13 +38,15 @@ void futex_waits_clear(struct futex_waits *waits)
 	classifier_clear(&waits->classifier);
 	map_clear(&waits->waiters, waiter_destroy);
 	map_clear(&waits->words, free);
+	map_clear(&waits->files, free);
 	free(waits->sightings.items);
 }
 
-static bool is_other_wait(const struct sleep *sleep)
+/* One of a type that was asked for is in the table of locks instead. */
+static bool is_other_wait(const struct futex_waits *waits, const struct sleep *sleep)
 {
 	return sleep->op != OP_NONE && !lock_type_has_holder(op_table[sleep->op].type) &&
-	       !sleep->is_idle;
+	       !sleep->is_idle && !(waits->types & LOCK_TYPE_BIT(op_table[sleep->op].type));
 }
 
 static struct event wait_end(const struct event *head, int32_t result, uint16_t flags)
@@ -54,7 +63,7 @@ static struct event wait_end(const struct event *head, int32_t result, uint16_t 
 static bool is_same_wait(const struct event *a, const struct event *b)
 {
 	return a->op == b->op && a->lock.address == b->lock.address &&
-	       a->lock.stack == b->lock.stack;
+	       a->lock.name == b->lock.name && a->lock.stack == b->lock.stack;
 }
 
 /* The task makes a call that is not part of its earlier wait. */
@@ -99,7 +108,11 @@ static void begin_wait(struct futex_waits *waits, const struct event *head, stru
 	if (is_same && before->was_interrupted)
 		waiter->wait.flags |= EVENT_UNDER_WAY;
 	move_on(waits, head);
-	stream_emit(waits->stream, &waiter->wait);
+	if (waiter->sleep.is_in_kernel)
+		waiter->start = holdback_add(&waits->stream->holdback, &waiter->wait,
+					     head->time_ns + SURELY_BLOCKED_NS);
+	else
+		stream_emit(waits->stream, &waiter->wait);
 }
 
 stack_id futex_waits_sleep(struct futex_waits *waits, const struct event *head,
@@ -114,7 +127,7 @@ stack_id futex_waits_sleep(struct futex_waits *waits, const struct event *head,
 
 	bool is_seen_whole = head->time_ns >= waits->blind_until_ns;
 
-	if (is_seen_whole && sleep_is_sent(waits, &waiter.sleep))
+	if (is_seen_whole && sleep_is_sent(waits, &waiter.sleep) && !waiter.sleep.is_in_slow_path)
 		begin_wait(waits, head, &waiter);
 	else
 		move_on(waits, head);
@@ -123,31 +136,29 @@ stack_id futex_waits_sleep(struct futex_waits *waits, const struct event *head,
 	return waiter.sleep.is_counted ? waiter.sleep.stack : 0;
 }
 
-/* Returns the lock's first word, or NULL. */
+/* Returns the lock's first word if that is another, or NULL. */
 static struct word *send_handover(struct futex_waits *waits, const struct event *head,
 				  struct word_key key, uint64_t address, const struct word *word)
 {
-	static const enum op releases[LOCK_TYPE_COUNT] = {
-		[LOCK_MUTEX] = OP_MUTEX_UNLOCK,
-		[LOCK_RWLOCK] = OP_RWLOCK_UNLOCK,
-		[LOCK_COND] = OP_COND_SIGNAL,
-		[LOCK_SEM] = OP_SEM_POST,
-		[LOCK_BARRIER] = OP_BARRIER_WAIT,
-		[LOCK_FUTEX] = OP_FUTEX_WAKE,
-		[LOCK_JOIN] = OP_JOIN,
-	};
 	struct spaces *spaces = waits->stream->spaces;
 	struct event event = { head->time_ns, head->pid, head->tid, head->cpu, EVENT_HANDOVER };
 	struct lock_event *lock = &event.lock;
 
-	event.op = releases[op_table[word->sleep.op].type];
+	event.op = op_of_release(op_table[word->sleep.op].type);
 	event.flags = EVENT_UNCOUNTED | (word->sleep.held_by_readers ? EVENT_READER : 0);
-	lock->address = address - word->sleep.offset;
 	lock->stack = word->waker_stack;
 	lock->site = spaces_stack_site(spaces, lock->stack);
-	spaces_lock(spaces, head->pid, lock->address, &lock->name, &lock->shared);
+	if (sleep_has_own_word(&word->sleep)) {
+		lock->address = word->lock.address;
+		lock->name = word->lock.name;
+		lock->shared = word->lock.shared;
+	} else {
+		lock->address = address - word->sleep.offset;
+		spaces_lock(spaces, head->pid, lock->address, &lock->name, &lock->shared);
+	}
 	stream_emit(waits->stream, &event);
-	return word_find(waits, word_key_of_lock(key, lock));
+	return sleep_has_own_word(&word->sleep) ? NULL
+						: word_find(waits, word_key_of_lock(key, lock));
 }
 
 void futex_waits_wake(struct futex_waits *waits, const struct event *head,
@@ -155,7 +166,7 @@ void futex_waits_wake(struct futex_waits *waits, const struct event *head,
 {
 	const struct waiter *waiter = waiter_find(waits, head->tid);
 	struct holdback_entry *end = waiter_open_end(waits, waiter);
-	struct word_key key = word_key(waits, head->pid, call->op, call->address);
+	struct word_key key = word_key_of_call(waits, head, call, &(struct lock_event){ 0 });
 	struct word *word = word_find(waits, key);
 
 	/* If it lets go of the lock then it got it, even after a sleep that a signal ended. */
@@ -165,15 +176,17 @@ void futex_waits_wake(struct futex_waits *waits, const struct event *head,
 			end->event.flags &= (uint16_t)~EVENT_UNDER_WAY;
 	}
 	move_on(waits, head);
-	if (!word || (!sleep_is_sent(waits, &word->sleep) && !is_other_wait(&word->sleep)))
+	if (!word || (!sleep_is_sent(waits, &word->sleep) && !is_other_wait(waits, &word->sleep)))
+		return;
+	/* The word may serve anything by now. */
+	if (sleep_has_own_word(&word->sleep) && !word->sleepers)
 		return;
 	word->woken_ns = head->time_ns;
 	word->waker_pid = head->pid;
 	word->waker_tid = head->tid;
-	word->waker_stack = call->lacks_stack
-				    ? 0
-				    : classify_wake_stack(&waits->classifier, head->pid, call,
-							  op_table[word->sleep.op].type);
+	word->waker_stack = call->lacks_stack ? 0
+					      : classify_wake_stack(&waits->classifier, head->pid,
+								    call, &word->sleep);
 	if (!sleep_is_sent(waits, &word->sleep))
 		return;
 	word = send_handover(waits, head, key, call->address, word);
@@ -230,7 +243,15 @@ static void end_wait(struct futex_waits *waits, const struct event *head, struct
 	int32_t error = wait_result(result);
 	enum sequel sequel = error ? SEQUEL_NEVER : waiter->sleep.sequel;
 	struct event end = wait_end(head, error, 0);
+	struct holdback_entry *start = holdback_find_open(&waits->stream->holdback, waiter->start);
 
+	if (start) {
+		start->withdrawn = head->time_ns <= start->open_until_ns &&
+				   word_find(waits, waiter->word)->woken_ns < waiter->slept_ns;
+		start->open_until_ns = 0;
+		if (start->withdrawn)
+			return;
+	}
 	/* The lock call outlasts a handler or a stop, and nothing shows how long those take. */
 	if (error == EINTR) {
 		sequel = SEQUEL_UNTIL_WAKE;
@@ -238,13 +259,17 @@ static void end_wait(struct futex_waits *waits, const struct event *head, struct
 		waiter->may_sleep_unseen = result == -RESTART_UNSEEN;
 		waiter->was_interrupted = true;
 	}
-	if (sequel == SEQUEL_NEVER) {
+
+	bool has_next_round = error == ETIMEDOUT && waiter->sleep.sequel == SEQUEL_IN_ROUNDS;
+
+	if (sequel == SEQUEL_NEVER && !has_next_round) {
 		stream_emit(waits->stream, &end);
 		return;
 	}
 	waiter->state = WAITER_AWAKE;
 	waiter->end =
-		holdback_add(&waits->stream->holdback, &end, head->time_ns + sequel_ns[sequel]);
+		holdback_add(&waits->stream->holdback, &end,
+			     head->time_ns + (has_next_round ? NEXT_ROUND_NS : sequel_ns[sequel]));
 }
 
 void futex_waits_exit(struct futex_waits *waits, const struct event *head, int64_t result)
@@ -253,10 +278,11 @@ void futex_waits_exit(struct futex_waits *waits, const struct event *head, int64
 
 	if (!waiter || waiter->state != WAITER_ASLEEP)
 		return;
-	waiter->state = WAITER_DONE;
-	if (sleep_is_sent(waits, &waiter->sleep))
+	waiter_wake_up(waits, waiter);
+	if (sleep_is_sent(waits, &waiter->sleep) && !waiter->sleep.is_in_slow_path)
 		end_wait(waits, head, waiter, result);
-	if (is_other_wait(&waiter->sleep) && result >= 0 && !(waiter->wait.flags & EVENT_UNDER_WAY))
+	if (is_other_wait(waits, &waiter->sleep) && result >= 0 &&
+	    !(waiter->wait.flags & EVENT_UNDER_WAY))
 		send_other_wait(waits, head, waiter, (uint64_t)result);
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "source/futex/classify.h"
+#include "source/futex/peek.h"
 #include "source/stream/stream.h"
 
 /* A word's name in the table: a process and an address, or 0 and its place in shared memory. */
@@ -21,6 +22,10 @@ struct word_key {
 struct word {
 	/* The latest sleep on it. */
 	struct sleep sleep;
+	/* The lock that it was for, if the word does not lie in it, and how many sleep on it now.
+	 */
+	struct lock_event lock;
+	uint32_t sleepers;
 	/* Its latest wake, which for a lock is kept in the first word. */
 	uint64_t woken_ns;
 	uint32_t waker_pid;
@@ -44,7 +49,11 @@ struct waiter {
 	struct sleep sleep;
 	struct word_key word;
 	struct word_key lock;
+	/* Of the call that it sleeps in. */
+	uint64_t call_address;
 	uint64_t slept_ns;
+	/* The holdback's entry for a wait that may turn out to be none; or UNKNOWN. */
+	uint64_t start;
 	uint64_t end;
 	/* A signal broke the sleep off, and the task has made no futex call since. */
 	bool was_interrupted;
@@ -79,6 +88,8 @@ struct futex_waits {
 	/* By tid. */
 	struct map waiters;
 	struct map words;
+	/* See kernel_locks.c. */
+	struct map files;
 	/* Until then calls may be missing, so an entry and an exit need not belong together. */
 	uint64_t blind_until_ns;
 	struct sightings sightings;
@@ -105,6 +116,10 @@ void futex_waits_gap(struct futex_waits *waits, const struct event *loss);
 /* words.c */
 
 struct word_key word_key(struct futex_waits *waits, uint32_t pid, uint32_t op, uint64_t address);
+/* The same for any kind of call. For one that is no futex call, fills in lock.name and lock.shared.
+ */
+struct word_key word_key_of_call(struct futex_waits *waits, const struct event *head,
+				 const struct futex_call *call, struct lock_event *lock);
 
 /* The key of the first word of the lock that has this word. */
 static inline struct word_key word_key_of_lock(struct word_key word, const struct lock_event *lock)
@@ -122,7 +137,14 @@ static inline struct waiter *waiter_find(const struct futex_waits *waits, uint32
 	return map_get(&waits->waiters, tid, 0);
 }
 
-/* Whether the sleep is sent as EVENT_WAIT. */
+/* Whether the lock is not where the futex word is. */
+static inline bool sleep_has_own_word(const struct sleep *sleep)
+{
+	return sleep->is_in_slow_path || sleep->is_in_kernel ||
+	       (sleep->definition && sleep->definition->is_waiters_word);
+}
+
+/* Whether the wait and its hand-overs are sent as events. */
 static inline bool sleep_is_sent(const struct futex_waits *waits, const struct sleep *sleep)
 {
 	return sleep->op != OP_NONE && !sleep->is_counted &&
@@ -140,10 +162,17 @@ struct holdback_entry *waiter_open_end(const struct futex_waits *waits,
 				       const struct waiter *waiter);
 /* The waiter's wait is over, and its end stands. `waiter` may be NULL. */
 void waiter_settle(struct futex_waits *waits, struct waiter *waiter);
+/* The waiter is no longer asleep. */
+void waiter_wake_up(struct futex_waits *waits, struct waiter *waiter);
 void waiter_destroy(void *waiter);
 
 /* owners.c */
 
+/* Makes the EVENT_OWNER for a waiter's lock, but for its time. False if it names no holder. */
+bool owners_read(const struct futex_waits *waits, const struct waiter *waiter,
+		 struct inner_tids *tids, struct event *owner);
+/* Sends it, after its task's name. */
+void owners_send(struct stream *stream, struct event *owner);
 void owners_join_merge(struct futex_waits *waits);
 /* Reads the owners of the locks that have been waited for long. */
 void owners_look(struct futex_waits *waits, uint64_t now_ns);

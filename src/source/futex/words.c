@@ -2,7 +2,8 @@
 /* The tables of waiters and of futex words. */
 #include "base/mem.h"
 #include "locks/libc_layout.h"
-#include "source/futex/waits.h"
+#include "source/futex/kernel_locks.h"
+#include "source/stream/lock_names.h"
 
 /* Words that nobody sleeps on any more, before they are forgotten. */
 #define IDLE_WORDS_MAX 65536
@@ -15,6 +16,15 @@ struct word_key word_key(struct futex_waits *waits, uint32_t pid, uint32_t op, u
 	if (!(op & FUTEX_PRIVATE_FLAG))
 		spaces_lock(waits->stream->spaces, pid, address, &name, &shared);
 	return shared ? (struct word_key){ 0, shared } : (struct word_key){ pid, address };
+}
+
+struct word_key word_key_of_call(struct futex_waits *waits, const struct event *head,
+				 const struct futex_call *call, struct lock_event *lock)
+{
+	if (call->kind == CALL_FUTEX)
+		return word_key(waits, head->pid, call->op, call->address);
+	kernel_lock_name(waits, head, call, lock);
+	return (struct word_key){ 0, lock->shared };
 }
 
 /* Whether the task is in a probed call on the lock that has this word. */
@@ -44,9 +54,10 @@ static bool recall_sleep(struct futex_waits *waits, const struct stream_task *ta
 
 	if (!word) {
 		waiter->sleep = (struct sleep){ .op = OP_NONE };
-		return is_in_probed_call(task, call->address) &&
-		       (lock_type_has_holder(op_table[task->call.op].type) ||
-			task->call.mutex == call->address);
+		return (task && task->defined.definition) ||
+		       (is_in_probed_call(task, call->address) &&
+			(lock_type_has_holder(op_table[task->call.op].type) ||
+			 task->call.mutex == call->address));
 	}
 	waiter->sleep = word->sleep;
 	waiter->sleep.stack = 0;
@@ -55,33 +66,82 @@ static bool recall_sleep(struct futex_waits *waits, const struct stream_task *ta
 	return true;
 }
 
+/* Decides whose sleep it is: another producer may send its wait. */
+static void find_producer(const struct futex_waits *waits, const struct stream_task *task,
+			  const struct futex_call *call, struct sleep *sleep)
+{
+	const struct definition *defined = task ? task->defined.definition : NULL;
+
+	if (call->kind != CALL_FUTEX)
+		return;
+	sleep->is_counted |= is_in_probed_call(task, call->address) ||
+			     is_probed_function(waits, task, sleep->function);
+	/* What is counted there is only the condition or the semaphore that the lock is built on.
+	 */
+	if (sleep->definition)
+		sleep->is_counted = false;
+	sleep->is_in_slow_path = false;
+	if (!defined || sleep->op == OP_NONE)
+		return;
+	/* A lock of the C library that is taken on the way is no part of the defined one. */
+	if (task->defined.event.kind == EVENT_CALL ||
+	    (!sleep->definition && sleep->function != OP_NONE &&
+	     lock_type_has_holder(op_table[sleep->op].type))) {
+		sleep->is_counted = sleep->is_idle = true;
+		return;
+	}
+	sleep->op = task->defined.event.op;
+	sleep->definition = defined;
+	sleep->is_counted = false;
+	sleep->is_in_slow_path = true;
+}
+
+static void name_lock(struct futex_waits *waits, const struct stream_task *task,
+		      const struct futex_call *call, struct waiter *waiter)
+{
+	struct stream *stream = waits->stream;
+	const struct sleep *sleep = &waiter->sleep;
+	struct lock_event *lock = &waiter->wait.lock;
+
+	lock->stack = sleep->stack;
+	lock->site = spaces_stack_site(stream->spaces, sleep->stack);
+	waiter->lock = waiter->word;
+	if (sleep->is_in_slow_path) {
+		*lock = task->defined.event.lock;
+	} else if (!sleep_has_own_word(sleep)) {
+		lock->address = call->address - sleep->offset;
+		spaces_lock(stream->spaces, waiter->wait.pid, lock->address, &lock->name,
+			    &lock->shared);
+		waiter->lock = word_key_of_lock(waiter->word, lock);
+	} else if (sleep->definition) {
+		stream_name_defined_lock(stream, sleep->definition, sleep->stack, lock);
+		/* Processes that sleep on words in shared memory share the lock. */
+		lock->shared = waiter->word.space ? 0 : lock->name;
+	}
+}
+
 bool waiter_describe(struct futex_waits *waits, const struct event *head,
 		     const struct futex_call *call, struct waiter *waiter)
 {
-	struct spaces *spaces = waits->stream->spaces;
 	const struct stream_task *task = task_table_get(&waits->stream->tasks, head->tid);
-	struct lock_event *lock = &waiter->wait.lock;
 	struct sleep *sleep = &waiter->sleep;
 
 	*waiter = (struct waiter){
 		.state = WAITER_ASLEEP,
 		.wait = { head->time_ns, head->pid, head->tid, head->cpu, EVENT_WAIT },
-		.word = word_key(waits, head->pid, call->op, call->address),
+		.call_address = call->address,
 		.slept_ns = head->time_ns,
+		.start = UNKNOWN,
 	};
-	if (!call->lacks_stack)
+	waiter->word = word_key_of_call(waits, head, call, &waiter->wait.lock);
+	if (!call->lacks_stack || call->kind != CALL_FUTEX)
 		*sleep = classify_sleep(&waits->classifier, head->pid, call);
 	else if (!recall_sleep(waits, task, call, waiter))
 		return false;
-	sleep->is_counted |= is_in_probed_call(task, call->address) ||
-			     is_probed_function(waits, task, sleep->function);
+	find_producer(waits, task, call, sleep);
+	name_lock(waits, task, call, waiter);
 	waiter->wait.op = sleep->op;
 	waiter->wait.flags = sleep->is_counted ? 0 : EVENT_UNCOUNTED;
-	lock->address = call->address - sleep->offset;
-	lock->stack = sleep->stack;
-	lock->site = spaces_stack_site(spaces, sleep->stack);
-	spaces_lock(spaces, head->pid, lock->address, &lock->name, &lock->shared);
-	waiter->lock = word_key_of_lock(waiter->word, lock);
 	return true;
 }
 
@@ -102,9 +162,13 @@ static void learn_words(struct futex_waits *waits, const struct waiter *waiter)
 {
 	if (sleep_is_sent(waits, &waiter->sleep))
 		learn_word(waits, waiter->lock, &waiter->sleep)->sleep.offset = 0;
-	learn_word(waits, waiter->word, &waiter->sleep);
 	for (size_t i = 0; i < waiter->word_count; i++)
 		learn_word(waits, waiter->words[i], &waiter->sleep);
+
+	struct word *word = learn_word(waits, waiter->word, &waiter->sleep);
+
+	word->lock = waiter->wait.lock;
+	word->sleepers += waiter->state == WAITER_ASLEEP;
 }
 
 static void forget_idle_words(struct futex_waits *waits, uint64_t now_ns)
@@ -140,7 +204,8 @@ void waiter_remember(struct futex_waits *waits, const struct waiter *waiter,
 		kept->words[i] = word_key(waits, waiter->wait.pid, call->op, call->words[i]);
 	if (waits->words.count > IDLE_WORDS_MAX + 2 * waits->waiters.count)
 		forget_idle_words(waits, waiter->slept_ns);
-	learn_words(waits, kept);
+	else
+		learn_words(waits, kept);
 }
 
 struct holdback_entry *waiter_open_end(const struct futex_waits *waits, const struct waiter *waiter)
@@ -150,6 +215,15 @@ struct holdback_entry *waiter_open_end(const struct futex_waits *waits, const st
 	return holdback_find_open(&waits->stream->holdback, waiter->end);
 }
 
+void waiter_wake_up(struct futex_waits *waits, struct waiter *waiter)
+{
+	struct word *word = waiter->state == WAITER_ASLEEP ? word_find(waits, waiter->word) : NULL;
+
+	if (word)
+		word->sleepers--;
+	waiter->state = WAITER_DONE;
+}
+
 void waiter_settle(struct futex_waits *waits, struct waiter *waiter)
 {
 	struct holdback_entry *end = waiter_open_end(waits, waiter);
@@ -157,7 +231,7 @@ void waiter_settle(struct futex_waits *waits, struct waiter *waiter)
 	if (end)
 		end->open_until_ns = 0;
 	if (waiter)
-		waiter->state = WAITER_DONE;
+		waiter_wake_up(waits, waiter);
 }
 
 void waiter_destroy(void *waiter)

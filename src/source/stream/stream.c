@@ -201,6 +201,7 @@ static void source_destroy(struct source *source)
 	}
 	free(stream->producers);
 	task_table_clear(&stream->tasks);
+	map_clear(&stream->lock_names, free);
 	spaces_destroy(stream->spaces);
 	holdback_clear(&stream->holdback);
 	release_mappings(stream);

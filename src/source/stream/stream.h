@@ -80,6 +80,7 @@ struct stream {
 	const struct event_sink *sink;
 
 	/* The rest is private. */
+	struct map lock_names;
 	struct held_mapping *held_mappings;
 	size_t held_mapping_count;
 	bool has_told_incomplete;

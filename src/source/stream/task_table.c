@@ -157,6 +157,7 @@ void stream_exec_task(struct stream *stream, struct stream_task *task, const str
 	spaces_exec(stream->spaces, task->pid);
 	task->process->is_probed = false;
 	task->call.op = OP_NONE;
+	task->defined.definition = NULL;
 	task->is_blocked = false;
 	task->comm = comm;
 	emit_change(stream, task, head, EVENT_EXEC);

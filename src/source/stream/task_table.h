@@ -47,6 +47,14 @@ struct probed_call {
 	uint64_t gaps;
 };
 
+/* The defined function that a task is in, unless `definition` is NULL. */
+struct defined_call {
+	const struct definition *definition;
+	/* Of a slow path, its EVENT_WAIT; else its EVENT_CALL. */
+	struct event event;
+	uint64_t sp;
+};
+
 struct stream_task {
 	/* 0 if its process could not be learnt. */
 	uint32_t pid;
@@ -74,6 +82,8 @@ struct stream_task {
 	bool reports_blocks;
 	bool is_blocked;
 	struct probed_call call;
+	/* The same for a function that definitions name. Its sleeps are part of that call. */
+	struct defined_call defined;
 
 	max_align_t reserved[];
 };

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/futex/kernel_locks.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/mem.h"
+#include "source/futex/proc_locks.h"
+#include "source/stream/lock_names.h"
+
+#define FILES_MAX 4096
+/* A file that was not found locked is looked for again no sooner than this. */
+#define RECHECK_NS (5 * NS_PER_MS)
+
+struct locked_file {
+	uint64_t inode;
+	/* 0 until it has been seen to be locked. */
+	place_id name;
+	uint64_t checked_ns;
+};
+
+static uint64_t key_of(uint64_t a, uint64_t b)
+{
+	return (a * UINT64_C(0x9e3779b97f4a7c15) + b) * UINT64_C(0xc2b2ae3d27d4eb4f) | 1;
+}
+
+/*
+ * The descriptor is looked at some time after the call, and may be another file's by then. So a
+ * file counts only once it has been seen to be locked.
+ */
+static place_id name_file(struct futex_waits *waits, const char *link, uint64_t key, uint64_t inode)
+{
+	struct locked_file *file = map_get(&waits->files, key, 0);
+	char path[PATH_MAX] = "";
+	uint32_t holder;
+
+	if (!file) {
+		if (waits->files.count >= FILES_MAX)
+			map_clear(&waits->files, free);
+		file = mem_copy(&(struct locked_file){ inode }, 1, sizeof(*file));
+		map_put(&waits->files, key, 0, file);
+	}
+	if (file->name || clock_now_ns() < file->checked_ns + RECHECK_NS)
+		return file->name;
+	file->checked_ns = clock_now_ns();
+	if (proc_locks_find(inode, 0, &holder) && readlink(link, path, sizeof(path) - 1) > 0)
+		file->name = stream_lock_name(waits->stream, path);
+	return file->name;
+}
+
+void kernel_lock_name(struct futex_waits *waits, const struct event *head,
+		      const struct futex_call *call, struct lock_event *lock)
+{
+	int id = (int)call->address;
+	char text[64];
+	struct stat status;
+
+	if (call->kind == CALL_SEMAPHORE) {
+		snprintf(text, sizeof(text), "System V semaphore %d", id);
+		lock->name = stream_lock_name(waits->stream, text);
+		lock->shared = key_of(0, call->address);
+		return;
+	}
+	snprintf(text, sizeof(text), "/proc/%u/fd/%d", head->tid, id);
+	lock->name = 0;
+	if (!stat(text, &status)) {
+		lock->shared = key_of(status.st_dev, status.st_ino);
+		lock->name = name_file(waits, text, lock->shared, status.st_ino);
+	}
+	if (lock->name)
+		return;
+	snprintf(text, sizeof(text), "the file of descriptor %d", id);
+	lock->name = stream_lock_name(waits->stream, text);
+	lock->shared = key_of(~(uint64_t)head->pid, call->address);
+}
+
+bool kernel_lock_owner(const struct futex_waits *waits, const struct event *wait,
+		       struct event *owner)
+{
+	const struct locked_file *file = map_get(&waits->files, wait->lock.shared, 0);
+	uint32_t pid = 0;
+
+	if (!file || !proc_locks_find(file->inode, wait->pid, &pid) || !pid ||
+	    (map_get(&waits->stream->tasks.processes, pid, 0) && tasks_count(pid) > 1))
+		return false;
+	*owner = (struct event){ .pid = pid,
+				 .tid = pid,
+				 .kind = EVENT_OWNER,
+				 .op = wait->op,
+				 .lock = { .name = wait->lock.name, .shared = wait->lock.shared } };
+	return true;
+}
