@@ -167,7 +167,7 @@ static void say_why_it_ended(const struct run *run)
 	if (run->halted && options->no_analysis)
 		log_notice("stopped at %s",
 			   run->status.reason == STOP_DEADLOCK ? "a deadlock" : "the threshold");
-	else if (run->status.reason == STOP_EXIT && !options->command)
+	else if (run->status.reason == STOP_EXIT && (!options->command || run->follows_descendants))
 		log_notice("stopped after %s, since all that was traced has ended", time.text);
 	else if (run->status.reason == STOP_EXIT && wanted_more)
 		log_notice("stopped after %s, since the command has ended", time.text);
@@ -216,6 +216,8 @@ void advice_give(const struct run *run)
 	if (options->subcommand == RUN_TRACE && strcmp(options->output, "-") != 0 && !run->error)
 		log_notice("wrote %" PRIu64 " events; read them with 'splat report %s'",
 			   quality.events, options->output);
+	if (run->follows_descendants && run->status.reason != STOP_EXIT)
+		log_notice("what the command left running is no longer traced, and runs on");
 	if (run->status.command_status > 0)
 		log_notice("the command ended with status %d", run->status.command_status);
 	advise_on_emptiness(run);

@@ -9,6 +9,10 @@
 
 #define OUTPUT_BACKLOG_MAX (8U << 20)
 #define PAUSE_NS (5 * NS_PER_MS)
+/* A source that is still going this long after the command's end has a descendant of it to trace.
+ */
+#define OUTLIVING_NS (250 * NS_PER_MS)
+#define ENDING_PAUSE_NS NS_PER_MS
 
 enum pace {
 	PACE_BUSY,   /* the source has more */
@@ -55,8 +59,9 @@ static void on_signals(struct run *run)
 			on_terminal_signal(run, signal);
 		}
 	}
-	if (run->command && !run->stopping && command_poll(run->command) >= 0)
-		stop(run, STOP_EXIT);
+	if (run->command && !run->stopping && !run->command_end_ns &&
+	    command_poll(run->command) >= 0)
+		run->command_end_ns = clock_now_ns();
 }
 
 static void on_keys(struct run *run)
@@ -101,6 +106,11 @@ static void wait_for_work(struct run *run, enum pace pace)
 	uint64_t due_ns =
 		run->stopping || run->input ? UNKNOWN : MIN(run->next_refresh_ns, run->end_ns);
 	uint64_t idle_ns = pace == PACE_PAUSED ? PAUSE_NS : run->source->idle_ns;
+
+	/* Most commands leave nobody behind, and the source dates the end by when it finds that. */
+	if (run->command_end_ns && !run->follows_descendants)
+		idle_ns = MIN(idle_ns, ENDING_PAUSE_NS);
+
 	uint64_t wait_ns =
 		pace == PACE_BUSY ? 0 : MIN(idle_ns, sub_or_zero(due_ns, clock_now_ns()));
 	struct timespec timeout = { (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) };
@@ -113,6 +123,16 @@ static void wait_for_work(struct run *run, enum pace pace)
 		on_keys(run);
 	if (fds[2].revents)
 		run_keep_error(run, -EPIPE);
+}
+
+static void notice_descendants(struct run *run)
+{
+	if (!run->command_end_ns || run->follows_descendants || run->stopping || run->drained ||
+	    run->source->now_ns < run->command_end_ns + OUTLIVING_NS)
+		return;
+	run->follows_descendants = true;
+	log_notice("the command has left a daemon or a background job; tracing until that ends, %s",
+		   run->options->duration_ns ? "-d or Ctrl-C" : "or Ctrl-C");
 }
 
 /* What is due by the clock; in a file, by the events' own time. */
@@ -174,7 +194,7 @@ static bool is_over(const struct run *run)
 {
 	/* A command can outlive its events, as a setuid one does. */
 	return run->error || run->halted || run->skip_backlog ||
-	       (run->drained && (run->stopping || !run->command));
+	       (run->drained && (run->stopping || !run->command || run->command_end_ns));
 }
 
 static void loop(struct run *run)
@@ -186,6 +206,7 @@ static void loop(struct run *run)
 		if (is_over(run))
 			break;
 		keep_time(run);
+		notice_descendants(run);
 		log_catch_up();
 		wait_for_work(run, pace);
 	}
@@ -205,7 +226,7 @@ static void withdraw(struct run *run)
 
 static void finish(struct run *run)
 {
-	if (run->command && run->status.reason == STOP_EXIT)
+	if (run->command_end_ns)
 		run->status.command_status = command_poll(run->command);
 	feed_finish(run);
 	if (run->writer) {

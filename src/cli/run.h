@@ -43,6 +43,9 @@ struct run {
 	uint64_t from_ns;
 	uint64_t end_ns;
 	uint64_t next_refresh_ns;
+	/* When the command's own process ended, or 0. The run goes on while it has descendants. */
+	uint64_t command_end_ns;
+	bool follows_descendants;
 	/* The targets' CPU time before from_ns. */
 	uint64_t cpu_before_ns;
 	struct run_status status;

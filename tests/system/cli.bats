@@ -85,6 +85,35 @@ refused() {
 	has_ended "$(value child)"
 }
 
+@test "a command that turns into a daemon is followed to its end, under every engine" {
+	local engine
+	for engine in preload uprobe futex; do
+		[[ $engine == preload ]] || need_root
+		rm -f daemon.out
+		splat_json --engine $engine -- "$(program daemon)" daemon.out 400
+		mv daemon.out sample.out
+		grep -q 'has left a daemon' splat.err
+		assert_json '.stop | is({reason: "exit", command_status: 0})' \
+			'lock("job_lock").contended | is(1)'
+		[[ $engine == futex ]] || assert_counts
+		# A subreaper would have been its parent.
+		[[ $(value parent) != "$SPLAT_PID" ]]
+	done
+}
+
+@test "a job that the command leaves in the background is traced, however late it starts" {
+	splat_json --engine preload -c "(sleep 0.1; exec '$SAMPLE/loop' -n 100) &"
+	assert_counts
+}
+
+@test "-d ends the tracing of a daemon, and leaves it running" {
+	splat_json -d "$(roomy 0.6)" -- "$(program daemon)" daemon.out 600000
+	mv daemon.out sample.out
+	kill "$(value pid)"
+	assert_json '.stop | is({reason: "duration", command_status: 0})'
+	grep -q 'runs on' splat.err
+}
+
 @test "a reader that has stopped reading does not keep the probes in place" {
 	need_root
 	mkfifo pipe

@@ -99,3 +99,16 @@ add_up() { awk '{ sum += $NF } END { printf "%.0f\n", sum }' "$@"; }
 	[[ -L stdout && $(stat -c '%u %a' splat.prom) == '1234 640' ]]
 	grep -q '^splat_info' splat.prom
 }
+
+@test "exports: with --label, two runs have no series in common, and without it none has the label" {
+	need_command promtool
+	series() { grep -v '^#' "$1" | sed 's/ [^ ]*$//'; }
+	export_as prometheus >plain.prom
+	export_as prometheus --label one >one.prom
+	export_as prometheus --label $'t"w\\o\n' >two.prom
+	promtool check metrics <two.prom
+	[[ $(series one.prom | grep -c 'run="one"') == $(series plain.prom | wc -l) ]]
+	run -1 grep -Fxf <(series one.prom) <(series two.prom)
+	run -1 grep 'run=' plain.prom
+	grep -q '^splat_events_total [0-9]' plain.prom
+}

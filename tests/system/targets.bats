@@ -175,7 +175,7 @@ start_stuck_fork() {
 	open_gate
 	finish_splat
 	assert_counts
-	run ! grep -v '^splat: tracing' splat.err
+	run ! grep -vE '^splat: (tracing|stopped after)' splat.err
 }
 
 # bats test_tags=guest-short

@@ -165,10 +165,9 @@ static bool recorder_end_round(struct producer *producer)
 
 	if (!stream->stop_ns && recorder->attach)
 		attach_keep_up(recorder->attach);
-	/* With only PIDs for targets, no more can come. */
-	if (!targets->is_system && !targets->command_pid && !targets->comm && !targets->cgroup &&
-	    !stream->tasks.tasks.count)
-		stream_stop(stream);
+	/* With a command or PIDs for targets, no more can come. */
+	if (!targets->is_system && !targets->comm && !targets->cgroup && !stream->tasks.tasks.count)
+		stream_stop_at(stream, stream_now_ns(stream));
 	if (!stream->stop_ns && clock_now_ns() >= recorder->next_periodic_ns)
 		do_periodic_work(recorder);
 	stream->source.duplicates = 0;

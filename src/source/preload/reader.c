@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "probe/library.h"
+#include "source/preload/descendants.h"
 #include "source/preload/reach.h"
 
 #define ROUND_NS (8 * NS_PER_MS)
@@ -96,6 +97,16 @@ static void nap(struct reader *reader)
 	syscall(SYS_futex, &reader->memory.header->doorbell, FUTEX_WAIT, 0, &limit);
 }
 
+static void follow_descendant_or_stop(struct reader *reader)
+{
+	uint32_t pid = reader->stop_ticks ? 0 : descendants_find(reader->settings.nonce);
+
+	if (pid)
+		lives_process(reader, pid);
+	else
+		reader_stop(&reader->source);
+}
+
 static enum source_state read_round(struct reader *reader)
 {
 	struct channel_header *header = reader->memory.header;
@@ -117,7 +128,7 @@ static enum source_state read_round(struct reader *reader)
 	if (!sweep(reader, deadline_ns) || !is_level)
 		return SOURCE_BUSY;
 	if (reader->has_begun && !reader->processes.count && !reader->heap_count)
-		reader_stop(&reader->source);
+		follow_descendant_or_stop(reader);
 	return SOURCE_IDLE;
 }
 

@@ -148,12 +148,17 @@ static int source_read(struct source *source, const struct event_sink *sink)
 	return (int)state;
 }
 
-void stream_stop(struct stream *stream)
+void stream_stop_at(struct stream *stream, uint64_t stop_ns)
 {
 	if (stream->stop_ns || stream->has_ended)
 		return;
-	stream->stop_ns = clock_now_ns();
+	stream->stop_ns = stop_ns;
 	stream_notify(stream, stop);
+}
+
+void stream_stop(struct stream *stream)
+{
+	stream_stop_at(stream, clock_now_ns());
 }
 
 static void source_stop(struct source *source)

@@ -107,6 +107,8 @@ void stream_add_producer(struct stream *stream, struct producer *producer,
 /* Starts the run at start_ns. Earlier entries have only kept the tasks and mappings current. */
 void stream_start(struct stream *stream, uint64_t start_ns);
 void stream_stop(struct stream *stream);
+/* Ends the run at a time that has passed, but is no earlier than stream_now_ns(). */
+void stream_stop_at(struct stream *stream, uint64_t stop_ns);
 /* Handles what the inputs hold, with no margin. False if some is left. Not from within a round. */
 bool stream_catch_up(struct stream *stream);
 
