@@ -9,13 +9,14 @@
  *	ARCH_HOST		its struct arch
  *	ARCH_PAGE_MAX		the largest page size that a kernel for it can have
  *	ARCH_CLOCKSOURCE	the kernel's name for the counter that arch_ticks() reads
- *	arch_ticks()		that counter; arch_ticks_fence() first lets earlier instructions
- *finish struct call_frame	what a function with a frame pointer saves: `outer` and `site`
+ *	arch_ticks()		that counter
+ *	arch_ticks_fence()	lets earlier instructions finish before it is read
+ *	struct call_frame	what a function with a frame pointer saves: `outer` and `site`
  *	ARCH_THIS_FRAME		the running function's, valid until the enclosing block ends
  *	arch_caller_sp()	for ARCH_THIS_FRAME, the stack pointer after the function's return
  *	arch_caller_fp()	likewise the frame pointer, or UNKNOWN
  *	arch_copy_words()	copies memory without a call that a sanitizer could intercept
- *	ARCH_STAND_IN_BODY	assembly for a function that returns 0; see probe/stand_in.c
+ *	ARCH_STAND_IN_BODY	assembly for a function that returns 0; see probe/calibration.c
  */
 #pragma once
 
@@ -59,6 +60,7 @@ struct arch {
 		const char *result;
 		const char *sp;
 		const char *link;
+		const char *flags;
 	} fetch;
 	struct register_numbers perf;
 	struct register_numbers dwarf;
@@ -73,6 +75,8 @@ struct arch {
 	/* Ends with an empty row. */
 	const struct arch_vector *vectors;
 	const struct decoder_ops *decoder;
+	/* Asks the running kernel, so only the host's may be called. NULL if they never can. */
+	bool (*return_probes_can_kill)(void);
 };
 
 extern const struct arch arch_x86_64;

@@ -6,9 +6,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "probe/session.h"
-
-#ifdef __x86_64__
 
 #define MARK "splat's stand-ins end here"
 
@@ -20,10 +19,9 @@ __asm__(".pushsection .text\n"
 	"	.type \\name, @function\n"
 	"	.p2align 4\n"
 	"\\name:	.cfi_startproc\n"
-	"	jmp 1f\n"
-	"1:	xor %eax, %eax\n"
+	"	" ARCH_STAND_IN_BODY "\n"
 	"\\name\\()_exit:\n"
-	"	ret\n"
+	"	" ARCH_STAND_IN_RETURN "\n"
 	"	.cfi_endproc\n"
 	"	.size \\name, . - \\name\n"
 	".endm\n"
@@ -92,18 +90,3 @@ int calibration_plan(struct plan *plan, enum exit_probes exit_probes)
 	plan_add(plan, (uintptr_t)stand_in_unlock - shift, OP_MUTEX_UNLOCK, ROLE_CALL);
 	return fd;
 }
-
-#else
-
-void probe_calibration_pair(void)
-{
-}
-
-int calibration_plan(struct plan *plan, enum exit_probes exit_probes)
-{
-	(void)plan;
-	(void)exit_probes;
-	return -1;
-}
-
-#endif

@@ -41,7 +41,7 @@ struct code *code_create(struct image *image)
 	struct code *code = mem_alloc(1, sizeof(*code));
 
 	code->image = image;
-	code->decoder = decoder_create();
+	code->decoder = decoder_create(image->arch);
 	code->bytes = mem_alloc(image->segment_count, sizeof(*code->bytes));
 	if (code->decoder && read_code(code))
 		return code;
@@ -114,7 +114,8 @@ static void scan_long_branches(const struct code *code, branch_visitor *visit, v
 	for (size_t i = 0; i < code->image->segment_count; i++) {
 		const struct extent *extent = &code->image->segments[i].extent;
 
-		cpu_scan_branches(bytes_of(code, extent->start, extent->end), true, visit, context);
+		decoder_scan_branches(code->decoder, bytes_of(code, extent->start, extent->end),
+				      true, visit, context);
 	}
 }
 
@@ -184,11 +185,11 @@ bool code_may_enter(struct code *code, struct extent range, struct extent except
 	if (!segment)
 		return true;
 
-	uint64_t start =
-		MAX(sub_or_zero(range.start, cpu_facts.short_reach), segment->extent.start);
+	unsigned int reach = code->image->arch->decoder->short_reach;
+	uint64_t start = MAX(sub_or_zero(range.start, reach), segment->extent.start);
 
-	cpu_scan_branches(bytes_of(code, start, range.end + cpu_facts.short_reach), false,
-			  check_branch, &search);
+	decoder_scan_branches(code->decoder, bytes_of(code, start, range.end + reach), false,
+			      check_branch, &search);
 	if (!search.found && has_landing(code, range))
 		scan_long_branches(code, check_branch, &search);
 	return search.found;

@@ -2,7 +2,8 @@
 /* The machine code of an image: its instructions, and where control can go among them. */
 #pragma once
 
-#include "probe/cpu.h"
+#include "arch/decoder.h"
+#include "probe/image.h"
 
 struct code;
 

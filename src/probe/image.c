@@ -11,11 +11,10 @@
 
 #include "base/map.h"
 #include "base/mem.h"
-#include "probe/cpu.h"
 
 #define VERSION_HIDDEN 0x8000
 
-/* The data of the first section with this type and, unless NULL, this name. */
+/* The data of the first section with this name or, if that is NULL, this type. */
 static Elf_Data *find_section(const struct image *image, GElf_Word type, const char *name,
 			      GElf_Shdr *header)
 {
@@ -24,12 +23,12 @@ static Elf_Data *find_section(const struct image *image, GElf_Word type, const c
 	if (elf_getshdrstrndx(image->elf, &names))
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
-		if (!gelf_getshdr(section, header) || header->sh_type != type)
+		if (!gelf_getshdr(section, header))
 			continue;
 
 		const char *found = elf_strptr(image->elf, names, header->sh_name);
 
-		if (!name || (found && !strcmp(found, name)))
+		if (name ? found && !strcmp(found, name) : header->sh_type == type)
 			return elf_getdata(section, NULL);
 	}
 	return NULL;
@@ -125,10 +124,9 @@ static bool read_headers(struct image *image)
 	if (!image->elf || !gelf_getehdr(image->elf, &header) ||
 	    (header.e_type != ET_EXEC && header.e_type != ET_DYN))
 		return false;
-	image->is_foreign = header.e_machine != cpu_facts.elf_machine ||
-			    header.e_ident[EI_CLASS] != ELFCLASS64 ||
-			    header.e_ident[EI_DATA] != ELFDATA2LSB;
-	if (image->is_foreign)
+	image->arch = arch_of_elf(header.e_ident, header.e_machine);
+	image->is_foreign = image->arch != arch_host;
+	if (!image->arch)
 		return true;
 	if (!read_segments(image, (uint64_t)status.st_size))
 		return false;
@@ -254,10 +252,8 @@ static void add_fde_bounds(struct image *image, const Dwarf_FDE *fde, uint64_t a
 static void add_unwind_bounds(struct image *image)
 {
 	GElf_Shdr header;
-	Elf_Data *data = find_section(image, SHT_PROGBITS, ".eh_frame", &header);
+	Elf_Data *data = find_section(image, SHT_NULL, ".eh_frame", &header);
 
-	if (!data)
-		data = find_section(image, cpu_facts.unwind_section_type, ".eh_frame", &header);
 	if (!data || !data->d_buf)
 		return;
 

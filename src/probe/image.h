@@ -2,7 +2,7 @@
 /* What probing needs from an ELF file. The file is untrusted. Addresses are the file's own. */
 #pragma once
 
-#include "base/base.h"
+#include "arch/arch.h"
 
 struct extent {
 	uint64_t start;
@@ -23,7 +23,9 @@ struct segment {
 
 struct image {
 	int fd;
-	/* For another CPU or word size; then nothing below is read. */
+	/* NULL for an unknown CPU or word size; then nothing below is read. */
+	const struct arch *arch;
+	/* Not for the CPU that splat runs on. */
 	bool is_foreign;
 	/* A program that needs no dynamic linker. */
 	bool is_static;

@@ -4,21 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/filter.h>
 #include <linux/perf_event.h>
-#include <linux/seccomp.h>
 #include <mntent.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
-#include <sys/wait.h>
 #include <tracefs.h>
 
+#include "arch/arch.h"
 #include "base/mem.h"
-#include "probe/cpu.h"
 
 static const struct obstacle no_rights = {
 	-EACCES,
@@ -44,11 +38,6 @@ static const struct obstacle no_uprobes = {
 	-EOPNOTSUPP,
 	"this kernel has no uprobe events",
 	"boot one with CONFIG_UPROBE_EVENTS, or use --engine futex or --engine preload",
-};
-static const struct obstacle wrong_cpu = {
-	-EOPNOTSUPP,
-	"splat can place uprobes only on x86-64",
-	"use --engine futex or --engine preload",
 };
 static const struct obstacle no_perf_rights = {
 	-EACCES,
@@ -156,9 +145,6 @@ const struct obstacle *kernel_tracefs_obstacle(void)
 
 const struct obstacle *kernel_uprobe_obstacle(void)
 {
-	if (!cpu_facts.is_host)
-		return &wrong_cpu;
-
 	const struct obstacle *obstacle = kernel_tracefs_obstacle();
 
 	if (obstacle)
@@ -208,97 +194,7 @@ bool kernel_in_first_pid_namespace(void)
 	return stat("/proc/self/ns/pid", &status) || status.st_ino == FIRST_PID_NAMESPACE;
 }
 
-/*
- * Since Linux 6.11, a return probe on x86-64 makes the traced program call this system call. Until
- * the kernel exempted it, a seccomp filter that did not know it killed the program.
- */
-#define SYSCALL_URETPROBE 335
-#define FIRST_KERNEL_WITH_SYSCALL "6.11"
-#define SHADOW_STACK_STATUS 0x5005
-
-enum trial {
-	TRIAL_FAILED = 1,
-	TRIAL_REACHED,
-	TRIAL_NO_SUCH_CALL,
-};
-
-/* The kernel answers the call with SIGILL when it does not come from a return probe. */
-static void exit_as_reached(int signal)
-{
-	(void)signal;
-	_exit(TRIAL_REACHED);
-}
-
-static bool forbid_syscall(void)
-{
-	struct sock_filter steps[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYSCALL_URETPROBE, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog filter = { ARRAY_SIZE(steps), steps };
-
-	/* On a kernel without seccomp, no other program has a filter either. */
-	return prctl(PR_GET_SECCOMP) < 0 || (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-					     !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
-}
-
-static enum trial run_trial(bool with_filter)
-{
-	sigset_t others;
-
-	prctl(PR_SET_DUMPABLE, 0);
-	sigfillset(&others);
-	sigdelset(&others, SIGILL);
-	sigprocmask(SIG_SETMASK, &others, NULL);
-	signal(SIGILL, exit_as_reached);
-	if (with_filter && !forbid_syscall())
-		return TRIAL_FAILED;
-	if (syscall(SYSCALL_URETPROBE) >= 0 || errno == ENXIO)
-		return TRIAL_REACHED;
-	return errno == ENOSYS ? TRIAL_NO_SUCH_CALL : TRIAL_FAILED;
-}
-
-static enum trial try_in_child(bool with_filter)
-{
-	pid_t child = fork();
-	int status;
-
-	if (!child)
-		_exit(run_trial(with_filter));
-	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || !WIFEXITED(status))
-		return TRIAL_FAILED;
-	return WEXITSTATUS(status);
-}
-
-static bool lacks_syscall(void)
-{
-	struct utsname system;
-
-	if (prctl(PR_GET_SECCOMP) <= 0)
-		return try_in_child(false) == TRIAL_NO_SUCH_CALL;
-	/* splat's own filter hides the answer, which leaves only the version. */
-	return !uname(&system) && strverscmp(system.release, FIRST_KERNEL_WITH_SYSCALL) < 0;
-}
-
-static bool has_shadow_stacks(void)
-{
-#ifdef SYS_arch_prctl
-	unsigned long features;
-
-	return !syscall(SYS_arch_prctl, SHADOW_STACK_STATUS, &features);
-#else
-	return false;
-#endif
-}
-
 bool kernel_return_probes_are_safe(void)
 {
-	if (!cpu_facts.is_host)
-		return false;
-	if (try_in_child(true) == TRIAL_REACHED)
-		return true;
-	/* Return probes learnt about shadow stacks in the release that added the system call. */
-	return lacks_syscall() && !has_shadow_stacks();
+	return !arch_host->return_probes_can_kill || !arch_host->return_probes_can_kill();
 }

@@ -1,51 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "probe/record.h"
 
-#include <linux/futex.h>
-
+#include "arch/arch.h"
 #include "base/mem.h"
-#include "probe/cpu.h"
+#include "locks/libc_layout.h"
 
-#define NO_FIELD (-1)
 /* An immediate: unlike a read of the task's memory, it costs next to nothing. */
 #define FETCH_NOTHING "\\0"
 
-/* Where glibc keeps things in each type of lock. */
-struct layout {
-	int word;
-	int owner;
-	int kind;
-};
+enum op probe_op(uint16_t probe)
+{
+	/* By number, filled in as each is first met. */
+	static uint8_t ops[UINT8_MAX + 1];
+	uint8_t number = probe & 0xff;
 
-static const struct layout layouts[LOCK_TYPE_COUNT] = {
-	[LOCK_MUTEX] = { 0, 8, 16 },
-	[LOCK_RWLOCK] = { 0, 24, NO_FIELD },
-	[LOCK_SPIN] = { 0, NO_FIELD, NO_FIELD },
-	[LOCK_SEM] = { 0, NO_FIELD, NO_FIELD },
-};
-
-/* The two probes that a free mutex meets read no more than they must. */
-static const struct layout mutex_try_layout = { NO_FIELD, 8, NO_FIELD };
-static const struct layout mutex_unlock_layout = { NO_FIELD, 8, 16 };
-static const struct layout no_layout = { NO_FIELD, NO_FIELD, NO_FIELD };
-
-enum {
-	MUTEX_TYPE_MASK = 3,
-	MUTEX_TYPE_RECURSIVE = 1,
-	MUTEX_TYPE_ERRORCHECK = 2,
-	MUTEX_TYPE_ADAPTIVE = 3,
-	MUTEX_ROBUST = 16,
-	MUTEX_INHERITS_PRIORITY = 32,
-	MUTEX_HAS_CEILING = 64,
-	/* The bits of the word that a priority ceiling leaves for the lock's state. */
-	MUTEX_BELOW_CEILING = (1 << 19) - 1,
-	RWLOCK_WRITE_LOCKED = 2,
-	RWLOCK_READER_SHIFT = 3,
-};
-
-/* Values of `kind`, and of a robust mutex's `owner`. */
-#define MUTEX_DESTROYED UINT32_MAX
-#define MUTEX_NOT_RECOVERABLE (INT32_MAX - 1)
+	for (enum op op = 0; op < OP_COUNT && op_table[ops[number]].number != number; op++)
+		ops[number] = (uint8_t)op;
+	return op_table[ops[number]].number == number ? ops[number] : OP_COUNT;
+}
 
 /* The type of lock that a call's word, owner and kind come from, or LOCK_TYPE_COUNT for none. */
 static enum lock_type type_read_by(enum op op)
@@ -57,25 +29,30 @@ static enum lock_type type_read_by(enum op op)
 	if (info->action == ACTION_ACQUIRE && info->type == LOCK_SEM)
 		return LOCK_SEM;
 	if ((info->action == ACTION_ACQUIRE || info->action == ACTION_RELEASE) &&
-	    info->type <= LOCK_SPIN)
+	    glibc_layouts[info->type].has_word && lock_type_has_holder(info->type))
 		return info->type;
 	return LOCK_TYPE_COUNT;
 }
 
-static const struct layout *layout_read_by(enum op op, enum probe_role role)
+/* The two probes that a free mutex meets read no more than they must. */
+static struct lock_layout layout_read_by(enum op op, enum probe_role role)
 {
 	if (role == ROLE_SPIN_TRY && op == OP_MUTEX_LOCK)
-		return &mutex_try_layout;
+		return (struct lock_layout){ .owner = GLIBC_MUTEX_OWNER };
 	if (role != ROLE_CALL || type_read_by(op) == LOCK_TYPE_COUNT)
-		return &no_layout;
-	return op == OP_MUTEX_UNLOCK ? &mutex_unlock_layout : &layouts[type_read_by(op)];
+		return (struct lock_layout){ 0 };
+
+	struct lock_layout layout = glibc_layouts[type_read_by(op)];
+
+	layout.has_word &= op != OP_MUTEX_UNLOCK;
+	return layout;
 }
 
-static char *field_fetch(enum op op, int offset)
+static char *field_fetch(enum op op, bool is_needed, unsigned int offset)
 {
-	if (offset == NO_FIELD)
+	if (!is_needed)
 		return mem_strdup(FETCH_NOTHING);
-	return mem_printf("+%d(%s)", offset, cpu_facts.arguments[op_takes_mutex(op)]);
+	return mem_printf("+%u(%s)", offset, arch_host->fetch.arguments[op_takes_mutex(op)]);
 }
 
 static char *stack_fetch(bool is_needed, struct probe_context context, size_t word)
@@ -90,8 +67,9 @@ static char *arg_fetch(enum op op, enum probe_role role, struct probe_context co
 	if (context.has_arg)
 		return mem_printf("\\%u", context.arg);
 	if (role == ROLE_CALL)
-		return mem_strdup(op_takes_mutex(op) ? cpu_facts.arguments[1] : FETCH_NOTHING);
-	return mem_strdup(role == ROLE_SPIN_TRY ? cpu_facts.flags : cpu_facts.result);
+		return mem_strdup(op_takes_mutex(op) ? arch_host->fetch.arguments[1]
+						     : FETCH_NOTHING);
+	return mem_strdup(role == ROLE_SPIN_TRY ? arch_host->fetch.flags : arch_host->fetch.result);
 }
 
 char *probe_record_format(uint16_t probe, struct probe_context context)
@@ -103,9 +81,9 @@ char *probe_record_format(uint16_t probe, struct probe_context context)
 	probe |= PROBE_FRAME(context.frame_bytes);
 	if (role == ROLE_RETURN)
 		return mem_printf("probe=\\%u:u16 arg=%s:x64 sp=%s:x64", probe, arg,
-				  cpu_facts.stack_pointer);
+				  arch_host->fetch.sp);
 
-	const struct layout *layout = layout_read_by(op, role);
+	struct lock_layout layout = layout_read_by(op, role);
 	bool is_call = role == ROLE_CALL || role == ROLE_SPIN_TRY;
 	bool acquires = is_call && op_table[op].action == ACTION_ACQUIRE;
 	bool may_init = op_table[op].action == ACTION_INIT || op == OP_SPIN_UNLOCK_OR_INIT;
@@ -113,45 +91,42 @@ char *probe_record_format(uint16_t probe, struct probe_context context)
 	/* C11 wraps only mutexes and conditions. */
 	AUTO_FREE char *caller2 =
 		stack_fetch(acquires && type_read_by(op) == LOCK_MUTEX, context, 2);
-	AUTO_FREE char *word = field_fetch(op, layout->word);
-	AUTO_FREE char *owner = field_fetch(op, layout->owner);
-	AUTO_FREE char *kind = field_fetch(op, layout->kind);
+	AUTO_FREE char *word = field_fetch(op, layout.has_word, 0);
+	AUTO_FREE char *owner = field_fetch(op, layout.owner, layout.owner);
+	AUTO_FREE char *kind = field_fetch(op, layout.kind, layout.kind);
 
 	return mem_printf("probe=\\%u:u16 lock=%s:x64 arg=%s:x64 sp=%s:x64 caller=%s:x64 "
 			  "caller2=%s:x64 word=%s:u32 owner=%s:u32 kind=%s:u32",
-			  probe, is_call ? cpu_facts.arguments[0] : FETCH_NOTHING, arg,
-			  cpu_facts.stack_pointer, caller, caller2, word, owner, kind);
+			  probe, is_call ? arch_host->fetch.arguments[0] : FETCH_NOTHING, arg,
+			  arch_host->fetch.sp, caller, caller2, word, owner, kind);
 }
 
-/* Robust mutexes mark their state with values above any tid. */
 static void set_taken(struct event *event, uint32_t owner)
 {
 	event->flags |= EVENT_LOCK_TAKEN;
-	event->lock.owner = owner < FUTEX_TID_MASK ? owner : 0;
+	event->lock.owner = glibc_owner_tid(owner);
 }
 
 static void decode_mutex(const struct probe_record *record, struct event *event)
 {
-	static const uint16_t type_flags[] = {
-		[MUTEX_TYPE_RECURSIVE] = EVENT_MUTEX_RECURSIVE | EVENT_MUTEX_CHECKED,
-		[MUTEX_TYPE_ERRORCHECK] = EVENT_MUTEX_CHECKED,
-		[MUTEX_TYPE_ADAPTIVE] = EVENT_MUTEX_ADAPTIVE,
-	};
-	uint32_t kind = record->kind == MUTEX_DESTROYED ? 0 : record->kind;
-	bool word_is_tid = kind & (MUTEX_ROBUST | MUTEX_INHERITS_PRIORITY);
+	uint32_t kind = record->kind == GLIBC_KIND_DESTROYED ? 0 : record->kind;
 
-	event->flags |= type_flags[kind & MUTEX_TYPE_MASK];
-	if (word_is_tid)
+	if ((kind & GLIBC_KIND_TYPE_MASK) == GLIBC_KIND_RECURSIVE)
+		event->flags |= EVENT_MUTEX_RECURSIVE;
+	if ((kind & GLIBC_KIND_TYPE_MASK) == GLIBC_KIND_ADAPTIVE)
+		event->flags |= EVENT_MUTEX_ADAPTIVE;
+	if (glibc_mutex_is_checked(kind))
 		event->flags |= EVENT_MUTEX_CHECKED;
 	if (event->op == OP_MUTEX_UNLOCK) {
 		/* A holder has written its tid long before it unlocks. */
-		if (record->owner && record->owner != MUTEX_NOT_RECOVERABLE)
+		if (record->owner && record->owner != GLIBC_OWNER_NOT_RECOVERABLE)
 			set_taken(event, record->owner);
-	} else if (word_is_tid) {
+	} else if (glibc_word_is_tid(kind)) {
 		/* A dead owner leaves only a mark there, and the next caller does not wait. */
 		if (record->word & FUTEX_TID_MASK)
 			set_taken(event, record->word & FUTEX_TID_MASK);
-	} else if (kind & MUTEX_HAS_CEILING ? record->word & MUTEX_BELOW_CEILING : record->word) {
+	} else if (kind & GLIBC_KIND_CEILING ? record->word & GLIBC_WORD_BELOW_CEILING
+					     : record->word) {
 		set_taken(event, record->owner);
 	}
 }
@@ -165,7 +140,8 @@ static void decode_call(const struct probe_record *record, struct event *event)
 		decode_mutex(record, event);
 		break;
 	case LOCK_RWLOCK:
-		if (record->word & RWLOCK_WRITE_LOCKED || record->word >> RWLOCK_READER_SHIFT)
+		if (record->word & GLIBC_RWLOCK_WRITE_LOCKED ||
+		    record->word >> GLIBC_RWLOCK_READER_SHIFT)
 			set_taken(event, record->owner);
 		break;
 	case LOCK_SPIN:
@@ -181,9 +157,14 @@ static void decode_call(const struct probe_record *record, struct event *event)
 	}
 }
 
+static bool is_probed(enum op op)
+{
+	return op_table[op].type != LOCK_FUTEX && op_table[op].type != LOCK_JOIN;
+}
+
 static bool is_known(enum op op, enum probe_role role)
 {
-	if (op >= OP_FUTEX_WAIT)
+	if (op == OP_COUNT || (op != OP_NONE && !is_probed(op)))
 		return false;
 	switch (role) {
 	case ROLE_CALL:

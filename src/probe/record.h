@@ -26,7 +26,7 @@ enum probe_role {
  * The `probe` field. Bits 11 to 14 say how many words the stack has grown since the function's
  * entry. The calibration's probes have PROBE_CALIBRATION set as well.
  */
-#define PROBE_ID(op, role) ((op) | (role) << 8)
+#define PROBE_ID(op, role) (op_table[op].number | (role) << 8)
 #define PROBE_FRAME(bytes) ((bytes) / 8 << 11)
 #define PROBE_MAX_FRAME_BYTES (15 * 8)
 #define PROBE_CALIBRATION 0x8000
@@ -34,10 +34,8 @@ enum probe_role {
 /* The flag that a try leaves set if it took the lock: x86's ZF. */
 #define PROBE_TRY_SUCCEEDED 0x40
 
-static inline enum op probe_op(uint16_t probe)
-{
-	return probe & 0xff;
-}
+/* OP_COUNT for a number that this release does not know. */
+enum op probe_op(uint16_t probe);
 
 static inline enum probe_role probe_role(uint16_t probe)
 {

@@ -207,10 +207,10 @@ END_TEST
 
 START_TEST(unknown_records)
 {
-	static const uint16_t ids[] = {
+	const uint16_t ids[] = {
 		0,
 		PROBE_ID(OP_JOIN, ROLE_CALL),
-		PROBE_ID(0xff, ROLE_EXIT),
+		0xff | ROLE_EXIT << 8,
 		PROBE_ID(OP_MUTEX_UNLOCK, ROLE_RETURN),
 		PROBE_ID(OP_RWLOCK_RDLOCK, ROLE_SPIN_TRY),
 		PROBE_ID(OP_MUTEX_LOCK, 0x7f),

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <elf.h>
+#include "arch/x86_64/x86_64.h"
 
-#include "arch/arch.h"
+#include <elf.h>
 
 static const struct arch_vector vectors[] = {
 	{ "irq_vectors", "local_timer" },   { "irq_vectors", "reschedule" },
@@ -12,11 +12,16 @@ static const struct arch_vector vectors[] = {
 const struct arch arch_x86_64 = {
 	.name = "x86-64",
 	.elf_machine = EM_X86_64,
-	.fetch = { .arguments = { "%di", "%si", "%dx", "%cx" }, .result = "%ax", .sp = "%sp" },
+	.fetch = { .arguments = { "%di", "%si", "%dx", "%cx" },
+		   .result = "%ax",
+		   .sp = "%sp",
+		   .flags = "%flags" },
 	.perf = { .ip = 8, .sp = 7, .fp = 6, .link = ARCH_NO_REGISTER },
 	.dwarf = { .ip = 16, .sp = 7, .fp = 6, .link = ARCH_NO_REGISTER },
 	.call_bytes = 8,
 	.small_frame_return = 8,
 	.address_mask = UINT64_MAX,
 	.vectors = vectors,
+	.decoder = &x86_64_decoder,
+	.return_probes_can_kill = x86_64_return_probes_can_kill,
 };

@@ -1,25 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* x86-64. What the kernel accepts and emulates follows arch/x86/kernel/uprobes.c. */
 #include <capstone.h>
-#include <elf.h>
 #include <string.h>
 
+#include "arch/x86_64/x86_64.h"
 #include "base/mem.h"
-#include "probe/cpu.h"
-
-const struct cpu_facts cpu_facts = {
-	.name = "x86-64",
-#if defined(__x86_64__) && defined(__LP64__)
-	.is_host = true,
-#endif
-	.elf_machine = EM_X86_64,
-	.unwind_section_type = SHT_X86_64_UNWIND,
-	.short_reach = 130,
-	.arguments = { "%di", "%si" },
-	.result = "%ax",
-	.stack_pointer = "%sp",
-	.flags = "%flags",
-};
 
 /* The general registers, each under all its names, and what a probe wants from it. */
 static const struct {
@@ -117,12 +102,22 @@ static const uint8_t refused_bytes[] = { 0xf0, 0x26, 0x2e, 0x36, 0x3e, 0xc4, 0xc
 /* Bounds the work that a damaged file can cause. */
 #define MAX_TABLE_ENTRIES 4096
 
-struct decoder {
+struct disassembler {
 	csh handle;
 	cs_insn *raw;
 };
 
-struct decoder *decoder_create(void)
+static void x86_destroy(void *state)
+{
+	struct disassembler *decoder = state;
+
+	if (decoder->raw)
+		cs_free(decoder->raw, 1);
+	cs_close(&decoder->handle);
+	free(decoder);
+}
+
+static void *x86_create(void)
 {
 	csh handle;
 
@@ -130,24 +125,14 @@ struct decoder *decoder_create(void)
 		return NULL;
 	cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
 
-	struct decoder *decoder = mem_alloc(1, sizeof(*decoder));
+	struct disassembler *decoder = mem_alloc(1, sizeof(*decoder));
 
 	decoder->handle = handle;
 	decoder->raw = cs_malloc(handle);
 	if (decoder->raw)
 		return decoder;
-	decoder_destroy(decoder);
+	x86_destroy(decoder);
 	return NULL;
-}
-
-void decoder_destroy(struct decoder *decoder)
-{
-	if (!decoder)
-		return;
-	if (decoder->raw)
-		cs_free(decoder->raw, 1);
-	cs_close(&decoder->handle);
-	free(decoder);
 }
 
 static size_t register_number(x86_reg name)
@@ -231,7 +216,7 @@ static void find_result(const cs_insn *raw, struct insn *insn)
 	}
 }
 
-static void find_flow(const struct decoder *decoder, struct insn *insn)
+static void find_flow(const struct disassembler *decoder, struct insn *insn)
 {
 	const cs_insn *raw = decoder->raw;
 	const cs_x86 *x86 = &raw->detail->x86;
@@ -308,11 +293,11 @@ static enum word_use word_use_of(const cs_insn *raw)
 	return raw->id == X86_INS_CMPXCHG ? WORD_COMPARE_AND_SWAP : WORD_NONE;
 }
 
-bool decoder_read(struct decoder *decoder, struct code_bytes code, struct insn *insn)
+static bool x86_read(void *state, struct code_bytes code, struct insn *insn)
 {
+	const struct disassembler *decoder = state;
 	cs_insn *raw = decoder->raw;
 
-	*insn = (struct insn){ .address = code.address };
 	if (!cs_disasm_iter(decoder->handle, &code.bytes, &code.size, &code.address, raw))
 		return false;
 	insn->size = raw->size;
@@ -418,8 +403,9 @@ static bool table_of_jump(const struct value *values, const cs_insn *raw, struct
 	       operand->mem.scale == 8;
 }
 
-bool decoder_find_table(struct decoder *decoder, struct code_bytes code, struct jump_table *table)
+static bool x86_find_table(void *state, struct code_bytes code, struct jump_table *table)
 {
+	const struct disassembler *decoder = state;
 	/* The one more is for NO_REGISTER, and stays unknown. */
 	struct value values[NO_REGISTER + 1] = { 0 };
 
@@ -445,7 +431,8 @@ static bool is_short_opcode(uint8_t byte)
 	       (byte & 0xfc) == OPCODE_LOOP;
 }
 
-void cpu_scan_branches(struct code_bytes code, bool is_long, branch_visitor *visit, void *context)
+static void x86_scan_branches(struct code_bytes code, bool is_long, branch_visitor *visit,
+			      void *context)
 {
 	size_t size = 1 + (is_long ? sizeof(int32_t) : sizeof(int8_t));
 	uint8_t before = 0;
@@ -463,3 +450,12 @@ void cpu_scan_branches(struct code_bytes code, bool is_long, branch_visitor *vis
 		visit(context, code.address + at, code.address + at + size + (uint64_t)distance);
 	}
 }
+
+const struct decoder_ops x86_64_decoder = {
+	.create = x86_create,
+	.destroy = x86_destroy,
+	.read = x86_read,
+	.find_table = x86_find_table,
+	.scan_branches = x86_scan_branches,
+	.short_reach = 130,
+};

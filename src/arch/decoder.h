@@ -1,25 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* All that probing knows about one kind of CPU. x86.c implements it. */
+/* Instructions, described in the same terms for every CPU. */
 #pragma once
 
-#include "probe/image.h"
-
-struct cpu_facts {
-	const char *name;
-	/* Whether splat itself was built for it. */
-	bool is_host;
-	uint16_t elf_machine;
-	uint32_t unwind_section_type;
-	/* How far a short branch can be from its target. */
-	unsigned int short_reach;
-	/* Registers, as tracefs calls them. */
-	const char *arguments[2];
-	const char *result;
-	const char *stack_pointer;
-	const char *flags;
-};
-
-extern const struct cpu_facts cpu_facts;
+#include "arch/arch.h"
 
 enum flow {
 	FLOW_NEXT,
@@ -95,10 +78,12 @@ struct code_bytes {
 struct decoder;
 
 /* NULL if the disassembler was built without this CPU. */
-struct decoder *decoder_create(void);
+struct decoder *decoder_create(const struct arch *arch);
 void decoder_destroy(struct decoder *decoder);
 /* Decodes the first instruction. */
 bool decoder_read(struct decoder *decoder, struct code_bytes code, struct insn *insn);
+/* The same, and moves `code` past it: a loop over this lists a function's calls and jumps. */
+bool decoder_next(struct decoder *decoder, struct code_bytes *code, struct insn *insn);
 
 /* The table of a switch statement: absolute addresses, or 32-bit distances from the table. */
 struct jump_table {
@@ -116,4 +101,18 @@ typedef void branch_visitor(void *context, uint64_t from, uint64_t to);
  * Visits everything that would be a long (or a short) direct branch or call if an instruction began
  * there. That finds all the real ones far faster than decoding does.
  */
-void cpu_scan_branches(struct code_bytes code, bool is_long, branch_visitor *visit, void *context);
+void decoder_scan_branches(const struct decoder *decoder, struct code_bytes code, bool is_long,
+			   branch_visitor *visit, void *context);
+
+/* For the folders here. `state` is what create() gave, or NULL for a CPU that has no create(). */
+struct decoder_ops {
+	void *(*create)(void);
+	void (*destroy)(void *state);
+	/* Gets an instruction that has only its address. */
+	bool (*read)(void *state, struct code_bytes code, struct insn *insn);
+	bool (*find_table)(void *state, struct code_bytes code, struct jump_table *table);
+	void (*scan_branches)(struct code_bytes code, bool is_long, branch_visitor *visit,
+			      void *context);
+	/* How far a short branch can be from its target. */
+	unsigned int short_reach;
+};

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the files of this folder share. */
+#pragma once
+
+#include "arch/decoder.h"
+
+extern const struct decoder_ops x86_64_decoder;
+
+bool x86_64_return_probes_can_kill(void);
