@@ -320,7 +320,7 @@ struct place_source *names_place_source(struct names *names, place_id id, uint64
 {
 	const struct place *place = place_of(names, id);
 
-	if (!place || place->frame_count)
+	if (!place || place->frame_count || (place->source && place->source->is_generated))
 		return NULL;
 	*pc = place->offset - (place->kind == PLACE_RETURN);
 	return place->source;

@@ -24,7 +24,7 @@
 
 /* Each string is NULL if unknown, and line is 0. */
 struct frame {
-	const char *function; /* demangled; for a variable, its name, with "+0x40" inside it */
+	const char *function; /* demangled; for a variable, its name, with "[3].lock" or "+0x40" */
 	const char *file;
 	const char *object; /* the path of the mapped file */
 	uint32_t line;
@@ -88,6 +88,8 @@ struct place_source {
 	 * texts. */
 	size_t (*describe)(struct place_source *source, struct names *names, enum place_kind kind,
 			   uint64_t offset, struct frame *frames);
+	/* It names a process's generated code, and is no object. */
+	bool is_generated;
 };
 
 /*
@@ -96,7 +98,7 @@ struct place_source {
  */
 place_id names_add_lazy_place(struct names *names, struct place_source *source,
 			      enum place_kind kind, uint64_t offset, uint64_t address);
-/* The source of a place that is not named yet, and an address inside its instruction; or NULL. */
+/* The object of a place that is not named yet, and an address inside its instruction; or NULL. */
 struct place_source *names_place_source(struct names *names, place_id id, uint64_t *pc);
 /* The table's own copy of a string. NULL for NULL, or if the table is full. */
 const char *names_intern(struct names *names, const char *text);

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "symbols/layout.h"
+#include "symbols/perf_map.h"
 
 #define SPACES_MAX_PROCESSES (1U << 18)
+#define SPACES_MAX_PERF_MAPS 256 /* each may hold a descriptor */
 #define SITE_CACHE_BITS 14
 #define VARIABLE_CACHE_BITS 10
 
@@ -13,6 +15,7 @@ struct space {
 	uint32_t pid;
 	/* The spaces' `doubts` when the layout was last known to be whole. */
 	uint64_t doubts;
+	struct perf_map *perf_map; /* once it has generated code that needs a name */
 	bool used_since_sweep;
 };
 
@@ -42,6 +45,9 @@ struct spaces {
 	struct spaces_config config;
 	struct layout_context context;
 	struct map by_pid;
+	/* The places of a process that has ended may still need its map. */
+	struct perf_map **perf_maps;
+	size_t perf_map_count;
 	struct space *recent;
 	uint64_t doubts;
 	size_t sweep_at;
@@ -51,6 +57,7 @@ struct spaces {
 };
 
 const struct layout *spaces_find_layout(struct spaces *spaces, uint32_t pid);
+/* Code with no object is that of the process whose layout was last asked for. */
 place_id spaces_add_place(struct spaces *spaces, struct object *object, enum place_kind kind,
 			  uint64_t offset, uint64_t address);
 

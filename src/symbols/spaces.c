@@ -39,6 +39,9 @@ void spaces_destroy(struct spaces *spaces)
 	if (!spaces)
 		return;
 	map_clear(&spaces->by_pid, destroy_space);
+	for (size_t i = 0; i < spaces->perf_map_count; i++)
+		perf_map_destroy(spaces->perf_maps[i]);
+	free(spaces->perf_maps);
 	objects_clear(&spaces->context.objects);
 	free(spaces);
 }
@@ -107,6 +110,7 @@ static struct layout *replace_layout(struct spaces *spaces, uint32_t pid, struct
 void spaces_exec(struct spaces *spaces, uint32_t pid)
 {
 	layout_put(replace_layout(spaces, pid, layout_create(&spaces->context)));
+	space_of(spaces, pid)->perf_map = NULL;
 }
 
 void spaces_fork(struct spaces *spaces, uint32_t parent_pid, uint32_t pid)
@@ -270,13 +274,31 @@ const struct layout *spaces_find_layout(struct spaces *spaces, uint32_t pid)
 	return space->layout;
 }
 
+/* NULL unless the address is in generated code. */
+static struct place_source *generated_source(struct spaces *spaces, uint64_t address)
+{
+	struct space *space = spaces->recent;
+	const struct region *region = space ? layout_find(space->layout, address) : NULL;
+
+	if (!region || region->kind != REGION_CODE)
+		return NULL;
+	if (!space->perf_map && spaces->perf_map_count < SPACES_MAX_PERF_MAPS) {
+		space->perf_map = perf_map_create(&spaces->config, space->pid);
+		spaces->perf_maps = mem_grow(spaces->perf_maps, spaces->perf_map_count,
+					     sizeof(struct perf_map *));
+		spaces->perf_maps[spaces->perf_map_count++] = space->perf_map;
+	}
+	return space->perf_map ? perf_map_source(space->perf_map) : NULL;
+}
+
 place_id spaces_add_place(struct spaces *spaces, struct object *object, enum place_kind kind,
 			  uint64_t offset, uint64_t address)
 {
+	struct place_source *source = object ? &object->source : generated_source(spaces, address);
+
 	if (object)
 		object->has_places = true;
-	return names_add_lazy_place(spaces->names, object ? &object->source : NULL, kind, offset,
-				    address);
+	return names_add_lazy_place(spaces->names, source, kind, offset, address);
 }
 
 static place_id variable_at(struct spaces *spaces, const struct layout *layout,
