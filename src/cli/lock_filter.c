@@ -77,7 +77,7 @@ static bool means(const char *word, struct names *names, const struct lock_info 
 	size_t length = strlen(word);
 
 	if (!strncmp(label, word, length) &&
-	    (!label[length] || (lock->name && label[length] == '+')))
+	    (!label[length] || (lock->name && strchr("+[.", label[length]))))
 		return true;
 
 	const char *role = label_lock_role(names, lock);

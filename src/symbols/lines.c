@@ -7,10 +7,9 @@
 
 #include "base/mem.h"
 #include "symbols/demangle.h"
+#include "symbols/variables.h"
 
 #define LINE_SECTIONS " info abbrev line line_str str str_offsets addr ranges rnglists "
-/* Damaged DWARF can nest and refer without end. */
-#define MAX_NESTING 128
 
 /* The entries that have code, by address range. */
 struct spans {
@@ -27,6 +26,7 @@ struct lines {
 	Dwarf *dwarf, *common;
 	/* Not from .debug_aranges, which clang does not write. */
 	struct spans units;
+	struct variables variables;
 };
 
 static bool is_unwanted(const char *section, const char *wanted)
@@ -119,6 +119,7 @@ struct lines *lines_create(int fd, const struct debug_search *search)
 				add_spans(&lines->units, &unit);
 		}
 	}
+	lines->variables.dwarf = lines->dwarf;
 	if (lines->units.count)
 		return lines;
 	lines_destroy(lines);
@@ -135,6 +136,7 @@ void lines_destroy(struct lines *lines)
 		free(lines->units.items[i].functions);
 	}
 	free(lines->units.items);
+	variables_clear(&lines->variables);
 	dwarf_end(lines->dwarf);
 	dwarf_end(lines->common);
 	elf_end(lines->elf);
@@ -142,24 +144,33 @@ void lines_destroy(struct lines *lines)
 	free(lines);
 }
 
-/* Functions lie at any depth: in namespaces, in classes, and lambdas in other functions. */
-static struct spans *list_functions(const Dwarf_Die *unit)
+char *lines_variable_path(struct lines *lines, uint64_t start, uint64_t offset)
 {
-	struct spans *functions = mem_alloc(1, sizeof(*functions));
-	Dwarf_Die path[MAX_NESTING] = { *unit };
+	return variables_path(lines ? &lines->variables : NULL, start, offset);
+}
+
+void lines_walk(const Dwarf_Die *unit, bool (*visit)(void *context, Dwarf_Die *die), void *context)
+{
+	Dwarf_Die path[LINES_MAX_NESTING] = { *unit };
 	size_t depth = 0;
 
 	do {
-		if (dwarf_tag(&path[depth]) == DW_TAG_subprogram)
-			add_spans(functions, &path[depth]);
-		if (depth + 1 < MAX_NESTING && !dwarf_child(&path[depth], &path[depth + 1])) {
+		if (visit(context, &path[depth]) && depth + 1 < LINES_MAX_NESTING &&
+		    !dwarf_child(&path[depth], &path[depth + 1])) {
 			depth++;
 			continue;
 		}
 		while (depth && dwarf_siblingof(&path[depth], &path[depth]))
 			depth--;
 	} while (depth);
-	return functions;
+}
+
+/* Functions lie at any depth: in namespaces, in classes, and lambdas in other functions. */
+static bool add_function(void *functions, Dwarf_Die *die)
+{
+	if (dwarf_tag(die) == DW_TAG_subprogram)
+		add_spans(functions, die);
+	return true;
 }
 
 static bool enter_scope_at(Dwarf_Die *scope, uint64_t pc)
@@ -178,8 +189,10 @@ static bool enter_scope_at(Dwarf_Die *scope, uint64_t pc)
 /* The function at `pc` and those inlined into it there, outermost first. */
 static size_t list_calls(struct span *unit, uint64_t pc, Dwarf_Die *calls)
 {
-	if (!unit->functions)
-		unit->functions = list_functions(&unit->die);
+	if (!unit->functions) {
+		unit->functions = mem_alloc(1, sizeof(*unit->functions));
+		lines_walk(&unit->die, add_function, unit->functions);
+	}
 
 	const struct span *function = find_span(unit->functions, pc);
 	size_t count = 0;
@@ -190,7 +203,7 @@ static size_t list_calls(struct span *unit, uint64_t pc, Dwarf_Die *calls)
 	Dwarf_Die scope = function->die;
 
 	calls[count++] = scope;
-	while (count < MAX_NESTING && enter_scope_at(&scope, pc)) {
+	while (count < LINES_MAX_NESTING && enter_scope_at(&scope, pc)) {
 		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
 			calls[count++] = scope;
 	}
@@ -201,7 +214,7 @@ static Dwarf_Die declaration_of(Dwarf_Die die)
 {
 	Dwarf_Attribute link;
 
-	for (int i = 0; i < MAX_NESTING; i++) {
+	for (int i = 0; i < LINES_MAX_NESTING; i++) {
 		if (!dwarf_attr(&die, DW_AT_abstract_origin, &link) &&
 		    !dwarf_attr(&die, DW_AT_specification, &link))
 			break;
@@ -262,7 +275,7 @@ static char *qualified_name(Dwarf_Die *function, const char *own_name)
 	char *name = mem_strdup(own_name), scopes[1024];
 	bool has_more = true;
 
-	for (int i = 0; i < MAX_NESTING && has_more; i++) {
+	for (int i = 0; i < LINES_MAX_NESTING && has_more; i++) {
 		AUTO_FREE char *inner = name;
 
 		has_more = write_scopes(&die, scopes, sizeof(scopes));
@@ -306,7 +319,7 @@ static void set_call_site(struct frame *caller, struct names *names, Dwarf_Die *
 size_t lines_describe(struct lines *lines, struct names *names, uint64_t pc, struct frame *frames)
 {
 	struct span *unit = find_span(&lines->units, pc);
-	Dwarf_Die calls[MAX_NESTING];
+	Dwarf_Die calls[LINES_MAX_NESTING];
 	int number;
 
 	if (!unit)

@@ -6,6 +6,9 @@
 
 #include "symbols/debug_file.h"
 
+/* Damaged DWARF can nest and refer without end. */
+#define LINES_MAX_NESTING 128
+
 struct lines;
 
 /* Reads all that it needs from `fd` at once. NULL if the file has no usable DWARF. */
@@ -16,6 +19,11 @@ void lines_destroy(struct lines *lines);
  * first, and returns their number.
  */
 size_t lines_describe(struct lines *lines, struct names *names, uint64_t pc, struct frame *frames);
+/* See variables_path(). Takes NULL for a file without DWARF. */
+char *lines_variable_path(struct lines *lines, uint64_t start, uint64_t offset);
+
+/* Visits a unit's entries, depth first. It passes over the children where `visit` returns false. */
+void lines_walk(const Dwarf_Die *unit, bool (*visit)(void *context, Dwarf_Die *die), void *context);
 
 /*
  * Opens DWARF, reading only the sections that `wanted` lists, as in " info abbrev ". The Elf must

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/roles.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
 
@@ -26,7 +27,7 @@ static const char start_functions[] = "__libc_start_main* __libc_start_call_main
 static const char c_library_files[] = "libc.so libc.so.* libc-2.*.so libpthread.so.* "
 				      "libpthread-2.*.so ld-musl-* libc.musl-* ";
 
-static bool matches(const char *patterns, const char *name)
+bool roles_matches(const char *patterns, const char *name)
 {
 	for (const char *end; (end = strchr(patterns, ' ')); patterns = end + 1) {
 		char pattern[64];
@@ -48,20 +49,60 @@ static const char *without_underscores(const char *name)
 bool roles_is_c_library(const char *function)
 {
 	/* A program may well have its own lock() or wait(); musl's begin with underscores. */
-	if (matches("lock unlock timedwait lockfile unlockfile futex_* condvar_* ", function))
-		return matches("futex_wait futex_wake ", function);
-	return matches(c_library, without_underscores(function));
+	if (roles_matches("lock unlock timedwait lockfile unlockfile futex_* condvar_* ", function))
+		return roles_matches("futex_wait futex_wake ", function);
+	return roles_matches(c_library, without_underscores(function));
 }
 
 bool roles_is_start(const char *function, bool beside_c_library)
 {
-	return matches("_start _start_c runtime.goexit* ", function) ||
-	       (beside_c_library && matches(start_functions, function));
+	return roles_matches("_start _start_c runtime.goexit* ", function) ||
+	       (beside_c_library && roles_matches(start_functions, function));
 }
 
 bool roles_is_c_library_file(const char *path)
 {
-	const char *slash = strrchr(path, '/');
+	return roles_matches(c_library_files, basename(path));
+}
 
-	return matches(c_library_files, slash ? slash + 1 : path);
+bool roles_is_loader_file(const char *path)
+{
+	return roles_matches("ld-linux* ld-2.*.so ld64.so.* ", basename(path));
+}
+
+/* The length of a word for a lock that begins at `at` in `name`, or 0. "Block" has none. */
+static size_t lock_word_at(const char *name, const char *at)
+{
+	static const char *const words[] = { "mutex", "mtx",  "lock",	 "rwlock",    "spinlock",
+					     "latch", "cond", "condvar", "semaphore", "barrier" };
+
+	if (at > name && isalpha((unsigned char)at[-1]) && !isupper((unsigned char)*at))
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		size_t length = strlen(words[i]);
+
+		if (!strncasecmp(at, words[i], length) && !islower((unsigned char)at[length]))
+			return length;
+	}
+	return 0;
+}
+
+bool roles_is_lock_type(const char *type)
+{
+	for (const char *at = type; *at && *at != '<'; at++) {
+		const char *rest = at + lock_word_at(type, at);
+
+		if (rest > at && (!*rest || *rest == '<' || !strcmp(rest, "_t")))
+			return true;
+	}
+	return false;
+}
+
+bool roles_mentions_lock(const char *name)
+{
+	for (const char *at = name; *at; at++) {
+		if (lock_word_at(name, at))
+			return true;
+	}
+	return false;
 }

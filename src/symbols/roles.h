@@ -4,6 +4,9 @@
 
 #include "base/base.h"
 
+/* Whether a name matches one of these shell patterns, each of which ends with a space. */
+bool roles_matches(const char *patterns, const char *name);
+
 /* A function of glibc or musl in which a thread can block or lock, for static programs. */
 bool roles_is_c_library(const char *function);
 /* A function of the C library that runs before main() or before a thread's own function. Most of
@@ -11,3 +14,9 @@ bool roles_is_c_library(const char *function);
 bool roles_is_start(const char *function, bool beside_c_library);
 /* Whether a path is that of a C library. */
 bool roles_is_c_library_file(const char *path);
+/* Or that of glibc's loader. */
+bool roles_is_loader_file(const char *path);
+/* Whether a type's name says that it is one lock: pthread_mutex_t, SpinLock, Mutex<int>. */
+bool roles_is_lock_type(const char *type);
+/* Whether a name has a word for a lock in it, as my_mutex_new has. */
+bool roles_mentions_lock(const char *name);

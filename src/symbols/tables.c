@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An object's symbols, call frame information and lines, each loaded when first needed. */
 #include <fcntl.h>
-#include <inttypes.h>
 
 #include "base/log.h"
 #include "base/mem.h"
@@ -137,33 +136,38 @@ static struct lines *lines_of(struct object *object)
 	return object->lines;
 }
 
-static const char *symbol_name(struct object *object, struct names *names, uint64_t address,
-			       bool with_offset)
+static const char *symbol_name(struct object *object, struct names *names, uint64_t address)
 {
 	const struct symbol *symbol = symtab_find(symtab_for(object, address), address);
+	AUTO_FREE char *name = symbol ? demangle_symbol(symbol->name) : NULL;
 
-	if (!symbol)
-		return NULL;
-
-	AUTO_FREE char *name = demangle_symbol(symbol->name);
-
-	if (!with_offset || address == symbol->start)
-		return names_intern(names, name);
-
-	AUTO_FREE char *inside = mem_printf("%s+%#" PRIx64, name, address - symbol->start);
-
-	return names_intern(names, inside);
+	return names_intern(names, name);
 }
 
-static size_t describe(struct place_source *source, struct names *names, enum place_kind kind,
-		       uint64_t offset, struct frame *frames)
+static size_t describe_variable(struct object *object, struct names *names, uint64_t address,
+				struct frame *frames)
 {
-	struct object *object = container_of(source, struct object, source);
-	/* A call may be the last instruction of its line, or of its function. */
-	uint64_t address = offset - (kind == PLACE_RETURN);
-	struct lines *lines = kind == PLACE_DATA ? NULL : lines_of(object);
-	size_t count = lines ? lines_describe(lines, names, address, frames) : 1;
-	const char *name = symbol_name(object, names, address, kind == PLACE_DATA);
+	const char *variable = symbol_name(object, names, address);
+
+	if (!variable)
+		return 1;
+
+	uint64_t start = symtab_find(symtab_for(object, address), address)->start;
+	/* A C library's types would tell nothing, and take long to read. */
+	struct lines *lines = object->has_c_library_name ? NULL : lines_of(object);
+	AUTO_FREE char *path = lines_variable_path(lines, start, address - start);
+	AUTO_FREE char *name = mem_printf("%s%s", variable, path);
+
+	frames->function = names_intern(names, name);
+	return 1;
+}
+
+static size_t describe_code(struct object *object, struct names *names, uint64_t pc,
+			    struct frame *frames)
+{
+	struct lines *lines = lines_of(object);
+	size_t count = lines ? lines_describe(lines, names, pc, frames) : 1;
+	const char *name = symbol_name(object, names, pc);
 
 	/* "pthread_cond_wait" says more than the helpers that the C library inlined into it. */
 	if (count > 1 && object->has_c_library_name) {
@@ -173,6 +177,18 @@ static size_t describe(struct place_source *source, struct names *names, enum pl
 	/* DWARF has glibc's inner name for a function; the symbols have the one that is called. */
 	if (name)
 		frames[count - 1].function = name;
+	return count;
+}
+
+static size_t describe(struct place_source *source, struct names *names, enum place_kind kind,
+		       uint64_t offset, struct frame *frames)
+{
+	struct object *object = container_of(source, struct object, source);
+	/* A call may be the last instruction of its line, or of its function. */
+	size_t count = kind == PLACE_DATA ? describe_variable(object, names, offset, frames)
+					  : describe_code(object, names,
+							  offset - (kind == PLACE_RETURN), frames);
+
 	for (size_t i = 0; i < count; i++)
 		frames[i].object = names_intern(names, object->mapping.path);
 	return count;
@@ -185,7 +201,7 @@ const char *spaces_symbol(struct names *names, place_id place)
 	const struct frame *frames;
 
 	if (source)
-		return symbol_name(container_of(source, struct object, source), names, pc, false);
+		return symbol_name(container_of(source, struct object, source), names, pc);
 
 	size_t count = names_frames(names, place, &frames);
 

@@ -63,7 +63,8 @@ bool label_is_python(struct names *names, const struct lock_info *lock)
 {
 	const struct frame *variable = names_frame(names, lock->name);
 
-	return variable && starts_with(variable->function, "_PyRuntime+");
+	return variable && (starts_with(variable->function, "_PyRuntime+") ||
+			    starts_with(variable->function, "_PyRuntime."));
 }
 
 static const char *file_of(const struct frame *frame)
@@ -94,7 +95,7 @@ const char *label_lock_library(struct names *names, const struct lock_info *lock
 	/* Without a symbol, the file is in the name already. */
 	if (!variable || !variable->function)
 		return NULL;
-	if (starts_with(file, "ld-linux") || starts_with(file, "ld-2."))
+	if (roles_is_loader_file(file))
 		return "ld.so";
 	return roles_is_c_library_file(file) ? "libc" : NULL;
 }

@@ -151,7 +151,7 @@ START_TEST(variables_have_names)
 	static int in_function;
 	AUTO_FREE int *on_heap = mem_alloc(1, sizeof(int));
 
-	ck_assert_pstr_eq(variable(self, in_data), "in_data");
+	ck_assert_pstr_eq(variable(self, in_data), "in_data[0]");
 	ck_assert_pstr_eq(variable(self, &in_bss[0xfff40]), "in_bss+0xfff40");
 	ck_assert_ptr_nonnull(strstr(variable(self, &in_function), "in_function"));
 	ck_assert_pstr_eq(variable(self, &optind), "optind");
@@ -211,7 +211,7 @@ START_TEST(one_mapping_does_not_hide_the_others)
 {
 	restart(true, NULL);
 	spaces_map(spaces, self, &(struct mapping){ 0x1000, 0x2000, .path = "" });
-	ck_assert_pstr_eq(variable(self, in_data), "in_data");
+	ck_assert_pstr_eq(variable(self, in_data), "in_data[0]");
 }
 END_TEST
 

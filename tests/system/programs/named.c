@@ -17,6 +17,13 @@
 static pthread_mutex_t in_data = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static pthread_mutex_t in_library, busy;
 static pthread_mutex_t pool[4096];
+static struct {
+	long requests;
+	struct {
+		int length;
+		pthread_mutex_t lock;
+	} queue, shards[3][5];
+} server;
 static mtx_t c11_lock;
 static volatile int work;
 
@@ -34,6 +41,8 @@ OWN_FRAME void take_variables(void)
 
 	take(&in_data);
 	take(&pool[4000]);
+	take(&server.queue.lock);
+	take(&server.shards[2][1].lock);
 	take(&in_function);
 }
 
