@@ -6,7 +6,10 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "symbols/debuginfod.h"
+
 #define DEBUG_DIRECTORY "/usr/lib/debug"
+#define BY_ID "/.build-id/%.2s/%s.debug"
 
 struct wanted {
 	const char *path;
@@ -56,9 +59,11 @@ static int open_by_id(const char *root, const struct wanted *wanted)
 		return -ENOENT;
 	for (size_t i = 0; i < wanted->id.size; i++)
 		snprintf(hex + 2 * i, 3, "%02x", wanted->id.bytes[i]);
-	return checked(
-		files_open("%s" DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", root, hex, hex + 2),
-		wanted);
+
+	int fd = checked(files_open("%s" DEBUG_DIRECTORY BY_ID, root, hex, hex + 2), wanted);
+
+	/* A directory of debug files may be given as the root. */
+	return fd < 0 && *root ? checked(files_open("%s" BY_ID, root, hex, hex + 2), wanted) : fd;
 }
 
 static int open_by_link(const char *root, const struct wanted *wanted)
@@ -88,11 +93,13 @@ static int open_under(const char *root, const struct wanted *wanted)
 	return fd < 0 ? open_by_link(root, wanted) : fd;
 }
 
-static int find(const char *root, const struct wanted *wanted)
+static int find(const struct debug_search *search, const struct wanted *wanted)
 {
-	int fd = root ? open_under(root, wanted) : -ENOENT;
+	int fd = search->root ? open_under(search->root, wanted) : -ENOENT;
 
-	return fd < 0 ? open_under("", wanted) : fd;
+	if (fd < 0)
+		fd = open_under("", wanted);
+	return fd < 0 && search->may_fetch ? checked(debuginfod_open(&wanted->id), wanted) : fd;
 }
 
 int debug_file_open(const struct debug_search *search, int fd)
@@ -103,12 +110,11 @@ int debug_file_open(const struct debug_search *search, int fd)
 	if (!elf)
 		return -ENOEXEC;
 	wanted.link = dwelf_elf_gnu_debuglink(elf, &wanted.crc);
-	return find(search->root, &wanted);
+	return find(search, &wanted);
 }
 
-int debug_file_open_common(const struct debug_search *search, const char *name,
-			   const struct build_id *id)
+int debug_file_open_by_id(const struct debug_search *search, const char *name,
+			  const struct build_id *id)
 {
-	return find(search->root,
-		    &(struct wanted){ .path = search->path, .link = name, .id = *id });
+	return find(search, &(struct wanted){ .path = search->path, .link = name, .id = *id });
 }

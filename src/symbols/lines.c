@@ -95,7 +95,7 @@ static bool attach_common(struct lines *lines, const struct debug_search *search
 		return !size;
 
 	struct build_id id = files_make_build_id(bytes, (size_t)size);
-	AUTO_CLOSE int fd = debug_file_open_common(search, name, &id);
+	AUTO_CLOSE int fd = debug_file_open_by_id(search, name, &id);
 
 	lines->common_elf = files_elf(fd);
 	lines->common = lines_open_sections(lines->common_elf, LINE_SECTIONS);

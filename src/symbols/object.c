@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "symbols/debug_file.h"
 #include "symbols/hash.h"
 #include "symbols/roles.h"
 
@@ -51,7 +52,19 @@ static size_t max_open(void)
 	return getrlimit(RLIMIT_NOFILE, &limit) ? 1 : MIN(limit.rlim_cur / 4, OBJECTS_MAX_OPEN);
 }
 
-static int find_file(const struct object *object)
+/* With a build id, a saved trace gets its names even where the program itself is not. */
+static int find_saved_file(struct object *object)
+{
+	const struct mapping *mapping = &object->mapping;
+	struct debug_search search = { object->objects->config->symfs, mapping->path, true };
+	struct build_id id = files_make_build_id(mapping->build_id, mapping->build_id_size);
+	int fd = files_open_saved(search.root, mapping);
+
+	object->is_stand_in = fd < 0 && id.size;
+	return object->is_stand_in ? debug_file_open_by_id(&search, NULL, &id) : fd;
+}
+
+static int find_file(struct object *object)
 {
 	const struct spaces_config *config = object->objects->config;
 
@@ -61,7 +74,7 @@ static int find_file(const struct object *object)
 									  : -ENOENT;
 	if (config->live)
 		return spaces_open_mapping(object->pid, &object->mapping);
-	return files_open_saved(config->symfs, &object->mapping);
+	return find_saved_file(object);
 }
 
 static void keep_fd(struct object *object, int fd)
@@ -266,7 +279,8 @@ const struct segment *object_segment(const struct object *object, uint64_t addre
 size_t object_read(struct object *object, uint64_t address, void *bytes, size_t size)
 {
 	const struct segment *segment = object_segment(object, address);
-	int fd = segment && segment->executable ? object_fd(object) : -ENOENT;
+	int fd = segment && segment->executable && !object->is_stand_in ? object_fd(object)
+									: -ENOENT;
 
 	if (fd < 0)
 		return 0;

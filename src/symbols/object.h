@@ -58,6 +58,8 @@ struct object {
 	bool is_x86_64;
 	bool is_vdso;
 	bool has_c_library_name;
+	/* The file is missing, and `fd` is its debug file, which has no code. */
+	bool is_stand_in;
 	/* The names table or a caller points to it, so it stays until objects_clear(). */
 	bool has_places;
 	bool is_lent; /* the descriptor stays too */

@@ -21,6 +21,7 @@ static const struct debug_search *prepare_search(const struct object *object, st
 	snprintf(search->proc_root, sizeof(search->proc_root), "/proc/%u/root", object->pid);
 	search->where.root = config->live && !config->symfs ? search->proc_root : config->symfs;
 	search->where.path = object->mapping.path;
+	search->where.may_fetch = !config->live;
 	return &search->where;
 }
 

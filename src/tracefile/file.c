@@ -147,7 +147,7 @@ int file_source_create(const struct file_config *config, struct names *names,
 	struct file_source *file = mem_alloc(1, sizeof(*file));
 	struct trace_reader *reader = &file->reader;
 	struct stream_info info;
-	int error = trace_reader_open(reader, config->path, names);
+	int error = trace_reader_open(reader, config->path, config->symfs, names);
 
 	file->window = config->window ?: FILE_DEFAULT_WINDOW;
 	if (!error)

@@ -15,6 +15,8 @@
 void native_clear(struct native *native)
 {
 	map_clear(&native->ids, free);
+	late_names_destroy(native->late_names);
+	native->late_names = NULL;
 }
 
 static void define_id(struct native *native, enum field_type type, uint32_t id, uint32_t local)
@@ -45,7 +47,7 @@ static bool add_frame(struct native *native, const struct frame_note *note)
 	frame->object = names_intern(native->names, frame->object);
 	if (native->frame_count == note->count)
 		define_id(native, FIELD_PLACE, note->place,
-			  names_add_place(native->names, native->frames, note->count));
+			  late_names_add_place(native->late_names, native->frames, note->count));
 	return true;
 }
 
@@ -75,6 +77,7 @@ static bool add_mapping(struct native *native, struct mapping_note *note)
 {
 	if (note->build_id && !scan_build_id((char *)note->build_id, &note->mapping))
 		return false;
+	late_names_add_mapping(native->late_names, &note->mapping);
 	item_queue_add_mapping(native->queue, native->latest_ns,
 			       owned_mapping_create(note->pid, &note->mapping));
 	return true;

@@ -3,13 +3,15 @@
 #pragma once
 
 #include "base/map.h"
+#include "symbols/late_names.h"
 #include "tracefile/input.h"
 #include "tracefile/item_queue.h"
 #include "tracefile/memo.h"
 
-/* Zeroed but for the first three members, it is ready for the line after the magic one. */
+/* Zeroed but for the first four members, it is ready for the line after the magic one. */
 struct native {
 	struct names *names;
+	struct late_names *late_names;
 	struct item_queue *queue;
 	/* For messages. */
 	const struct input *input;

@@ -309,10 +309,12 @@ static int read_preamble(struct trace_reader *reader)
 	return 0;
 }
 
-int trace_reader_open(struct trace_reader *reader, const char *path, struct names *names)
+int trace_reader_open(struct trace_reader *reader, const char *path, const char *symfs,
+		      struct names *names)
 {
 	reader->native.names = reader->foreign.names = names;
 	reader->native.queue = reader->foreign.queue = &reader->queue;
+	reader->native.late_names = late_names_create(names, symfs);
 	reader->native.input = &reader->input;
 
 	int error = open_input(reader, path);

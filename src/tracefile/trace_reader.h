@@ -25,7 +25,8 @@ struct trace_reader {
 };
 
 /* Starts from a zeroed struct, and reads until the kind is known. Clear it even on failure. */
-int trace_reader_open(struct trace_reader *reader, const char *path, struct names *names);
+int trace_reader_open(struct trace_reader *reader, const char *path, const char *symfs,
+		      struct names *names);
 void trace_reader_clear(struct trace_reader *reader);
 /* Parses one more line, or sets is_done. -EAGAIN says that a pipe has none just now. */
 int trace_reader_step(struct trace_reader *reader);

@@ -14,6 +14,8 @@ SAMPLE=$BUILD/sample
 TRACEFS=/sys/kernel/tracing
 # Seconds after which anything counts as hung.
 PATIENCE=${SPLAT_TEST_PATIENCE:-60}
+# Tests ask no server but their own.
+unset DEBUGINFOD_URLS
 
 common_setup() {
 	cd "$BATS_TEST_TMPDIR" || return

@@ -14,7 +14,6 @@ setup() {
 assert_symbols() {
 	assert_json 'lock("in_data").attempts | is(1)' \
 		'lock("in_function").attempts | is(1)' \
-		'lock("pool+0x27100").attempts | is(1)' \
 		'lock("c11_lock").callers | functions | is(["take_c11"])' \
 		'lock("busy").callers | functions | includes("inner")'
 }
@@ -24,6 +23,9 @@ assert_symbols_and_lines() {
 	line=$(grep -n 'the line of take()' "$SOURCES/named.c")
 	assert_symbols
 	assert_json "lock(\"in_data\").callers[0] | [.function, .line] | is([\"take\", ${line%%:*}])" \
+		'lock("pool[4000]").attempts | is(1)' \
+		'lock("server.queue.lock").attempts | is(1)' \
+		'lock("server.shards[2][1].lock").attempts | is(1)' \
 		'lock("in_data").callers[0].file | endswith("/named.c")'
 }
 
@@ -65,6 +67,7 @@ assert_cxx_callers() {
 	assert_whole_stack
 	splat_json --analyze -- "$(program named.bare)"
 	assert_whole_stack
+	assert_json 'lock("pool+0x27100").attempts | is(1)'
 }
 
 @test "a static program's stacks leave out the C library" {
@@ -126,4 +129,67 @@ assert_cxx_callers() {
 	need_compiler rustc
 	splat_json --engine futex -- "$(program named_rust)"
 	assert_json 'lock("named_rust::LEDGER").callers | functions | includes("named_rust::deposit")'
+}
+
+@test "generated code has the name that its process's perf map gives it" {
+	splat_json -- "$(program generated)"
+	rm "/tmp/perf-$(value map).map"
+	assert_json 'lock("shared_state").callers | functions | is(["void Shop.sell(int, long)"])'
+
+	splat_json -- "$(program generated)" stale
+	rm "/tmp/perf-$(value map).map"
+	assert_json 'lock("shared_state").callers | functions | is([null])'
+}
+
+# Records ./split, a stripped copy of the program named, whose debug file is debug/split.debug.
+record_stripped() {
+	need_command objcopy
+	mkdir debug
+	objcopy --only-keep-debug "$(program named)" debug/split.debug
+	objcopy --strip-all "$(program named)" split
+	"$@" "$SPLAT" trace -o saved.txt -- ./split
+	run -1 grep -E 'in_data|take_c11' saved.txt
+}
+
+@test "a stripped program's trace gets its names later, by build id under --symfs" {
+	record_stripped
+	splat_json report -i saved.txt
+	assert_no_names "$PWD/split"
+
+	local id
+	id=$(readelf -n split | sed -n 's/.*Build ID: //p')
+	mkdir -p "root/usr/lib/debug/.build-id/${id::2}"
+	cp "$(program named.nopie)" "root/usr/lib/debug/.build-id/${id::2}/${id:2}.debug"
+	splat_json report -i saved.txt --symfs root
+	assert_no_names "$PWD/split"
+
+	rm split
+	cp debug/split.debug "root/usr/lib/debug/.build-id/${id::2}/${id:2}.debug"
+	splat_json report -i saved.txt --symfs root
+	assert_symbols_and_lines
+}
+
+@test "debuginfod is asked when a trace is read, and never while tracing" {
+	need_command debuginfod unshare nsenter busybox
+	# It listens on every interface, so it gets a network that has nothing but loopback.
+	background unshare --net sh -c 'busybox ip link set lo up &&
+		exec debuginfod -vvv -d :memory: -p 8002 -F .' >server.log 2>&1
+	local server=$PID inside=(nsenter --net --target "$PID" env no_proxy='*'
+		DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH="$PWD/cache")
+	eventually grep -q 'started.* http server' server.log
+	record_stripped "${inside[@]}"
+	run -1 grep 'GET /buildid' server.log
+
+	rm split
+	kill -USR1 "$server"
+	eventually grep -q 'recorded buildid.*split.debug' server.log
+	"${inside[@]}" "$SPLAT" report -i saved.txt --format json -o report.json
+	assert_symbols_and_lines
+	grep -q 'GET /buildid' server.log
+
+	rm -r cache
+	"${inside[@]}" DEBUGINFOD_URLS=http://127.0.0.1:8003 DEBUGINFOD_RETRY_LIMIT=0 "$SPLAT" report \
+		-i saved.txt --format json -o report.json 2>splat.err
+	assert_no_names "$PWD/split"
+	[[ $(grep -c 'no debug files from http://127.0.0.1:8003' splat.err) == 1 ]]
 }

@@ -6,6 +6,9 @@
 
 int main(void)
 {
+	/* Tests ask no server for debug files. */
+	unsetenv("DEBUGINFOD_URLS");
+
 	Suite *suite = suite_create(program_invocation_short_name);
 	TCase *tests = tcase_create("unit");
 
