@@ -8,8 +8,6 @@
 #include "view/hints.h"
 #include "view/units.h"
 
-/* Past this share of the target's time, and of the run's, the probes change what they measure. */
-#define DISTORTING_SHARE 0.1
 #define MEGABYTE (UINT64_C(1) << 20)
 /* Upper bounds: of a ring's default size, of a record, and of a stack's default copy. */
 #define DEFAULT_RING_BYTES (16 * MEGABYTE)
@@ -22,12 +20,9 @@
 
 static void advise_on_cost(const struct run *run)
 {
-	struct quality quality = model_quality(run->model);
 	enum engine engine = run->source->info.engine;
 
-	if (run->input || engine == ENGINE_FUTEX || run->status.futex_from_ns ||
-	    run->status.overhead < DISTORTING_SHARE ||
-	    (double)quality.probes_ns < DISTORTING_SHARE * (double)run->status.duration_ns)
+	if (!run->status.is_distorted || engine == ENGINE_FUTEX)
 		return;
 	log_notice(
 		"the probes took about %.0f%% of the target's CPU time, enough to distort these figures; %s costs less",

@@ -50,14 +50,23 @@ static int add_uprobe(const struct options *options, struct recorder *recorder,
 		.types = options->types,
 		.exit_probes = options->exit_probes,
 		.is_optional = options->engine == ENGINE_AUTO,
-		.max_overhead = options->max_overhead,
+		.max_overhead = options_max_overhead(options),
+		.skips_distortion = !options_need_counts(options),
 	};
 
 	return uprobe_create(recorder, &config, uprobe);
 }
 
+static int start_cutoff(struct run *run)
+{
+	const struct options *options = run->options;
+
+	return cutoff_start(&run->cutoff, run->source,
+			    options->duration_ns ? options->warm_up_ns + options->duration_ns : 0);
+}
+
 /* Adds the futex and sched producers, and starts the stream. `uprobe` may be NULL. */
-static int start_recorder(struct recorder *recorder, struct uprobe *uprobe,
+static int start_recorder(struct run *run, struct recorder *recorder, struct uprobe *uprobe,
 			  const struct futex_config *futex, bool want_sched)
 {
 	struct stream_info *info = &recorder->producer.stream->source.info;
@@ -81,7 +90,9 @@ static int start_recorder(struct recorder *recorder, struct uprobe *uprobe,
 	if (!error)
 		error = recorder_map_rings(recorder);
 	if (!error && uprobe)
-		error = uprobe_measure_cost(uprobe);
+		error = uprobe_measure_cost(uprobe) ?: uprobe_govern(uprobe);
+	if (!error)
+		error = start_cutoff(run);
 	if (!error)
 		error = recorder_attach(recorder);
 	if (!error && uprobe)
@@ -114,7 +125,7 @@ static int open_kernel(struct run *run, bool want_stacks, bool want_sched)
 				      uprobe && options->libs.count &&
 					      recorder->targets.is_system };
 
-	return start_recorder(recorder, uprobe, &futex, want_sched)
+	return start_recorder(run, recorder, uprobe, &futex, want_sched)
 		       ?: housekeeping_begin(options, &stream->tasks);
 }
 

@@ -77,12 +77,21 @@ static double overhead_share(const struct run *run)
 	return probes_ns >= cpu_ns ? probes_ns > 0 : (double)probes_ns / (double)cpu_ns;
 }
 
+static bool is_distorted(const struct run *run)
+{
+	return !run->input && !run->status.futex_from_ns &&
+	       run->status.overhead >= DISTORTING_SHARE &&
+	       (double)model_quality(run->model).probes_ns >=
+		       DISTORTING_SHARE * (double)run->status.duration_ns;
+}
+
 struct snapshot feed_snapshot(struct run *run)
 {
 	run->status.duration_ns =
 		sub_or_zero(MIN(model_now_ns(run->model), run->end_ns), run->from_ns);
 	run->status.duplicates = run->source->duplicates;
 	run->status.overhead = overhead_share(run);
+	run->status.is_distorted = is_distorted(run);
 	return (struct snapshot){ run->model, run->names, &run->status,
 				  run->options->no_analysis ? NULL : run->explanation };
 }
@@ -173,6 +182,8 @@ static void go_on_after(struct run *run, const struct explanation *hit)
 static void take_hit(struct run *run, struct explanation *hit)
 {
 	run->any_hit = true;
+	if (options_has_threshold(run->options) && !options_has_action(run->options, DO_CONTINUE))
+		cutoff_fire(&run->cutoff);
 	fill_stacks(run->source, hit);
 	if (!options_has_threshold(run->options)) {
 		if (!run->input)

@@ -383,8 +383,8 @@ const struct option_spec option_table[] = {
 	{ "stack-size", 0, "SIZE", FOR_LIVE, store_stack_size, 0,
 	  "How much of a stack to copy for a call chain (default 8k)", .live_only = true },
 	{ "max-overhead", 0, "PERCENT", FOR_LIVE, store_overhead, 0,
-	  "Past this share of all CPU time, a system-wide run drops to the futex engine "
-	  "(default 20; 0 never)", .live_only = true },
+	  "Past this share of the CPU time, take the probes out and go on with waits alone "
+	  "(default 10 for a plain attach, 20 for the whole system; 0 never)", .live_only = true },
 	{ "house-keeping", 'H', "LIST", FOR_LIVE, store_housekeeping, 0,
 	  "Run splat itself on these CPUs (default: those that the targets leave free)",
 	  .live_only = true },

@@ -10,6 +10,10 @@
 #include "cli/option_checks.h"
 #include "cli/option_table.h"
 #include "cli/values.h"
+#include "view/columns.h"
+
+/* Of all CPU time, for the whole system. */
+#define SYSTEM_MAX_OVERHEAD 0.2
 
 const char *const subcommand_names[SUBCOMMAND_COUNT] = {
 	[RUN_TOP] = "top",	 [RUN_HIST] = "hist",	  [RUN_TRACE] = "trace",
@@ -192,7 +196,7 @@ int options_parse(struct options *options, int argc, char **argv)
 		.argv = argv,
 		.engine = ENGINE_AUTO,
 		.max_memory_bytes = UINT64_C(256) << 20,
-		.max_overhead = 0.2,
+		.max_overhead = -1,
 		.interval_ns = NS_PER_S,
 		.threshold_ns = UNKNOWN,
 		.hold_threshold_ns = UNKNOWN,
@@ -249,6 +253,36 @@ bool options_write_events(const struct options *options)
 bool options_keep_history(const struct options *options)
 {
 	return options->trace_file || options_has_action(options, DO_TRACE);
+}
+
+static bool lists_count(const struct column_list *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		if (column_table[list->columns[i]].needs_counts)
+			return true;
+	}
+	return false;
+}
+
+bool options_need_counts(const struct options *options)
+{
+	const struct view_options *view = &options->view;
+
+	return options->subcommand == RUN_HIST || options_write_events(options) ||
+	       options_keep_history(options) || options->hold_threshold_ns != UNKNOWN ||
+	       view->format != FORMAT_TEXT || lists_count(&view->fields) ||
+	       lists_count(&view->sort) || options->engine == ENGINE_UPROBE;
+}
+
+double options_max_overhead(const struct options *options)
+{
+	if (options->max_overhead >= 0)
+		return options->max_overhead;
+	if (options->command)
+		return 0;
+	if (!options->pids.count && !options->tids.count && !options->comm && !options->cgroup)
+		return SYSTEM_MAX_OVERHEAD;
+	return options_need_counts(options) ? 0 : DISTORTING_SHARE;
 }
 
 bool options_place_uprobes(const struct options *options)

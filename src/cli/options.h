@@ -36,6 +36,8 @@ enum probes_verb {
 
 #define DEFAULT_TRACE_FILE "splat_trace.txt"
 #define ENGINE_AUTO ENGINE_COUNT
+/* Past this share of the target's CPU time, and of one CPU, probes change what they measure. */
+#define DISTORTING_SHARE 0.1
 
 struct id_list {
 	uint32_t *ids;
@@ -89,6 +91,7 @@ struct options {
 	uint64_t buffer_bytes;
 	uint64_t stack_bytes;
 	uint64_t max_memory_bytes;
+	/* Negative if not given: see options_max_overhead(). */
 	double max_overhead;
 	/* Empty if not given. */
 	cpu_set_t housekeeping_cpus;
@@ -135,5 +138,9 @@ bool options_has_action(const struct options *options, enum action_kind kind);
 bool options_write_events(const struct options *options);
 /* Whether the latest events must be kept for a trace of the stop. */
 bool options_keep_history(const struct options *options);
+/* Whether they ask for what only every operation gives, so that an attach stays exact. */
+bool options_need_counts(const struct options *options);
+/* The share of the CPU time past which the probes come out; 0 for never. */
+double options_max_overhead(const struct options *options);
 /* Whether they say where to put uprobes, and so ask for that engine. */
 bool options_place_uprobes(const struct options *options);

@@ -27,6 +27,7 @@ static void stop(struct run *run, enum stop_reason reason)
 	run->stopping = true;
 	if (!run->status.reason)
 		run->status.reason = reason;
+	cutoff_fire(&run->cutoff);
 	run->source->ops->stop(run->source);
 }
 
@@ -203,6 +204,11 @@ static void loop(struct run *run)
 	while (!is_over(run)) {
 		enum pace pace = read_source(run);
 
+		/* The source may have ended by now, and must not be taken for the reason. */
+		if (run->cutoff.has_fired && !run->stopping) {
+			on_signals(run);
+			keep_time(run);
+		}
 		if (is_over(run))
 			break;
 		keep_time(run);
@@ -218,6 +224,7 @@ static void loop(struct run *run)
 /* Takes splat out of the kernel and ends the command; what is left is only to print. */
 static void withdraw(struct run *run)
 {
+	cutoff_fire(&run->cutoff);
 	if (run->source)
 		run->source->ops->detach(run->source);
 	command_destroy(run->command);

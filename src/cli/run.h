@@ -5,6 +5,7 @@
 #include "analysis/watch.h"
 #include "cli/actions.h"
 #include "cli/command.h"
+#include "cli/cutoff.h"
 #include "cli/display.h"
 #include "cli/lock_filter.h"
 #include "cli/outfile.h"
@@ -25,6 +26,7 @@ struct run {
 	struct display *display;
 	struct names *names;
 	struct source *source;
+	struct cutoff cutoff;
 	struct command *command;
 	struct lock_filter *lock_filter;
 	struct model *model;

@@ -162,6 +162,11 @@ struct tracefs_instance *session_instance(const struct session *session)
 	return session->instance;
 }
 
+const char *session_name(const struct session *session)
+{
+	return session->name;
+}
+
 int session_add_probes(struct session *session, const struct probe_request *request,
 		       struct probe_group *group)
 {

@@ -20,6 +20,8 @@ int session_create(struct session **session);
 /* Close every descriptor of the instance's files and of perf events first. */
 void session_destroy(struct session *session);
 struct tracefs_instance *session_instance(const struct session *session);
+/* The names of its groups begin with this. */
+const char *session_name(const struct session *session);
 
 struct probe_request {
 	/* Each of kind LIBRARY_GLIBC. */

@@ -28,6 +28,11 @@ struct source_ops {
 	/* Ends recording at once. Further reads deliver what is left from before, then give
 	 * SOURCE_END. */
 	void (*stop)(struct source *source);
+	/*
+	 * The urgent half of stop(), which another thread may call while the source is being read:
+	 * it frees the targets of what slows them. The source then stops by itself. May be NULL.
+	 */
+	void (*cut)(struct source *source);
 	/* The stack of a task that is blocked on a lock now, or 0. May be NULL. */
 	stack_id (*blocked_stack)(struct source *source, uint32_t pid, uint32_t tid);
 	/* Removes all that the source put into the kernel. Names stay usable. Safe to call twice.
@@ -41,6 +46,8 @@ struct source_ops {
 struct source {
 	const struct source_ops *ops;
 	struct stream_info info;
+	/* info.start_ns, for other threads; 0 before the start, and for a file. */
+	_Atomic uint64_t started_ns;
 	/* No event before this time is still to come. At SOURCE_END, the end of the run. */
 	uint64_t now_ns;
 	/* For poll(), or -1. */

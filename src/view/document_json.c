@@ -345,6 +345,7 @@ static void put_quality(struct json *json, const struct snapshot *snapshot)
 	json_nonzero(json, "probe_cost_ns", stream->cost.summed_ns ?: stream->cost.event_ns);
 	json_number(json, "probes_total_ns", quality.probes_ns);
 	json_share(json, "probe_share", snapshot->status->overhead);
+	json_bool(json, "distorted", snapshot->status->is_distorted);
 	json_close(json, '}');
 }
 
@@ -398,11 +399,12 @@ static void put_levels(struct document *document, enum lock_set locks)
 	document->locks = LOCKS_ALL;
 }
 
-/* Where there are both kinds of lock they are listed apart, so that the counts add up. */
+/* While both kinds of lock are followed they are listed apart, so that the counts add up. */
 static void put_locks(struct document *document)
 {
 	const struct stream_info *stream = &model_config(document->snapshot->model)->stream;
-	bool has_both = stream->has_counts && stream->has_sleeps;
+	bool has_both = stream->has_counts && stream->has_sleeps &&
+			!document->snapshot->status->futex_from_ns;
 	struct json *json = &document->json;
 
 	put_levels(document, has_both ? LOCKS_COUNTED : LOCKS_ALL);

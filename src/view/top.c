@@ -62,7 +62,15 @@ void top_print_header(struct page *page, const struct snapshot *snapshot, enum l
 	page_put(page, "%s", two_lines ? prefix : "  ");
 	put_quality(page, snapshot);
 	page_end_line(page);
-	if (futex_from_ns)
+	if (snapshot->status->is_distorted)
+		page_title(page, STYLE_ALERT,
+			   "%sDistorted: tracing slows the target enough to change its contention.",
+			   prefix);
+	else if (futex_from_ns == 1)
+		page_title(page, STYLE_ALERT,
+			   "%sThe probes cost too much and are out: only waits that slept.",
+			   prefix);
+	else if (futex_from_ns)
 		page_title(
 			page, STYLE_ALERT,
 			"%sCounts and holds cover the first %s only; later, only waits that slept.",
@@ -109,7 +117,7 @@ const char *top_remark(const struct ranking *ranking)
 		return "No known lock was waited for, but there were other waits.";
 	if (!stream->has_counts && !stream->has_sleeps)
 		return "No task slept waiting for a known lock; other waits were not watched.";
-	if (!stream->has_counts)
+	if (!stream->has_counts || ranking->basis.mixed_periods)
 		return "No contention: no task slept waiting for a lock.";
 
 	bool saw_none = !total->attempts && !total->releases && ranking->basis.by != BY_BLAME;
@@ -127,7 +135,8 @@ void top_rank(struct ranking *ranking, const struct snapshot *snapshot,
 	      const struct view_options *options, bool with_hist)
 {
 	struct query query = { .by = options->by, .sort = options->sort };
-	bool waits_only = !model_config(snapshot->model)->stream.has_counts;
+	bool waits_only = !model_config(snapshot->model)->stream.has_counts ||
+			  snapshot->status->futex_from_ns == 1;
 
 	query.wants_hist = with_hist || waits_only || columns_need_hist(&options->fields);
 	ranking_build(ranking, snapshot, &query);

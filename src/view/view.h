@@ -101,9 +101,11 @@ struct run_status {
 	uint64_t duplicates;
 	/* The probes' estimated share of the target's CPU time, 0 to 1; negative if unknown. */
 	double overhead;
+	/* They cost enough to change what they measure. */
+	bool is_distorted;
 	/*
 	 * How far into the run the governor dropped to the futex engine, or 0. Counts and holds
-	 * then cover only the time before, waits all of it.
+	 * then cover only the time before, waits all of it. It is 1 for the very start.
 	 */
 	uint64_t futex_from_ns;
 };

@@ -108,6 +108,13 @@ has_ended() {
 
 is_stopped() { grep -q '^State:.T' "/proc/$1/status"; }
 
+# A breakpoint gives the process its own copy of a page of libc's code.
+is_patched() {
+	awk '/^[0-9a-f]+-/ { code = $2 ~ /x/ && /libc\.so/ }
+		code && $1 == "Anonymous:" && $2 > 0 { found = 1 }
+		END { exit !found }' "/proc/$1/smaps"
+}
+
 # background COMMAND...: starts it and sets PID; teardown ends it. Signals work as at a terminal,
 # even if the tests run in the background or under nohup.
 background() {

@@ -21,13 +21,6 @@ script() {
 	chmod +x "$1"
 }
 
-# A breakpoint gives the process its own copy of a page of libc's code.
-is_patched() {
-	awk '/^[0-9a-f]+-/ { code = $2 ~ /x/ && /libc\.so/ }
-		code && $1 == "Anonymous:" && $2 > 0 { found = 1 }
-		END { exit !found }' "/proc/$1/smaps"
-}
-
 @test "-p counts every thread, and the run ends with the process" {
 	start_sample "$SAMPLE/loop" -t 3 -n 500
 	attach_json -p "$SAMPLE_PID"

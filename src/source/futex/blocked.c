@@ -56,10 +56,8 @@ static void search_thread(struct search *search, uint32_t tid)
 	}
 	waiter.wait.flags |= EVENT_UNDER_WAY;
 	send_wait(waits->stream, &waiter.wait);
-	if (waiter.sleep.is_counted)
-		return;
 	waiter_remember(waits, &waiter, &call);
-	if (has_owner)
+	if (has_owner && !waiter.sleep.is_counted)
 		word_find(waits, waiter.lock)->looked_ns = owner.time_ns + 1;
 }
 

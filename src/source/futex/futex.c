@@ -210,6 +210,11 @@ static void futex_on_gap(struct producer *producer, const struct event *loss)
 	futex_waits_gap(&futex_of(producer)->waits, loss);
 }
 
+static void futex_on_drop(struct producer *producer)
+{
+	futex_waits_take_over(&futex_of(producer)->waits);
+}
+
 static stack_id futex_stack_now(struct producer *producer, uint32_t pid, uint32_t tid)
 {
 	return futex_blocked_stack(&futex_of(producer)->waits, pid, tid);
@@ -230,6 +235,7 @@ static const struct producer_ops futex_ops = {
 	.on_exit = futex_forget_task,
 	.on_exec = futex_forget_task,
 	.on_gap = futex_on_gap,
+	.on_drop = futex_on_drop,
 	.blocked_stack = futex_stack_now,
 	.destroy = futex_destroy,
 };

@@ -74,7 +74,8 @@ static void move_on(struct futex_waits *waits, const struct event *head)
 	if (!waiter)
 		return;
 	/* It was found blocked a moment after the time that was given for that. */
-	if (waiter->state == WAITER_ASLEEP && (waiter->wait.flags & EVENT_UNDER_WAY)) {
+	if (waiter->state == WAITER_ASLEEP && (waiter->wait.flags & EVENT_UNDER_WAY) &&
+	    !waiter->sleep.is_counted) {
 		struct event end = wait_end(head, EINTR, 0);
 
 		stream_emit(waits->stream, &end);
@@ -290,6 +291,31 @@ void futex_waits_forget(struct futex_waits *waits, uint32_t tid)
 {
 	waiter_settle(waits, waiter_find(waits, tid));
 	waiter_destroy(map_remove(&waits->waiters, tid, 0));
+}
+
+/* The model has let go of every wait. Those that last until the probes are out begin anew. */
+void futex_waits_take_over(struct futex_waits *waits)
+{
+	struct stream *stream = waits->stream;
+
+	map_for_each(slot, &waits->words) {
+		struct word *word = slot->value;
+
+		word->sleep.is_counted = stream->is_distorted;
+		word->looked_ns = 0;
+	}
+	map_for_each(slot, &waits->waiters) {
+		struct waiter *waiter = slot->value;
+
+		waiter->sleep.is_counted = stream->is_distorted;
+		waiter->sleep.is_in_slow_path = false;
+		if (waiter->state != WAITER_ASLEEP || !sleep_is_sent(waits, &waiter->sleep))
+			continue;
+		waiter->wait.time_ns = stream_now_ns(stream);
+		waiter->wait.flags = EVENT_UNCOUNTED | EVENT_UNDER_WAY;
+		waiter_learn_lock(waits, waiter);
+		stream_emit(stream, &waiter->wait);
+	}
 }
 
 /* A task that has just woken may have slept again unseen, so even its wait has no known end. */

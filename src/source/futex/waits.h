@@ -111,6 +111,8 @@ void futex_waits_exit(struct futex_waits *waits, const struct event *head, int64
 void futex_waits_miss(struct futex_waits *waits, const struct event *head);
 /* The task has ended, or runs a new program. */
 void futex_waits_forget(struct futex_waits *waits, uint32_t tid);
+/* The probes are going, or gone. */
+void futex_waits_take_over(struct futex_waits *waits);
 void futex_waits_gap(struct futex_waits *waits, const struct event *loss);
 
 /* words.c */
@@ -157,6 +159,8 @@ bool waiter_describe(struct futex_waits *waits, const struct event *head,
 /* Keeps it in place of the task's earlier one, and learns its words. */
 void waiter_remember(struct futex_waits *waits, const struct waiter *waiter,
 		     const struct futex_call *call);
+/* Learns the first word of its lock, where that is not the one that it sleeps on. */
+void waiter_learn_lock(struct futex_waits *waits, const struct waiter *waiter);
 /* The end of the waiter's wait if that may still be changed, or NULL. `waiter` may be NULL. */
 struct holdback_entry *waiter_open_end(const struct futex_waits *waits,
 				       const struct waiter *waiter);

@@ -139,6 +139,7 @@ bool waiter_describe(struct futex_waits *waits, const struct event *head,
 	else if (!recall_sleep(waits, task, call, waiter))
 		return false;
 	find_producer(waits, task, call, sleep);
+	sleep->is_counted |= waits->stream->is_distorted;
 	name_lock(waits, task, call, waiter);
 	waiter->wait.op = sleep->op;
 	waiter->wait.flags = sleep->is_counted ? 0 : EVENT_UNCOUNTED;
@@ -158,10 +159,16 @@ static struct word *learn_word(struct futex_waits *waits, struct word_key key,
 	return word;
 }
 
+void waiter_learn_lock(struct futex_waits *waits, const struct waiter *waiter)
+{
+	if (waiter->lock.address != waiter->word.address)
+		learn_word(waits, waiter->lock, &waiter->sleep)->sleep.offset = 0;
+}
+
 static void learn_words(struct futex_waits *waits, const struct waiter *waiter)
 {
 	if (sleep_is_sent(waits, &waiter->sleep))
-		learn_word(waits, waiter->lock, &waiter->sleep)->sleep.offset = 0;
+		waiter_learn_lock(waits, waiter);
 	for (size_t i = 0; i < waiter->word_count; i++)
 		learn_word(waits, waiter->words[i], &waiter->sleep);
 

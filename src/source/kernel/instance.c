@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <kbuffer.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <tracefs.h>
 
@@ -37,9 +35,6 @@ struct instance {
 	struct tracefs_instance *tracefs;
 	size_t page_bytes;
 	size_t ring_bytes;
-	/* The systems that `disabler` turns off; NULL if it was not started. */
-	char **disabled;
-	pthread_t disabler;
 	size_t count;
 	struct page_reader readers[];
 };
@@ -219,8 +214,6 @@ void instance_join_merge(struct instance *instance, struct merge *merge, merge_h
 
 void instance_destroy(struct instance *instance)
 {
-	if (instance && instance->disabled)
-		pthread_join(instance->disabler, NULL);
 	for (size_t i = 0; instance && i < instance->count; i++) {
 		close(instance->readers[i].fd);
 		free(instance->readers[i].page);
@@ -236,33 +229,11 @@ int instance_enable(struct instance *instance, const char *system, const char *n
 	return write_setting(instance, path, "1");
 }
 
-static void *disable_systems(void *context)
+void instance_disable_system(struct instance *instance, const char *system)
 {
-	struct instance *instance = context;
+	AUTO_FREE char *path = mem_printf("events/%s/enable", system);
 
-	for (char **system = instance->disabled; *system; system++) {
-		AUTO_FREE char *path = mem_printf("events/%s/enable", *system);
-
-		write_setting(instance, path, "0");
-		free(*system);
-	}
-	free(instance->disabled);
-	return NULL;
-}
-
-/* Each event waits for grace periods, and the rings must be read meanwhile. */
-void instance_disable_systems(struct instance *instance, char **systems)
-{
-	sigset_t all, before;
-
-	instance->disabled = systems;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	if (pthread_create(&instance->disabler, NULL, disable_systems, instance)) {
-		disable_systems(instance);
-		instance->disabled = NULL;
-	}
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	write_setting(instance, path, "0");
 }
 
 int instance_record(struct instance *instance, bool on)

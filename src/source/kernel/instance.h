@@ -21,9 +21,8 @@ void instance_destroy(struct instance *instance);
 int instance_enable(struct instance *instance, const char *system, const char *name);
 int instance_record(struct instance *instance, bool on);
 
-/* Disables for good the events of these systems, a list that ends with NULL. Takes it over. Once.
- */
-void instance_disable_systems(struct instance *instance, char **systems);
+/* Disables all events of a system. Each may wait for grace periods. */
+void instance_disable_system(struct instance *instance, const char *system);
 
 /* How many events the kernel has dropped that no entry has told of. */
 uint64_t instance_untold_loss(struct instance *instance);

@@ -1,17 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/kernel/keepers.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
-#include <signal.h>
-#include <sys/eventfd.h>
-
 #include "base/map.h"
 #include "base/mem.h"
-
-#define ROOMY_FDS 8192
+#include "base/urgent.h"
 
 struct keeper {
 	uint32_t tid;
@@ -25,13 +17,12 @@ struct watcher {
 	struct keepers *keepers;
 	struct ring_entry *births;
 	int fd;
-	pthread_t thread;
+	struct urgent_thread thread;
 };
 
 struct keepers {
 	struct watcher *watchers;
 	size_t watcher_count;
-	int stop_fd;
 
 	/* Guards the rest. */
 	pthread_mutex_t mutex;
@@ -146,69 +137,41 @@ static void take_births(struct keepers *keepers, struct ring_entry *entry)
 static void *watch_births(void *context)
 {
 	const struct watcher *watcher = context;
-	struct pollfd fds[] = { { watcher->fd, POLLIN }, { watcher->keepers->stop_fd, POLLIN } };
 	cpu_set_t cpu;
 
 	/* A thread's first allocation maps memory, and may sleep. */
 	free(mem_alloc(1, 1));
 	CPU_ZERO(&cpu);
 	CPU_SET(watcher->births->cpu, &cpu);
-	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
 	sched_setaffinity(0, sizeof(cpu), &cpu);
-	while (TEMP_FAILURE_RETRY(poll(fds, ARRAY_SIZE(fds), -1)) > 0 && !fds[1].revents)
+	while (urgent_sleep(&watcher->thread, watcher->fd, UNKNOWN) == URGENT_READABLE)
 		take_births(watcher->keepers, watcher->births);
 	return NULL;
-}
-
-/* Once there are threads, the table of descriptors waits for a grace period whenever it grows. */
-static void widen_fd_table(int fd)
-{
-	int high = fcntl(fd, F_DUPFD_CLOEXEC, (int)MIN(sysconf(_SC_OPEN_MAX), ROOMY_FDS) - 1);
-
-	cleanup_fd(&high);
-}
-
-static int start_watchers(struct keepers *keepers, const struct perf_rings *births)
-{
-	sigset_t all, before;
-	int error = 0;
-
-	widen_fd_table(keepers->stop_fd);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	for (size_t i = 0; !error && i < births->count; i++) {
-		struct watcher *watcher = &keepers->watchers[i];
-
-		*watcher = (struct watcher){ keepers, &births->rings[i].entry, births->fds[i] };
-		error = -pthread_create(&watcher->thread, NULL, watch_births, watcher);
-		keepers->watcher_count += !error;
-	}
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return error;
 }
 
 int keepers_create(const struct perf_rings *births, struct keepers **result)
 {
 	struct keepers *keepers = *result = mem_alloc(1, sizeof(*keepers));
-	pthread_mutexattr_t attributes;
+	int error = 0;
 
-	pthread_mutexattr_init(&attributes);
-	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
-	if (pthread_mutex_init(&keepers->mutex, &attributes))
-		pthread_mutex_init(&keepers->mutex, NULL);
+	urgent_mutex_init(&keepers->mutex);
 	keepers->watchers = mem_alloc(births->count, sizeof(*keepers->watchers));
-	keepers->stop_fd = eventfd(0, EFD_CLOEXEC);
-	return keepers->stop_fd < 0 ? -errno : start_watchers(keepers, births);
+	while (!error && keepers->watcher_count < births->count) {
+		size_t i = keepers->watcher_count++;
+		struct watcher *watcher = &keepers->watchers[i];
+
+		*watcher = (struct watcher){ keepers, &births->rings[i].entry, births->fds[i] };
+		error = urgent_start(&watcher->thread, URGENT_ABOVE_NORMAL, watch_births, watcher);
+	}
+	return error;
 }
 
 void keepers_destroy(struct keepers *keepers)
 {
 	if (!keepers)
 		return;
-	eventfd_write(keepers->stop_fd, 1);
 	for (size_t i = 0; i < keepers->watcher_count; i++)
-		pthread_join(keepers->watchers[i].thread, NULL);
-	cleanup_fd(&keepers->stop_fd);
+		urgent_join(&keepers->watchers[i].thread);
 	free(keepers->watchers);
 	map_clear(&keepers->by_pid, destroy_keeper);
 	free(keepers->ids);

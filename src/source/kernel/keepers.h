@@ -16,7 +16,7 @@ struct keepers;
 
 /*
  * Starts a thread for each ring of `births`, which alone reads it and gives keepers to the
- * processes that it tells of. Call keepers_destroy() either way.
+ * processes that it tells of. It reports its failure. Call keepers_destroy() either way.
  */
 int keepers_create(const struct perf_rings *births, struct keepers **result);
 void keepers_destroy(struct keepers *keepers);

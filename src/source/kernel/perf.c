@@ -321,7 +321,8 @@ int perf_connect(struct perf_events *events)
 		const struct perf_fd *event = &events->fds[events->connected];
 
 		/* An event whose task has exited meanwhile is hung up, and may refuse. */
-		if (ioctl(event->fd, PERF_EVENT_IOC_SET_OUTPUT, event->ring_fd) && errno != ENODEV)
+		if (event->fd >= 0 && ioctl(event->fd, PERF_EVENT_IOC_SET_OUTPUT, event->ring_fd) &&
+		    errno != ENODEV)
 			return -errno;
 	}
 	return 0;
@@ -349,16 +350,22 @@ bool perf_is_orphaned(const struct perf_events *events)
 	return !events->count || (poll(&first, 1, 0) > 0 && (first.revents & POLLHUP));
 }
 
+struct counts {
+	uint64_t hits;
+	/* Only with FORMAT_LOST. */
+	uint64_t lost;
+};
+
+static struct counts read_counts(int fd)
+{
+	struct counts counts = { 0 };
+
+	return read(fd, &counts, sizeof(counts)) > 0 ? counts : (struct counts){ 0 };
+}
+
 static uint64_t read_lost(const struct perf *perf, int fd)
 {
-	struct {
-		uint64_t hits;
-		uint64_t lost;
-	} counts;
-
-	return perf->counts_losses && read(fd, &counts, sizeof(counts)) == sizeof(counts)
-		       ? counts.lost
-		       : 0;
+	return perf->counts_losses ? read_counts(fd).lost : 0;
 }
 
 void perf_add_losses(const struct perf *perf, const struct perf_events *events,
@@ -368,19 +375,30 @@ void perf_add_losses(const struct perf *perf, const struct perf_events *events,
 		lost[events->fds[i].rings] += read_lost(perf, events->fds[i].fd);
 }
 
-void perf_retire(struct perf *perf, struct perf_fd *event)
+uint64_t perf_probe_hits(const struct perf_events *events)
 {
-	if (event->fd < 0)
-		return;
-	perf->sets[event->rings].lost += read_lost(perf, event->fd);
-	close(event->fd);
+	uint64_t hits = 0;
+
+	for (size_t i = 0; i < events->count; i++)
+		hits += events->fds[i].is_probe ? read_counts(events->fds[i].fd).hits : 0;
+	return hits;
+}
+
+int perf_give_up(struct perf *perf, struct perf_fd *event)
+{
+	int fd = event->fd;
+
+	perf->sets[event->rings].lost += read_lost(perf, fd);
 	event->fd = -1;
+	return fd;
 }
 
 void perf_close(struct perf *perf, struct perf_events *events)
 {
-	for (size_t i = 0; i < events->count; i++)
-		perf_retire(perf, &events->fds[i]);
+	for (size_t i = 0; i < events->count; i++) {
+		if (events->fds[i].fd >= 0)
+			close(perf_give_up(perf, &events->fds[i]));
+	}
 	free(events->fds);
 	*events = (struct perf_events){ 0 };
 }

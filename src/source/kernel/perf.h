@@ -41,7 +41,7 @@ struct perf_task {
 };
 
 struct perf_fd {
-	int fd; /* -1 once it is retired */
+	int fd; /* -1 once it is given up */
 	int ring_fd;
 	bool is_probe;
 	enum ring_purpose rings;
@@ -98,8 +98,10 @@ bool perf_is_orphaned(const struct perf_events *events);
 /* Adds what the events have lost so far to `lost`, where the kernel counts it. */
 void perf_add_losses(const struct perf *perf, const struct perf_events *events,
 		     uint64_t lost[RINGS_COUNT]);
-/* Closes one event ahead of the rest. */
-void perf_retire(struct perf *perf, struct perf_fd *event);
+/* How often the probes among them have fired, in the tasks that inherited them too. */
+uint64_t perf_probe_hits(const struct perf_events *events);
+/* Returns an open event's descriptor, for the caller to close ahead of the rest. */
+int perf_give_up(struct perf *perf, struct perf_fd *event);
 void perf_close(struct perf *perf, struct perf_events *events);
 
 /* A counter of the CPU time of a task and those that it is followed into: an fd or an errno. */

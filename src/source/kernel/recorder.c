@@ -67,7 +67,7 @@ static uint64_t machine_busy_ns(void)
 	return ticks == UNKNOWN ? UNKNOWN : ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
-static uint64_t targets_cpu_ns(const struct recorder *recorder)
+static uint64_t targets_cpu_ns(struct recorder *recorder)
 {
 	return recorder->targets.is_system ? machine_busy_ns()
 					   : task_events_cpu_ns(&recorder->events);
@@ -176,14 +176,18 @@ static bool recorder_end_round(struct producer *producer)
 	return false;
 }
 
-static void recorder_stop(struct producer *producer)
+static void recorder_cut(struct producer *producer)
 {
 	struct recorder *recorder = recorder_of(producer);
 
 	if (recorder->instance)
 		instance_record(recorder->instance, false);
 	task_events_disable(&recorder->events);
-	update_cpu_time(recorder);
+}
+
+static void recorder_stop(struct producer *producer)
+{
+	update_cpu_time(recorder_of(producer));
 }
 
 /* A ring tells how much it lost only with its next record, which may never have come. */
@@ -241,6 +245,7 @@ const struct producer_ops recorder_ops = {
 	.start = recorder_on_start,
 	.begin_round = recorder_begin_round,
 	.end_round = recorder_end_round,
+	.cut = recorder_cut,
 	.stop = recorder_stop,
 	.finish = recorder_finish,
 	.on_exit = recorder_on_exit,

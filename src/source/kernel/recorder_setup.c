@@ -69,6 +69,7 @@ int recorder_create(struct stream *stream, const struct recorder_config *config,
 		.events = { stream, &recorder->perf, config->target.command_pid },
 		.exec_slot = side_band_reserve(&stream->tasks),
 	};
+	urgent_mutex_init(&recorder->events.mutex);
 	stream_add_producer(stream, &recorder->producer, &recorder_ops);
 	stream->has_side_band = true;
 	if (obstacle)
@@ -154,9 +155,7 @@ int recorder_prepare_for_probes(struct recorder *recorder)
 		return error;
 	error = keepers_create(&recorder->perf.sets[RINGS_BIRTHS], &recorder->events.keepers);
 	if (error)
-		return log_error(error,
-				 "cannot start a thread: %s; check 'ulimit -u' and 'ulimit -n'",
-				 strerror(-error));
+		return error;
 	task_events_add_spec(&recorder->events, (struct perf_spec){ .rings = RINGS_BIRTHS });
 	return 0;
 }

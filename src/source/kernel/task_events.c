@@ -14,6 +14,8 @@ struct attachment {
 
 void task_events_add_spec(struct task_events *events, struct perf_spec spec)
 {
+	HOLD_MUTEX(&events->mutex);
+
 	/* The side band rides on another event, which saves a descriptor for each thread and CPU.
 	 */
 	spec.side_band = !events->spec_count;
@@ -39,7 +41,9 @@ void task_events_clear(struct task_events *events)
 		close_attachment(events, &events->attachments[--events->count]);
 	free(events->attachments);
 	free(events->specs);
-	*events = (struct task_events){ 0 };
+	events->attachments = NULL;
+	events->specs = NULL;
+	events->spec_count = 0;
 }
 
 static void report(void *context, uint32_t tid, int error)
@@ -64,7 +68,8 @@ static int open_specs(struct task_events *events, struct attachment *attachment,
 	for (size_t i = first; !error && i < events->spec_count; i++) {
 		const struct perf_spec *spec = &events->specs[i];
 
-		if (spec->rings == RINGS_BIRTHS && !attachment->task.follow)
+		if ((spec->rings == RINGS_BIRTHS && !attachment->task.follow) ||
+		    (spec->is_probe && events->has_closed_probes))
 			continue;
 		error = perf_open(events->perf, &attachment->opened, spec, &attachment->task);
 		if (!error && spec->side_band)
@@ -78,6 +83,7 @@ static int open_events(void *context, const struct stream_task *task, size_t fir
 	struct task_events *events = context;
 	bool has_started = stream_has_started(events->stream);
 	struct attachment attachment = { .task.tid = PERF_EVERY_TASK, .clock_fd = -1 };
+	HOLD_MUTEX(&events->mutex);
 	int error = 0;
 
 	if (task) {
@@ -118,7 +124,10 @@ static void *open_marker(void *context, uint32_t tid, uint64_t *id)
 
 static void close_marker(void *context, void *marker)
 {
-	perf_close(((struct task_events *)context)->perf, marker);
+	struct task_events *events = context;
+	HOLD_MUTEX(&events->mutex);
+
+	perf_close(events->perf, marker);
 	free(marker);
 }
 
@@ -126,6 +135,7 @@ const struct attach_ops task_events_ops = { open_events, open_marker, close_mark
 
 int task_events_connect(struct task_events *events)
 {
+	HOLD_MUTEX(&events->mutex);
 	int error = 0;
 
 	for (size_t i = 0; !error && i < events->count; i++)
@@ -135,26 +145,62 @@ int task_events_connect(struct task_events *events)
 
 void task_events_disable(struct task_events *events)
 {
+	HOLD_MUTEX(&events->mutex);
+
 	for (size_t i = 0; i < events->count; i++)
 		perf_disable(&events->attachments[i].opened);
 }
 
-void task_events_close_probes(struct task_events *events)
+/* Returns how many there were. */
+static size_t take_probe_fds(struct task_events *events, int **fds)
 {
-	keepers_destroy(events->keepers);
-	events->keepers = NULL;
+	size_t count = 0;
+
 	for (size_t i = 0; i < events->count; i++) {
 		const struct perf_events *opened = &events->attachments[i].opened;
 
 		for (size_t at = 0; at < opened->count; at++) {
-			if (opened->fds[at].is_probe)
-				perf_retire(events->perf, &opened->fds[at]);
+			if (!opened->fds[at].is_probe || opened->fds[at].fd < 0)
+				continue;
+			*fds = mem_grow(*fds, count, sizeof(**fds));
+			(*fds)[count++] = perf_give_up(events->perf, &opened->fds[at]);
 		}
 	}
+	return count;
+}
+
+/* An event's last close waits for grace periods, so the mutex is not held meanwhile. */
+void task_events_close_probes(struct task_events *events)
+{
+	AUTO_FREE int *fds = NULL;
+
+	pthread_mutex_lock(&events->mutex);
+
+	struct keepers *keepers = events->keepers;
+	size_t count = take_probe_fds(events, &fds);
+
+	events->keepers = NULL;
+	events->has_closed_probes = true;
+	pthread_mutex_unlock(&events->mutex);
+	keepers_destroy(keepers);
+	for (size_t i = 0; i < count; i++)
+		close(fds[i]);
+}
+
+uint64_t task_events_probe_hits(struct task_events *events)
+{
+	HOLD_MUTEX(&events->mutex);
+	uint64_t hits = 0;
+
+	for (size_t i = 0; i < events->count; i++)
+		hits += perf_probe_hits(&events->attachments[i].opened);
+	return hits;
 }
 
 void task_events_prune(struct task_events *events)
 {
+	HOLD_MUTEX(&events->mutex);
+
 	for (size_t i = events->count; i-- > 0;) {
 		struct attachment *attachment = &events->attachments[i];
 
@@ -169,6 +215,8 @@ void task_events_prune(struct task_events *events)
 
 void task_events_on_exec(struct task_events *events, const struct stream_task *task)
 {
+	HOLD_MUTEX(&events->mutex);
+
 	report(events, task->tid, keepers_open(events->keepers, task->pid, task->tid));
 }
 
@@ -176,6 +224,8 @@ void task_events_on_exec(struct task_events *events, const struct stream_task *t
 void task_events_on_fork(struct task_events *events, const struct stream_task *parent,
 			 const struct stream_task *child, uint64_t fork_ns)
 {
+	HOLD_MUTEX(&events->mutex);
+
 	if (child->tid == child->pid)
 		task_events_on_exec(events, child);
 
@@ -187,6 +237,7 @@ void task_events_on_fork(struct task_events *events, const struct stream_task *p
 
 void task_events_on_exit(struct task_events *events, const struct stream_task *task)
 {
+	HOLD_MUTEX(&events->mutex);
 	const struct stream_task *other = task->prev ? task->process->tasks : task->next;
 	uint32_t heir = other ? other->tid : 0;
 
@@ -199,8 +250,9 @@ void task_events_on_exit(struct task_events *events, const struct stream_task *t
 	report(events, heir, keepers_pass_on(events->keepers, task->pid, task->tid, heir));
 }
 
-uint64_t task_events_cpu_ns(const struct task_events *events)
+uint64_t task_events_cpu_ns(struct task_events *events)
 {
+	HOLD_MUTEX(&events->mutex);
 	uint64_t total_ns = events->closed_cpu_ns;
 
 	for (size_t i = 0; i < events->count; i++) {
@@ -210,8 +262,10 @@ uint64_t task_events_cpu_ns(const struct task_events *events)
 	return total_ns;
 }
 
-void task_events_losses(const struct task_events *events, uint64_t lost[RINGS_COUNT])
+void task_events_losses(struct task_events *events, uint64_t lost[RINGS_COUNT])
 {
+	HOLD_MUTEX(&events->mutex);
+
 	for (size_t i = 0; i < RINGS_COUNT; i++)
 		lost[i] = events->perf->sets[i].lost;
 	for (size_t i = 0; i < events->count; i++)

@@ -2,15 +2,21 @@
 /* The perf events that are open on the targets, or on every task. */
 #pragma once
 
+#include "base/urgent.h"
 #include "source/attach/attach.h"
 #include "source/kernel/keepers.h"
 
-/* Zeroed but for the first three members, it has no events. */
+/*
+ * Zeroed but for the first three members and the mutex, it has no events. Other threads may disable
+ * the events, close the probes and read the counts.
+ */
 struct task_events {
 	struct stream *stream;
 	struct perf *perf;
 	/* Its events begin at its exec. */
 	uint32_t command_pid;
+
+	pthread_mutex_t mutex;
 
 	/* What is opened on each target. The first carries the side band. */
 	struct perf_spec *specs;
@@ -24,6 +30,7 @@ struct task_events {
 	uint64_t closed_cpu_ns;
 	/* Until then, some task that can swap events with another had no keepers. */
 	uint64_t unkept_until_ns;
+	bool has_closed_probes;
 	bool has_told_unkept;
 	bool has_told_failure;
 };
@@ -37,7 +44,7 @@ void task_events_add_spec(struct task_events *events, struct perf_spec spec);
 /* Before the start only the side band is recorded, until this. Returns 0 or a negative errno. */
 int task_events_connect(struct task_events *events);
 void task_events_disable(struct task_events *events);
-/* Closes the probes' events, which takes the breakpoints out of the targets. */
+/* Closes the probes' events, which takes the breakpoints out of the targets for good. */
 void task_events_close_probes(struct task_events *events);
 /* Closes the events of tasks that are gone with all their descendants. */
 void task_events_prune(struct task_events *events);
@@ -48,6 +55,8 @@ void task_events_on_fork(struct task_events *events, const struct stream_task *p
 void task_events_on_exec(struct task_events *events, const struct stream_task *task);
 void task_events_on_exit(struct task_events *events, const struct stream_task *task);
 
-uint64_t task_events_cpu_ns(const struct task_events *events);
+uint64_t task_events_cpu_ns(struct task_events *events);
+/* Of the probes that are open now. */
+uint64_t task_events_probe_hits(struct task_events *events);
 /* All that the kernel says the events have lost, by ring. */
-void task_events_losses(const struct task_events *events, uint64_t lost[RINGS_COUNT]);
+void task_events_losses(struct task_events *events, uint64_t lost[RINGS_COUNT]);

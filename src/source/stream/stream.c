@@ -56,6 +56,8 @@ void stream_lose(struct stream *stream, enum lost_stream lost, uint64_t count, u
 			       .kind = EVENT_LOST,
 			       .lost = { .stream = lost, .count = count } };
 
+	/* Nothing from that time would have counted. */
+	event.lost.count = count = stream->is_distorted ? 0 : count;
 	stream->lost[lost] += count;
 	if (until_ns) {
 		event.lost.until_ns = MAX(until_ns, event.time_ns);
@@ -92,8 +94,14 @@ static uint64_t find_watermark(struct stream *stream, uint64_t now_ns, bool is_h
 /* Returns whether it got to the watermark. */
 static bool handle_entries(struct stream *stream)
 {
+	uint64_t now_ns = clock_now_ns();
+
+	/* A cut that is not seen here is later than now_ns. */
+	if (stream->cut_ns)
+		stream_stop(stream);
+
 	bool is_hurried = merge_is_pressed(&stream->merge) || stream->stop_ns;
-	uint64_t watermark_ns = find_watermark(stream, clock_now_ns(), is_hurried);
+	uint64_t watermark_ns = find_watermark(stream, now_ns, is_hurried);
 	bool is_level = merge_round(&stream->merge, watermark_ns, clock_now_ns() + ROUND_NS);
 
 	stream->source.idle_ns = MIN(stream->idle_ns, is_hurried ? HURRIED_IDLE_NS : IDLE_NS);
@@ -148,17 +156,36 @@ static int source_read(struct source *source, const struct event_sink *sink)
 	return (int)state;
 }
 
+/* Last one first, so that the probes go before the recorder's own events. */
+static void cut_producers(struct stream *stream)
+{
+	for (size_t i = stream->producer_count; i-- > 0;) {
+		if (stream->producers[i]->ops->cut)
+			stream->producers[i]->ops->cut(stream->producers[i]);
+	}
+}
+
 void stream_stop_at(struct stream *stream, uint64_t stop_ns)
 {
 	if (stream->stop_ns || stream->has_ended)
 		return;
-	stream->stop_ns = stop_ns;
+	stream->stop_ns =
+		MIN(stop_ns, stream->cut_ns ? MAX(stream->cut_ns, stream_now_ns(stream)) : UNKNOWN);
+	cut_producers(stream);
 	stream_notify(stream, stop);
 }
 
 void stream_stop(struct stream *stream)
 {
 	stream_stop_at(stream, clock_now_ns());
+}
+
+static void source_cut(struct source *source)
+{
+	struct stream *stream = stream_of(source);
+
+	stream->cut_ns = clock_now_ns();
+	cut_producers(stream);
 }
 
 static void source_stop(struct source *source)
@@ -216,6 +243,7 @@ static void source_destroy(struct source *source)
 static const struct source_ops stream_source_ops = {
 	.read = source_read,
 	.stop = source_stop,
+	.cut = source_cut,
 	.blocked_stack = source_blocked_stack,
 	.detach = source_detach,
 	.destroy = source_destroy,
@@ -253,6 +281,7 @@ void stream_add_producer(struct stream *stream, struct producer *producer,
 void stream_start(struct stream *stream, uint64_t start_ns)
 {
 	stream->source.now_ns = stream->source.info.start_ns = start_ns;
+	stream->source.started_ns = start_ns;
 	stream->source.idle_ns = stream->idle_ns;
 	stream_notify(stream, start);
 }

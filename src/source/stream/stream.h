@@ -24,7 +24,9 @@ struct producer_ops {
 	uint64_t (*begin_round)(struct producer *producer, uint64_t now_ns, bool is_hurried);
 	/* Does periodic work. Returns true if some is left, which also delays the stream's end. */
 	bool (*end_round)(struct producer *producer);
-	/* Ends recording, and frees the targets of whatever slows them. */
+	/* Frees the targets of whatever slows them. Any thread may call it, and more than once. */
+	void (*cut)(struct producer *producer);
+	/* Ends recording. It comes after cut(). */
 	void (*stop)(struct producer *producer);
 	/* All entries up to the stop have been handled. */
 	void (*finish)(struct producer *producer);
@@ -35,6 +37,8 @@ struct producer_ops {
 	void (*on_exec)(struct producer *producer, struct stream_task *task);
 	/* An EVENT_LOST with a gap is about to be sent. */
 	void (*on_gap)(struct producer *producer, const struct event *loss);
+	/* The probes are going or gone: see is_distorted and has_dropped_probes. */
+	void (*on_drop)(struct producer *producer);
 	/* A target has made a mapping. With NULL, a process has become a target since the start. */
 	void (*on_mapping)(struct producer *producer, uint32_t pid, const struct mapping *mapping);
 
@@ -63,6 +67,8 @@ struct stream {
 	/* The kernel reports the tasks' forks, exits, names and mappings: no other producer need.
 	 */
 	bool has_side_band;
+	/* The probes cost too much and are on their way out. No wait counts meanwhile. */
+	bool is_distorted;
 	/* The probes are out, and from here on only waits are seen. */
 	bool has_dropped_probes;
 	/* The pause between rounds while no input is short of room. A producer may shorten it. */
@@ -80,6 +86,7 @@ struct stream {
 	const struct event_sink *sink;
 
 	/* The rest is private. */
+	_Atomic uint64_t cut_ns;
 	struct map lock_names;
 	struct held_mapping *held_mappings;
 	size_t held_mapping_count;

@@ -6,13 +6,13 @@
 #include "base/mem.h"
 #include "source/uprobe/calls.h"
 #include "source/uprobe/cost.h"
+#include "source/uprobe/governor.h"
 #include "source/uprobe/libraries.h"
 
 /* Enough for the few small frames between a caller and the lock function. */
 #define WRAPPER_STACK_BYTES 512
 /* Each late group takes grace periods to remove. */
 #define MAX_LATE_GROUPS 32
-#define GOVERNOR_WINDOW_NS (500 * NS_PER_MS)
 
 struct uprobe {
 	struct producer producer;
@@ -20,22 +20,20 @@ struct uprobe {
 	struct recorder *recorder;
 	struct libraries *libraries;
 	size_t late_groups;
-	/* The groups that are enabled in the instance, ending with NULL; or NULL. */
+	/* The groups that are enabled in the instance. The recorder's events.mutex guards these. */
 	char **enabled_groups;
 	size_t enabled_count;
+	bool has_removed_probes;
 
 	/* Set only while splat times its own probes, with the events that it opened on itself. */
 	struct cost_samples *cost_samples;
 	struct perf_events own_events;
 
-	/* What the governor has seen since its window began. */
-	uint64_t window_start_ns;
-	uint64_t window_events;
-	uint64_t window_lost;
-	/* When the governor took the probes out, or 0. `drop` brings that moment into the stream.
-	 */
+	struct governor governor;
+	/* From when the probes' records are ignored, or 0. */
 	uint64_t dropped_ns;
-	struct merge_input drop;
+	/* These bring that moment into the stream, and the one when the probes were out. */
+	struct merge_input drop_begins, drop_ends;
 };
 
 enum probe_field {
@@ -64,7 +62,8 @@ static int take_probe(const struct trace_fields *fields, const struct tep_record
 	struct event event = { 0 };
 
 	probe->probe &= ~PROBE_CALIBRATION;
-	if ((uprobe->dropped_ns && record->ts >= uprobe->dropped_ns) ||
+	if ((uprobe->dropped_ns &&
+	     MAX(record->ts, stream_now_ns(uprobe->producer.stream)) >= uprobe->dropped_ns) ||
 	    !probe_record_decode(probe, &event))
 		return 0;
 	if (is_calibration) {
@@ -72,7 +71,6 @@ static int take_probe(const struct trace_fields *fields, const struct tep_record
 			cost_samples_add(uprobe->cost_samples, &event, record->ts);
 		return 0;
 	}
-	uprobe->window_events++;
 
 	struct stream_task *task = recorder_begin_event(uprobe->recorder, fields, record, &event);
 
@@ -165,11 +163,15 @@ static int add_group(struct uprobe *uprobe, struct library *const *files, size_t
 
 	if (error)
 		return error;
+
+	HOLD_MUTEX(&uprobe->recorder->events.mutex);
+
+	if (uprobe->has_removed_probes)
+		return 0;
 	if (uses_instance(uprobe)) {
-		uprobe->enabled_groups = mem_resize(uprobe->enabled_groups,
-						    uprobe->enabled_count + 2, sizeof(char *));
+		uprobe->enabled_groups =
+			mem_grow(uprobe->enabled_groups, uprobe->enabled_count, sizeof(char *));
 		uprobe->enabled_groups[uprobe->enabled_count++] = mem_strdup(group.name);
-		uprobe->enabled_groups[uprobe->enabled_count] = NULL;
 	}
 	error = add_event(uprobe, group.name, &call_event,
 			  libraries_have_wrappers(uprobe->libraries) ? WRAPPER_STACK_BYTES : 0);
@@ -264,7 +266,9 @@ int uprobe_measure_cost(struct uprobe *uprobe)
 
 void uprobe_on_attached(struct uprobe *uprobe)
 {
+	pthread_mutex_lock(&uprobe->recorder->events.mutex);
 	perf_close(&uprobe->recorder->perf, &uprobe->own_events);
+	pthread_mutex_unlock(&uprobe->recorder->events.mutex);
 	map_for_each(slot, &uprobe->producer.stream->tasks.processes) {
 		struct stream_process *process = slot->value;
 
@@ -273,93 +277,137 @@ void uprobe_on_attached(struct uprobe *uprobe)
 	}
 }
 
+/* Any thread may call it. */
 static void remove_probes(struct producer *producer)
 {
 	struct uprobe *uprobe = uprobe_of(producer);
+	struct recorder *recorder = uprobe->recorder;
 
-	task_events_close_probes(&uprobe->recorder->events);
-	if (uprobe->enabled_groups)
-		instance_disable_systems(uprobe->recorder->instance, uprobe->enabled_groups);
-	uprobe->enabled_groups = NULL;
+	pthread_mutex_lock(&recorder->events.mutex);
+
+	size_t count = uprobe->has_removed_probes ? 0 : uprobe->enabled_count;
+
+	uprobe->has_removed_probes = true;
+	pthread_mutex_unlock(&recorder->events.mutex);
+	task_events_close_probes(&recorder->events);
+	for (size_t i = 0; i < count; i++)
+		instance_disable_system(recorder->instance, uprobe->enabled_groups[i]);
 }
 
-/* From here on the futex producer sends the waits of every lock. */
-static void take_drop(void *context, struct merge_input *input)
+static void remove_costly_probes(struct governor *governor)
 {
-	struct stream *stream = context;
+	remove_probes(&container_of(governor, struct uprobe, governor)->producer);
+}
 
-	stream->has_dropped_probes = true;
+int uprobe_govern(struct uprobe *uprobe)
+{
+	if (uprobe->config.max_overhead <= 0)
+		return 0;
+	if (!uprobe->producer.stream->source.info.has_sleeps) {
+		log_notice(
+			"the probes stay in whatever they cost, since this kernel has no events for the futex engine to take over");
+		uprobe->config.max_overhead = 0;
+		return 0;
+	}
+	uprobe->governor = (struct governor){ uprobe->recorder, uprobe->config.max_overhead,
+					      uses_instance(uprobe), remove_costly_probes };
+	return governor_start(&uprobe->governor);
+}
+
+static void begin_drop(void *context, struct merge_input *input)
+{
+	struct uprobe *uprobe = context;
+	struct stream *stream = uprobe->producer.stream;
+
+	stream->is_distorted = uprobe->config.skips_distortion;
+	stream->has_dropped_probes = !stream->is_distorted;
 	map_for_each(slot, &stream->tasks.tasks) {
 		struct stream_task *task = slot->value;
 
 		task->reports_blocks = task->is_blocked = false;
 		task->call.op = OP_NONE;
+		task->defined.definition = NULL;
 	}
 	stream_emit(stream, &(struct event){ input->time_ns, .kind = EVENT_ENGINE,
 					     .engine = ENGINE_FUTEX });
+	stream_notify(stream, on_drop);
 }
 
-static void drop_probes(struct uprobe *uprobe, double share)
+static void end_drop(void *context, struct merge_input *input)
 {
-	struct stream *stream = uprobe->producer.stream;
+	struct stream *stream = context;
 
-	if (!stream->source.info.has_sleeps) {
-		log_notice(
-			"the probes take %.0f%% of all CPU time, and this kernel has no events for the futex engine to take over; name a target",
-			100 * share);
-		uprobe->config.max_overhead = 0;
-		return;
-	}
-	uprobe->dropped_ns = clock_now_ns();
-	merge_add_moment(&stream->merge, &uprobe->drop, uprobe->dropped_ns, take_drop, stream);
-	remove_probes(&uprobe->producer);
-	log_notice(
-		"the probes took %.0f%% of all CPU time, over --max-overhead %g%%; going on with the futex engine, which sees only waits that sleep",
-		100 * share, 100 * uprobe->config.max_overhead);
+	(void)input;
+	stream->is_distorted = false;
+	stream->has_dropped_probes = true;
+	stream_notify(stream, on_drop);
 }
 
-/* The window is in the stream's time, so that catching up with a backlog does not look like load.
+static void announce_drop(const struct uprobe *uprobe)
+{
+	log_notice(
+		"the probes took %.0f%% of %s CPU time, over --max-overhead %g%%; going on with the futex engine, which sees only waits that sleep; --max-overhead 0 keeps counts and holds, at that cost",
+		100 * uprobe->governor.share,
+		uprobe->recorder->targets.is_system ? "all" : "the target's",
+		100 * uprobe->config.max_overhead);
+}
+
+/*
+ * Brings the governor's findings into the stream. To leave out a time that proves distorted, the
+ * stream stays behind the last one that has not, unless that would overflow a ring for no reason.
  */
-static bool govern(struct producer *producer)
+static uint64_t follow_governor(struct producer *producer, uint64_t now_ns, bool is_hurried)
 {
 	struct uprobe *uprobe = uprobe_of(producer);
+	const struct governor *governor = &uprobe->governor;
 	struct stream *stream = producer->stream;
-	uint64_t window_ns =
-		stream_now_ns(stream) - MAX(uprobe->window_start_ns, stream->source.info.start_ns);
+	bool skips = uprobe->config.skips_distortion && uprobe->config.max_overhead > 0;
 
-	if (!uprobe->recorder->targets.is_system || uprobe->config.max_overhead <= 0 ||
-	    uprobe->dropped_ns || stream->stop_ns || window_ns < GOVERNOR_WINDOW_NS)
-		return false;
+	if (governor->dropping_ns && !uprobe->dropped_ns) {
+		uprobe->dropped_ns = MAX(skips ? governor->cleared_ns : governor->dropping_ns,
+					 stream_now_ns(stream));
+		merge_add_moment(&stream->merge, &uprobe->drop_begins, uprobe->dropped_ns,
+				 begin_drop, uprobe);
+		announce_drop(uprobe);
+	}
+	if (skips && uprobe->dropped_ns && governor->dropped_ns && !uprobe->drop_ends.ops)
+		merge_add_moment(&stream->merge, &uprobe->drop_ends, governor->dropped_ns, end_drop,
+				 stream);
+	if (!skips || uprobe->dropped_ns || stream->stop_ns ||
+	    (is_hurried && governor->cleared_ns && !governor->is_suspicious))
+		return now_ns;
+	return governor->cleared_ns;
+}
 
-	uint64_t events = uprobe->window_events + stream->lost[LOST_LOCKS] - uprobe->window_lost;
-	double share = (double)events * stream->source.info.cost.event_ns /
-		       ((double)window_ns * (double)uprobe->recorder->perf.cpus.count);
-
-	uprobe->window_start_ns = stream_now_ns(stream);
-	uprobe->window_events = 0;
-	uprobe->window_lost = stream->lost[LOST_LOCKS];
-	if (share > uprobe->config.max_overhead)
-		drop_probes(uprobe, share);
-	return false;
+static void uprobe_stop(struct producer *producer)
+{
+	urgent_join(&uprobe_of(producer)->governor.thread);
 }
 
 static void uprobe_detach(struct producer *producer)
 {
 	struct uprobe *uprobe = uprobe_of(producer);
 
+	uprobe_stop(producer);
 	remove_probes(producer);
 	perf_close(&uprobe->recorder->perf, &uprobe->own_events);
 }
 
 static void uprobe_destroy(struct producer *producer)
 {
-	libraries_destroy(uprobe_of(producer)->libraries);
-	free(uprobe_of(producer));
+	struct uprobe *uprobe = uprobe_of(producer);
+
+	while (uprobe->enabled_count)
+		free(uprobe->enabled_groups[--uprobe->enabled_count]);
+	free(uprobe->enabled_groups);
+	libraries_destroy(uprobe->libraries);
+	free(uprobe);
 }
 
 static const struct producer_ops uprobe_ops = {
-	.end_round = govern,
-	.stop = remove_probes,
+	.begin_round = follow_governor,
+	.cut = remove_probes,
+	.stop = uprobe_stop,
 	.on_mapping = uprobe_on_mapping,
 	.detach = uprobe_detach,
 	.destroy = uprobe_destroy,

@@ -16,9 +16,10 @@ struct uprobe_config {
 	enum exit_probes exit_probes;
 	/* A C library that uprobes cannot serve is no error: the run goes on without them. */
 	bool is_optional;
-	/* The share of all CPU time, 0 to 1, past which a system-wide run drops them; 0 for never.
-	 */
+	/* The share of the CPU time, 0 to 1, past which the probes come out; 0 for never. */
 	double max_overhead;
+	/* The time that they have distorted by then is left out. */
+	bool skips_distortion;
 };
 
 struct uprobe;
@@ -33,5 +34,7 @@ int uprobe_create(struct recorder *recorder, const struct uprobe_config *config,
 int uprobe_define(struct uprobe *uprobe);
 /* Sets info.cost, once the rings are mapped. */
 int uprobe_measure_cost(struct uprobe *uprobe);
+/* Watches their cost from here on. Call it before the recorder attaches. */
+int uprobe_govern(struct uprobe *uprobe);
 /* Call it once the recorder has attached, before the start. */
 void uprobe_on_attached(struct uprobe *uprobe);
