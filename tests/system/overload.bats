@@ -109,7 +109,7 @@ stop_with_backlog() {
 
 @test "the loss is stated in the text too" {
 	start_flood
-	start_splat -q -p "$SAMPLE_PID" --buffer-size 8k
+	start_splat -q -p "$SAMPLE_PID" --buffer-size 8k --engine uprobe
 	fall_behind 0.2
 	sleep 0.2
 	stop_splat

@@ -82,6 +82,37 @@ START_TEST(values_are_read_whatever_their_case_and_blanks)
 }
 END_TEST
 
+static double limit_of(struct options *options, int error)
+{
+	double limit = options_max_overhead(options);
+
+	ck_assert_int_eq(error, 0);
+	options_clear(options);
+	return limit;
+}
+
+#define LIMIT(...) limit_of(&options, PARSE(&options, __VA_ARGS__))
+
+START_TEST(only_an_attach_that_asks_for_no_counts_is_governed)
+{
+	struct options options;
+
+	ck_assert(LIMIT("-p", "1") == 0.1);
+	ck_assert(LIMIT("--comm", "x", "--threshold", "1s", "-g", "-s", "wait_max") == 0.1);
+	ck_assert(LIMIT("--format", "json") == 0.2);
+	ck_assert(LIMIT("--max-overhead", "50", "--", "true") == 0.5);
+	ck_assert(LIMIT("--", "true") == 0);
+	ck_assert(LIMIT("hist", "-p", "1") == 0);
+	ck_assert(LIMIT("trace", "-p", "1") == 0);
+	ck_assert(LIMIT("-p", "1", "-a", "1s") == 0);
+	ck_assert(LIMIT("-p", "1", "--hold-threshold", "1s") == 0);
+	ck_assert(LIMIT("-p", "1", "--format", "csv") == 0);
+	ck_assert(LIMIT("-p", "1", "-F", "wait,hold_max") == 0);
+	ck_assert(LIMIT("-p", "1", "-s", "acquisitions") == 0);
+	ck_assert(LIMIT("-p", "1", "--engine", "uprobe") == 0);
+}
+END_TEST
+
 START_TEST(lists_of_numbers_come_as_people_and_pgrep_write_them)
 {
 	static const char *const good[] = { "1,2,3", "1, 2, 3", "1 2 3", "1\n2\n3\n", "1,2,3," };
@@ -177,6 +208,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_bare_number_is_seconds_or_microseconds_by_the_option);
 	tcase_add_test(tests, values_are_read_whatever_their_case_and_blanks);
 	tcase_add_test(tests, lists_of_numbers_come_as_people_and_pgrep_write_them);
+	tcase_add_test(tests, only_an_attach_that_asks_for_no_counts_is_governed);
 	tcase_add_test(tests, return_probes_are_asked_for_or_forbidden_but_not_both);
 	tcase_add_test(tests, the_words_after_two_dashes_are_the_commands_own);
 	tcase_add_test(tests, an_optional_value_may_be_the_next_word_but_not_reports_file);
