@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/explain.h"
 
+#include "analysis/diagnosis.h"
 #include "analysis/verdict.h"
 #include "base/mem.h"
 #include "model/table.h"
-
-/* The worst wait of a run can be too short to have a cause worth naming. */
-#define WORTH_A_VERDICT_NS (200 * NS_PER_US)
 
 struct explanation *explanation_create(enum trigger trigger, struct record *record)
 {
@@ -30,6 +28,7 @@ void explanation_destroy(struct explanation *explanation)
 	if (!explanation)
 		return;
 	record_destroy(explanation->record);
+	diagnosis_destroy(explanation->diagnosis);
 	free(explanation->cycle);
 	free(explanation->cpus);
 	free(explanation);
@@ -68,5 +67,7 @@ struct explanation *explain_worst(const struct model *model, uint64_t lock_id)
 
 	explanation->held_ns = history.held_ns;
 	explanation->deepest_queue = history.deepest_queue;
+	explanation->diagnosis =
+		diagnosis_create(model, &(struct scope){ .lock_id = history.worst->lock.id });
 	return explanation;
 }

@@ -26,6 +26,7 @@ enum verdict {
 	VERDICT_SLOW_HANDOFF, /* the lock was free, but the waiter did not get a CPU */
 	VERDICT_NESTED,	      /* the holder waited for another lock, for no known reason */
 	VERDICT_DEADLOCK,
+	VERDICT_MIXED, /* the causes are known, and none of them leads */
 	VERDICT_COUNT,
 };
 
@@ -39,6 +40,8 @@ struct cycle_link {
 	struct lock_info holds;
 	place_id holds_site;
 };
+
+struct diagnosis;
 
 /* It owns all that it points to, and outlives the model. */
 struct explanation {
@@ -68,6 +71,8 @@ struct explanation {
 	/* For TRIGGER_WORST. Take the lock's main holders and waiters from tables scoped to it. */
 	uint64_t held_ns; /* may be UNKNOWN */
 	uint32_t deepest_queue;
+	/* From explain_worst(): why the lock was waited for over the whole run. Else NULL. */
+	struct diagnosis *diagnosis;
 
 	/* Each CPU's task at the stop; empty unless asked for. */
 	struct cpu_task *cpus;

@@ -9,7 +9,6 @@
 #define LEADING_PERCENT 40
 /* A waiter that saw this many others take the lock was kept by their number, not by one of them. */
 #define CONVOY_TURNS 8
-#define CONVOY_HOLDERS 3
 #define STARVING_READS 2
 
 void breakdown_of(const struct record *record, uint64_t *breakdown_ns)
@@ -24,24 +23,62 @@ void breakdown_of(const struct record *record, uint64_t *breakdown_ns)
 	}
 }
 
-static bool is_much_of(const struct record *record, uint64_t ns)
+enum cause cause_family(enum cause cause)
 {
-	return ns && (double)ns * 100 >= (double)record->duration_ns * LEADING_PERCENT;
+	return cause == CAUSE_SOFTIRQ || cause == CAUSE_NMI ? CAUSE_IRQ : cause;
 }
 
-static enum cause leading_cause(const struct record *record)
+static int compare_sums(const void *left, const void *right)
 {
-	uint64_t breakdown_ns[CAUSE_COUNT];
-	enum cause leader = CAUSE_UNKNOWN;
+	const struct cause_sum *a = left;
+	const struct cause_sum *b = right;
 
-	breakdown_of(record, breakdown_ns);
-	/* The kinds of interrupt have one verdict, so they count together. */
-	breakdown_ns[CAUSE_IRQ] += breakdown_ns[CAUSE_SOFTIRQ] + breakdown_ns[CAUSE_NMI];
-	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
-		if (breakdown_ns[cause] > breakdown_ns[leader])
-			leader = cause;
-	}
-	return is_much_of(record, breakdown_ns[leader]) ? leader : CAUSE_UNKNOWN;
+	return a->ns == b->ns ? (int)a->cause - (int)b->cause : a->ns > b->ns ? -1 : 1;
+}
+
+void causes_rank(const uint64_t *cause_ns, struct cause_sum *sums)
+{
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		sums[cause] = (struct cause_sum){ cause };
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		sums[cause_family(cause)].ns += cause_ns[cause];
+	qsort(sums, CAUSE_COUNT, sizeof(*sums), compare_sums);
+}
+
+bool is_much_of(uint64_t whole_ns, uint64_t ns)
+{
+	return ns && (double)ns * 100 >= (double)whole_ns * LEADING_PERCENT;
+}
+
+enum cause leading_cause(const uint64_t *cause_ns, uint64_t whole_ns)
+{
+	struct cause_sum sums[CAUSE_COUNT];
+
+	causes_rank(cause_ns, sums);
+	return is_much_of(whole_ns, sums[0].ns) ? sums[0].cause : CAUSE_UNKNOWN;
+}
+
+enum verdict verdict_of_cause(enum cause cause)
+{
+	static const enum verdict by_cause[CAUSE_COUNT] = {
+		[CAUSE_RUNNING] = VERDICT_LONG_SECTION,
+		[CAUSE_SLEEPING] = VERDICT_SLEEP,
+		[CAUSE_IO] = VERDICT_IO,
+		[CAUSE_LOCK] = VERDICT_NESTED,
+		[CAUSE_IRQ] = VERDICT_INTERRUPTED,
+	};
+
+	return by_cause[cause];
+}
+
+enum verdict verdict_without_leader(const uint64_t *cause_ns, uint64_t whole_ns)
+{
+	struct cause_sum sums[CAUSE_COUNT];
+
+	causes_rank(cause_ns, sums);
+	/* The unknown time could belong to any cause. */
+	return !sums[1].ns || is_much_of(whole_ns, 2 * cause_ns[CAUSE_UNKNOWN]) ? VERDICT_NONE
+										: VERDICT_MIXED;
 }
 
 /* The longest part with that cause, and its holder. */
@@ -78,14 +115,14 @@ static bool readers_held_it(const struct record *record)
 
 	for (size_t i = 0; i < record->holding_count; i++)
 		ns += record->holdings[i].is_read ? record->holdings[i].ns : 0;
-	return !record->is_hold && is_much_of(record, ns);
+	return !record->is_hold && is_much_of(record->duration_ns, ns);
 }
 
 static bool is_convoy(const struct record *record)
 {
 	uint64_t held_ns = record->duration_ns - record->handoff_ns;
 
-	if (record->is_hold || !is_much_of(record, held_ns))
+	if (record->is_hold || !is_much_of(record->duration_ns, held_ns))
 		return false;
 	if (record->holding_count >= CONVOY_HOLDERS)
 		return record->overtaken + 1 >= CONVOY_HOLDERS &&
@@ -175,20 +212,14 @@ static enum verdict judge_order(struct explanation *explanation, const struct re
 
 static enum verdict judge(struct explanation *explanation, const struct record *record)
 {
-	static const enum verdict by_cause[CAUSE_COUNT] = {
-		[CAUSE_RUNNING] = VERDICT_LONG_SECTION,
-		[CAUSE_SLEEPING] = VERDICT_SLEEP,
-		[CAUSE_IO] = VERDICT_IO,
-		[CAUSE_LOCK] = VERDICT_NESTED,
-		[CAUSE_IRQ] = VERDICT_INTERRUPTED,
+	uint64_t cause_ns[CAUSE_COUNT];
 
-	};
-
+	breakdown_of(record, cause_ns);
 	explanation->verdict_record = record;
 	explanation->verdict_holder = record->holding_count ? &record->holdings[0] : NULL;
 
 	enum verdict verdict = judge_order(explanation, record);
-	enum cause cause = leading_cause(record);
+	enum cause cause = leading_cause(cause_ns, record->duration_ns);
 
 	if (verdict != VERDICT_NONE)
 		return verdict;
@@ -206,7 +237,8 @@ static enum verdict judge(struct explanation *explanation, const struct record *
 		return record->finished && !record->failed && record->holding_count
 			       ? VERDICT_SLOW_HANDOFF
 			       : VERDICT_NONE;
-	return by_cause[cause];
+	return cause == CAUSE_UNKNOWN ? verdict_without_leader(cause_ns, record->duration_ns)
+				      : verdict_of_cause(cause);
 }
 
 void verdict_find(struct explanation *explanation)
@@ -217,7 +249,7 @@ void verdict_find(struct explanation *explanation)
 		struct explanation deeper = *explanation;
 
 		deeper.verdict = judge(&deeper, explanation->verdict_holder->nested);
-		if (deeper.verdict == VERDICT_NONE)
+		if (deeper.verdict == VERDICT_NONE || deeper.verdict == VERDICT_MIXED)
 			return;
 		*explanation = deeper;
 	}

@@ -120,12 +120,6 @@ static void add_stack(struct model *model, struct stack_sums *sums, struct stack
 	}
 }
 
-static bool has_detail(const struct activity *activity)
-{
-	return activity->stack || activity->name ||
-	       (activity->number && activity->number != NUMBER_OTHERS);
-}
-
 /* Of each cause only the longest parts keep their detail. */
 static void add_cause(struct model *model, struct cell_waits *waits, struct part part)
 {
@@ -139,10 +133,11 @@ static void add_cause(struct model *model, struct cell_waits *waits, struct part
 			kept->ns += part.ns;
 			return;
 		}
-		if (has_detail(&kept->activity) && (!detailed++ || kept->ns < shortest->ns))
+		if (activity_has_detail(&kept->activity) &&
+		    (!detailed++ || kept->ns < shortest->ns))
 			shortest = kept;
 	}
-	if (detailed < DETAILS_MAX || !has_detail(&part.activity)) {
+	if (detailed < DETAILS_MAX || !activity_has_detail(&part.activity)) {
 		waits->causes = mem_grow(waits->causes, waits->cause_count, sizeof(part));
 		waits->causes[waits->cause_count++] = part;
 		model->bytes += sizeof(part);
@@ -176,6 +171,8 @@ static void add_wait(struct model *model, struct cell *cell, const struct wait_s
 	waits->contended += wait->acquired;
 	waits->handoff_ns += wait->handoff_ns;
 	waits->handoff_count += wait->handoff_ns > 0;
+	waits->turn_ns += wait->turn_ns;
+	waits->queued_turn_ns += wait->queued_turn_ns;
 	waits->unblamed_ns += wait->unblamed_ns;
 	waits->unblamed_count += wait->unblamed_ns > 0;
 	add_time(model, &waits->wait, wait->ns);
@@ -199,7 +196,7 @@ void cell_add_caused(struct model *model, struct lock *lock, struct cell *cell,
 
 	waits->caused_ns += part->ns;
 	waits->caused_count += count;
-	if (part->activity.cause != CAUSE_UNKNOWN)
+	if (part->activity.cause != CAUSE_UNKNOWN && !model->config.skip_causes)
 		add_cause(model, waits, *part);
 	if (recent)
 		waits_of(model, recent)->caused_ns += part->ns;
@@ -263,6 +260,8 @@ void cell_merge(struct model *model, struct cell *into, const struct cell *from)
 	waits->contended += from->waits->contended;
 	waits->handoff_ns += from->waits->handoff_ns;
 	waits->handoff_count += from->waits->handoff_count;
+	waits->turn_ns += from->waits->turn_ns;
+	waits->queued_turn_ns += from->waits->queued_turn_ns;
 	waits->unblamed_ns += from->waits->unblamed_ns;
 	waits->unblamed_count += from->waits->unblamed_count;
 	waits->caused_ns += from->waits->caused_ns;

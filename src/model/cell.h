@@ -36,6 +36,12 @@ struct cell_waits {
 	uint64_t handoff_count;
 	uint64_t unblamed_ns;
 	uint64_t unblamed_count;
+	/*
+	 * The time from the last release to the end of each wait, times the waiters then; and the
+	 * part of that for which the task was ready to run, and its CPU was busy.
+	 */
+	uint64_t turn_ns;
+	uint64_t queued_turn_ns;
 	struct stack_sums waiting_stacks;
 	/* Others' wait while this cell's task held the lock, and in how many waits. */
 	uint64_t caused_ns;
@@ -78,6 +84,8 @@ struct wait_sum {
 	uint64_t ns;
 	uint64_t handoff_ns;
 	uint64_t unblamed_ns;
+	uint64_t turn_ns;
+	uint64_t queued_turn_ns;
 	stack_id stack;
 	bool acquired;
 };

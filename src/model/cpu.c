@@ -48,6 +48,7 @@ void cpu_forget_thread(struct thread *thread)
 static void set_scheduled(struct model *model, struct thread *thread, struct activity activity)
 {
 	cpu_forget_thread(thread);
+	thread->queued_until_ns = MIN(thread->queued_until_ns, model->now_ns);
 	thread->scheduled = activity;
 	thread->switch_stack = 0;
 	memset(thread->interrupts, 0, sizeof(thread->interrupts));
@@ -82,12 +83,16 @@ static void set_ready(struct model *model, struct thread *thread, struct cpu *cp
 	if (cpu->ready_count == READY_FOLLOWED ||
 	    (!has_unseen_holders(model) && LIST_EMPTY(&thread->holds))) {
 		set_scheduled(model, thread, preempted_by_others);
-		return;
+	} else {
+		set_scheduled(model, thread, preempted_by(cpu));
+		thread->ready_on = cpu;
+		cpu->ready_count++;
+		LIST_INSERT_HEAD(&cpu->ready, thread, ready_link);
 	}
-	set_scheduled(model, thread, preempted_by(cpu));
-	thread->ready_on = cpu;
-	cpu->ready_count++;
-	LIST_INSERT_HEAD(&cpu->ready, thread, ready_link);
+	if (cpu->known && cpu->current.tid) {
+		thread->queued_from_ns = model->now_ns;
+		thread->queued_until_ns = UNKNOWN;
+	}
 }
 
 void cpu_note_running(struct model *model, struct thread *thread, uint16_t cpu)

@@ -78,6 +78,8 @@ struct model_config {
 	size_t max_bytes;
 	/* Also keep the figures of the last interval, see model_end_interval(). */
 	bool keep_recent;
+	/* Do not sum what the holders were doing: no breakdown will be asked for. */
+	bool skip_causes;
 	/* The model takes it over. With NULL, all sites differ and all locks are one class. */
 	struct grouping *grouping;
 

@@ -100,6 +100,11 @@ static int compare_parts(const void *left, const void *right)
 	return compare_longest_first(a->ns, b->ns, (int)a->activity.cause - (int)b->activity.cause);
 }
 
+void parts_sort(struct part *parts, size_t count)
+{
+	qsort(parts, count, sizeof(*parts), compare_parts);
+}
+
 static int compare_drafts(const void *left, const void *right)
 {
 	const struct draft *a = left;
@@ -193,7 +198,7 @@ static void record_fill(const struct model *model, struct record *record, const 
 		const struct task *task = drafts[i].task;
 
 		*holding = drafts[i].holding;
-		qsort(holding->parts, holding->part_count, sizeof(struct part), compare_parts);
+		parts_sort(holding->parts, holding->part_count);
 		if (!task)
 			continue;
 

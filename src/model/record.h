@@ -46,7 +46,9 @@ struct activity {
 	enum cause cause;
 	/* SLEEPING, IO, LOCK: where. */
 	stack_id stack;
-	/* PREEMPTED: by whom; tid 0 if it waited for an idle CPU to wake. IRQ, SOFTIRQ: the number.
+	/*
+	 * PREEMPTED: by whom; tid 0 if it waited for an idle CPU to wake. IRQ, SOFTIRQ: the number.
+	 * LOCK: that lock's id, or 0.
 	 */
 	uint32_t number;
 	/* PREEMPTED: that task's name. IRQ, SOFTIRQ, NMI: its name. */
@@ -56,6 +58,7 @@ struct activity {
 };
 
 bool activity_equal(const struct activity *a, const struct activity *b);
+bool activity_has_detail(const struct activity *activity);
 /* Leaves only the cause. */
 void activity_drop_detail(struct activity *activity);
 
@@ -63,6 +66,9 @@ struct part {
 	struct activity activity;
 	uint64_t ns;
 };
+
+/* Puts the longest first. */
+void parts_sort(struct part *parts, size_t count);
 
 struct record;
 

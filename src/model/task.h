@@ -75,6 +75,9 @@ struct thread {
 	/* While it is ready to run, and is told who runs instead: the CPU that it waits for. */
 	struct cpu *ready_on;
 	LIST_ENTRY(thread) ready_link;
+	/* When it last waited for a CPU that was busy. The end is UNKNOWN while it does. */
+	uint64_t queued_from_ns;
+	uint64_t queued_until_ns;
 };
 
 struct thread *thread_look_up(struct model *model, uint32_t pid, uint32_t tid);

@@ -15,6 +15,12 @@ bool activity_equal(const struct activity *a, const struct activity *b)
 	       a->name == b->name && a->prio == b->prio;
 }
 
+bool activity_has_detail(const struct activity *activity)
+{
+	return activity->stack || activity->name ||
+	       (activity->number && activity->number != NUMBER_OTHERS);
+}
+
 void activity_drop_detail(struct activity *activity)
 {
 	bool has_number = activity->cause == CAUSE_PREEMPTED || activity->cause == CAUSE_IRQ ||
@@ -110,13 +116,18 @@ void timeline_add(struct model *model, struct thread *thread, uint64_t start_ns,
 	*timeline_phase(timeline, timeline->end++) = (struct phase){ start_ns, *activity };
 }
 
+static uint32_t lock_number(const struct lock *lock)
+{
+	return lock->info.id < NUMBER_OTHERS ? (uint32_t)lock->info.id : 0;
+}
+
 void timeline_update(struct model *model, struct thread *thread)
 {
 	const struct call *call = call_waiting(thread);
 	struct activity activity = thread->scheduled;
 
 	if (call && call->queued)
-		activity = (struct activity){ .cause = CAUSE_LOCK, .stack = call->stack };
+		activity = (struct activity){ CAUSE_LOCK, call->stack, lock_number(call->lock) };
 	else if (thread->interrupts[IRQ_HARD].cause != CAUSE_RUNNING)
 		activity = thread->interrupts[IRQ_HARD];
 	else if (thread->interrupts[IRQ_SOFT].cause != CAUSE_RUNNING)

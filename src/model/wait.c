@@ -200,6 +200,20 @@ static struct record *nested_record(struct model *model, const struct call *call
 		duration_ns - queue_wait(model, call, duration_ns, outcome).total_ns);
 }
 
+/* Tells a hand-off that waited for a CPU from one that only waited for the wake-up. */
+static void measure_turn(const struct model *model, const struct call *call, struct wait_sum *sum)
+{
+	const struct thread *thread = call->thread;
+	const struct lock *lock = call->lock;
+
+	if (!sum->acquired || !call->queued || lock->released_ns < call->start_ns)
+		return;
+	sum->turn_ns = sub_or_zero(model->now_ns, lock->released_ns) * lock->waiting;
+	sum->queued_turn_ns = sub_or_zero(MIN(thread->queued_until_ns, model->now_ns),
+					  MAX(thread->queued_from_ns, lock->released_ns)) *
+			      lock->waiting;
+}
+
 void wait_end(struct model *model, struct call *call, bool acquired)
 {
 	enum wait_outcome outcome = acquired ? WAIT_ACQUIRED : WAIT_FAILED;
@@ -220,6 +234,7 @@ void wait_end(struct model *model, struct call *call, bool acquired)
 		blame_at_once(model, call, outcome, &sum);
 	else
 		blame_later(model, call, outcome, &sum);
+	measure_turn(model, call, &sum);
 	cell_add_wait(model, call->lock, call->cell, &sum);
 	if (model->config.on_span)
 		wait_report(model, call, sum.ns, acquired);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "view/diagnosis_text.h"
 #include "view/ranking.h"
 #include "view/verdict_text.h"
 
@@ -14,7 +15,7 @@
 /* Where a stack goes on to the next line, on a page without a width. */
 #define STACK_WIDTH 100
 
-/* What is beyond these is summed in one line. */
+/* What is beyond these is summed in one line, as are the holders under 1% after the first. */
 #define HOLDERS_SHOWN 8
 #define PARTS_SHOWN 6
 #define MAIN_ROWS 3
@@ -58,7 +59,7 @@ static void put_caller(struct page *page, unsigned int indent, const char *text)
 
 /* Ends the line with a stack, up to the function `last` if that is in it. */
 static void print_stack(struct page *page, struct names *names, stack_id stack, place_id site,
-			const char *last)
+			const char *last, size_t limit)
 {
 	struct backtrace backtrace = backtrace_of(names, stack, site);
 	unsigned int indent = MIN(page->column, STACK_WIDTH / 2) - 1;
@@ -79,6 +80,10 @@ static void print_stack(struct page *page, struct names *names, stack_id stack, 
 		else
 			page_put_cut(page, label, page_room(page));
 		reached = last && frame->function && !strcmp(frame->function, last);
+		if (!reached && i + 1 == limit && limit < count) {
+			put_caller(page, indent, "...");
+			reached = true;
+		}
 	}
 	if (backtrace.cut && !reached)
 		put_caller(page, indent, "[stack cut short]");
@@ -96,7 +101,7 @@ void analysis_print_stack(struct page *page, struct names *names, const char *to
 			  place_id site)
 {
 	put_topic(page, 2, topic);
-	print_stack(page, names, stack, site, NULL);
+	print_stack(page, names, stack, site, NULL, SIZE_MAX);
 }
 
 static uint64_t tenths_of_percent(uint64_t ns, uint64_t whole_ns)
@@ -124,15 +129,14 @@ static void put_share(struct account *account, unsigned int indent, const char *
 		 (double)(tenths_of_percent(account->told_ns, whole_ns) - before) / 10);
 }
 
-static void put_intruder(struct account *account, const struct activity *activity)
+static void put_intruder(struct page *page, struct names *names, const struct activity *activity)
 {
-	const char *name = names_text(account->names, activity->name);
-	struct page *page = account->page;
+	const char *name = names_text(names, activity->name);
 
 	if (activity->number == NUMBER_OTHERS) {
 		page_put(page, "  by others");
 	} else if (activity->cause == CAUSE_PREEMPTED && activity->number) {
-		AUTO_FREE char *task = label_task(account->names, activity->name, activity->number);
+		AUTO_FREE char *task = label_task(names, activity->name, activity->number);
 
 		page_put(page, "  by %s", task);
 	} else if (activity->cause == CAUSE_PREEMPTED) {
@@ -147,27 +151,26 @@ static void put_intruder(struct account *account, const struct activity *activit
 	}
 }
 
+void analysis_print_activity(struct page *page, struct names *names,
+			     const struct activity *activity, const char *last, size_t limit)
+{
+	if (activity->stack) {
+		page_put(page, "  ");
+		print_stack(page, names, activity->stack, 0, last, limit);
+		return;
+	}
+	put_intruder(page, names, activity);
+	page_end_line(page);
+}
+
 static void print_part(struct account *account, const struct holding *holding,
 		       const struct part *part)
 {
-	static const char *const causes[CAUSE_COUNT] = {
-		[CAUSE_RUNNING] = "running",	 [CAUSE_SLEEPING] = "sleeping",
-		[CAUSE_IO] = "blocked on I/O",	 [CAUSE_LOCK] = "waiting for a lock",
-		[CAUSE_PREEMPTED] = "preempted", [CAUSE_IRQ] = "interrupted",
-		[CAUSE_SOFTIRQ] = "interrupted", [CAUSE_NMI] = "interrupted",
-		[CAUSE_HANDOFF] = "hand-off",	 [CAUSE_UNKNOWN] = "unknown",
-	};
 	const struct frame *taken_in = names_frame(account->names, holding->site);
 
-	put_share(account, 2, causes[part->activity.cause], part->ns);
-	if (part->activity.stack) {
-		page_put(account->page, "  ");
-		print_stack(account->page, account->names, part->activity.stack, 0,
-			    taken_in ? taken_in->function : NULL);
-		return;
-	}
-	put_intruder(account, &part->activity);
-	page_end_line(account->page);
+	put_share(account, 2, verdict_cause_words(part->activity.cause), part->ns);
+	analysis_print_activity(account->page, account->names, &part->activity,
+				taken_in ? taken_in->function : NULL, SIZE_MAX);
 }
 
 /* "waited at least 1.20 s to read cache_lock". The caller frees it. */
@@ -250,11 +253,15 @@ static void print_holding(struct account *account, const struct holding *holding
 {
 	const struct record *nested = holding->nested;
 	struct crowd crowd = crowd_of(account->record, holding);
+	/* Among several holders, the slight parts of each would bury the rest. */
+	uint64_t least_ns = account->record->holding_count > 1 ? holding->ns / 20 : 0;
 	uint64_t rest_ns = holding->ns;
 
 	print_holder(account, holding);
 	for (size_t i = 0, shown = 0; i < holding->part_count && shown < PARTS_SHOWN; i++) {
 		if (i > crowd.first && holding->parts[i].activity.cause == CAUSE_PREEMPTED)
+			continue;
+		if (i && (i == crowd.first ? crowd.ns : holding->parts[i].ns) < least_ns)
 			continue;
 		shown++;
 		if (i == crowd.first) {
@@ -285,6 +292,9 @@ static void print_holders(struct account *account)
 	size_t shown = MIN(record->holding_count, HOLDERS_SHOWN);
 	uint64_t rest_ns = 0;
 
+	while (shown > 1 && record->holdings[shown - 1].ns < record->duration_ns / 100 &&
+	       !record->holdings[shown - 1].exited)
+		shown--;
 	for (size_t i = 0; i < shown; i++)
 		print_holding(account, &record->holdings[i]);
 	for (size_t i = shown; i < record->holding_count; i++)
@@ -320,15 +330,37 @@ static void print_headline(struct page *page, struct names *names,
 		page_wrap(page, 3, "## %s %s ##", task, what);
 }
 
+void analysis_print_sentence(struct page *page, const char *sentence, const char *fix)
+{
+	if (!sentence)
+		return;
+	page_style(page, STYLE_ALERT);
+	page_wrap(page, 2, "  %s", sentence);
+	if (fix)
+		page_wrap(page, 2, "  %s", fix);
+}
+
 void analysis_print_verdict(struct page *page, struct names *names,
 			    const struct explanation *explanation)
 {
 	AUTO_FREE char *sentence = verdict_sentence(names, explanation);
 
-	if (!sentence)
-		return;
-	page_style(page, STYLE_ALERT);
-	page_wrap(page, 2, "  %s", sentence);
+	analysis_print_sentence(page, sentence,
+				verdict_fix(explanation->verdict, &explanation->culprit,
+					    explanation->is_oversubscribed));
+}
+
+/* After the whole run's verdict, that of its longest wait is news only if it differs. */
+static void print_example_verdict(struct page *page, struct names *names,
+				  const struct explanation *explanation)
+{
+	enum verdict usual = explanation->diagnosis->verdict;
+	AUTO_FREE char *sentence = verdict_sentence(names, explanation);
+
+	if (usual == VERDICT_NONE)
+		analysis_print_verdict(page, names, explanation);
+	else if (sentence && explanation->verdict != usual)
+		page_wrap(page, 2, "  In this one wait: %s", sentence);
 }
 
 static void print_waker(struct page *page, struct names *names, const struct waker *waker)
@@ -391,7 +423,7 @@ static void print_link(struct page *page, struct names *names, const struct cycl
 		page_put(page, " at 0x%" PRIx64, link->wants.address);
 	page_line(page, ", held by %s", holder);
 	put_topic(page, 4, "waiting in");
-	print_stack(page, names, link->stack, link->site, NULL);
+	print_stack(page, names, link->stack, link->site, NULL, SIZE_MAX);
 }
 
 static void print_cycle(struct page *page, struct names *names,
@@ -472,13 +504,18 @@ void analysis_print(struct page *page, const struct snapshot *snapshot)
 {
 	const struct explanation *explanation = snapshot->explanation;
 
+	if (explanation->diagnosis)
+		diagnosis_print_classes(page, snapshot);
 	if (explanation->trigger == TRIGGER_WORST)
 		print_lock_summary(page, snapshot);
 	if (explanation->cycle_length)
 		print_cycle(page, snapshot->names, explanation);
 	else
 		analysis_print_wait(page, snapshot, explanation);
-	analysis_print_verdict(page, snapshot->names, explanation);
+	if (explanation->diagnosis)
+		print_example_verdict(page, snapshot->names, explanation);
+	else
+		analysis_print_verdict(page, snapshot->names, explanation);
 	if (explanation->cpu_count)
 		print_cpus(page, snapshot->names, explanation);
 }

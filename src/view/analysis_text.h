@@ -13,5 +13,13 @@ void analysis_print_wait(struct page *page, const struct snapshot *snapshot,
 /* A line with a topic, such as "waiting in", and a stack; without one, its site. */
 void analysis_print_stack(struct page *page, struct names *names, const char *topic, stack_id stack,
 			  place_id site);
+/*
+ * Ends the line with where a holder blocked, or with what took its CPU. A stack ends at the
+ * function `last` if that is in it, and after `limit` frames.
+ */
+void analysis_print_activity(struct page *page, struct names *names,
+			     const struct activity *activity, const char *last, size_t limit);
+/* A verdict's sentence and its fix. Each may be NULL. */
+void analysis_print_sentence(struct page *page, const char *sentence, const char *fix);
 void analysis_print_verdict(struct page *page, struct names *names,
 			    const struct explanation *explanation);

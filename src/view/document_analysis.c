@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The "analysis" key of the JSON. */
+#include "analysis/verdict.h"
+#include "view/diagnosis_text.h"
 #include "view/document.h"
 #include "view/verdict_text.h"
 
@@ -71,7 +73,7 @@ static void put_part(struct json *json, struct names *names, const struct part *
 	}
 	if (activity->cause == CAUSE_IRQ || activity->cause == CAUSE_SOFTIRQ)
 		json_number(json, "number", is_others ? UNKNOWN : activity->number);
-	if (activity->cause >= CAUSE_IRQ && activity->cause <= CAUSE_NMI)
+	if (cause_family(activity->cause) == CAUSE_IRQ)
 		json_string(json, "name", names_text(names, activity->name));
 	json_close(json, '}');
 }
@@ -196,7 +198,29 @@ static void put_verdict(struct json *json, struct names *names,
 
 	json_string(json, "verdict", verdict_name(explanation->verdict));
 	json_string(json, "verdict_text", sentence);
+	json_string(json, "fix",
+		    verdict_fix(explanation->verdict, &explanation->culprit,
+				explanation->is_oversubscribed));
 	put_actor(json, "culprit", names, &explanation->culprit);
+}
+
+static void put_run_verdict(struct json *json, struct names *names,
+			    const struct diagnosis *diagnosis)
+{
+	AUTO_FREE char *sentence = diagnosis_sentence(names, diagnosis);
+
+	json_string(json, "verdict", verdict_name(diagnosis->verdict));
+	json_string(json, "verdict_text", sentence);
+	json_string(json, "fix", diagnosis_fix(diagnosis));
+	put_actor(json, "culprit", names, &diagnosis_root(diagnosis)->culprit);
+}
+
+static void put_breakdown(struct json *json, const uint64_t *cause_ns)
+{
+	json_open(json, "breakdown", '{');
+	for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
+		json_number(json, causes[cause].key, cause_ns[cause]);
+	json_close(json, '}');
 }
 
 void document_analysis(struct json *json, const struct snapshot *snapshot)
@@ -215,12 +239,13 @@ void document_analysis(struct json *json, const struct snapshot *snapshot)
 	json_nonzero(json, "threshold_ns", explanation->threshold_ns);
 	put_record_keys(json, snapshot->names, explanation->record);
 	json_break(json);
-	json_open(json, "breakdown", '{');
-	for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
-		json_number(json, causes[cause].key, explanation->breakdown_ns[cause]);
-	json_close(json, '}');
+	put_breakdown(json, explanation->breakdown_ns);
 	json_break(json);
-	put_verdict(json, snapshot->names, explanation);
+	if (explanation->diagnosis && explanation->diagnosis->verdict != VERDICT_NONE)
+		put_run_verdict(json, snapshot->names, explanation->diagnosis);
+	else
+		put_verdict(json, snapshot->names, explanation);
+	json_string(json, "wait_verdict", verdict_name(explanation->verdict));
 	json_number(json, "held_ns", is_worst ? explanation->held_ns : UNKNOWN);
 	json_number(json, "deepest_queue", is_worst ? explanation->deepest_queue : UNKNOWN);
 	put_cycle(json, snapshot->names, explanation);

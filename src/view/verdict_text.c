@@ -3,33 +3,80 @@
 
 #include <inttypes.h>
 
+#include "analysis/verdict.h"
 #include "base/mem.h"
 
 #define PRIO_FIRST_NORMAL 100
 #define PRIO_NICE_0 120
+#define FIX "Usual fix: "
 
 static const struct {
 	const char *name;
+	const char *fix;
 	/* What "the holder" does, where that is the whole verdict. */
 	const char *holder_does;
 } verdicts[VERDICT_COUNT] = {
-	[VERDICT_IO] = { "io", "does I/O while it holds the lock" },
-	[VERDICT_SLEEP] = { "sleep", "sleeps while it holds the lock" },
+	[VERDICT_IO] = { "io",
+			 FIX
+			 "do the I/O after unlocking, or batch it so that one write serves many.",
+			 "does I/O while it holds the lock" },
+	[VERDICT_SLEEP] = { "sleep",
+			    FIX "unlock before a call that can block, and lock again after it.",
+			    "sleeps while it holds the lock" },
 	[VERDICT_LONG_SECTION] = { "long-section",
+				   FIX "do the work before or after locking, or split the lock.",
 				   "computes while it holds the lock: a long critical section" },
 	[VERDICT_PREEMPTED] = { "preempted",
+				FIX
+				"keep the two tasks on different CPUs, or raise the holder's priority.",
 				"waited for an idle CPU to wake while it held the lock" },
-	[VERDICT_INVERSION] = { "inversion" },
+	[VERDICT_INVERSION] = { "inversion",
+				FIX "give the mutex priority inheritance (PTHREAD_PRIO_INHERIT)." },
 	[VERDICT_INTERRUPTED] = { "interrupted",
+				  FIX
+				  "move the interrupts to other CPUs (/proc/irq/N/smp_affinity).",
 				  "lost its CPU to interrupts while it held the lock" },
-	[VERDICT_CONVOY] = { "convoy" },
-	[VERDICT_STARVED_WRITER] = { "starved-writer" },
-	[VERDICT_QUEUED_WRITER] = { "queued-writer" },
-	[VERDICT_HOLDER_EXITED] = { "holder-exited", "exited without releasing the lock" },
-	[VERDICT_SLOW_HANDOFF] = { "slow-handoff" },
-	[VERDICT_NESTED] = { "nested", "waits for another lock while it holds this one" },
-	[VERDICT_DEADLOCK] = { "deadlock" },
+	[VERDICT_CONVOY] = { "convoy", FIX
+			     "take the lock less often, split it, or let fewer threads use it." },
+	[VERDICT_STARVED_WRITER] = { "starved-writer", FIX
+				     "make the lock prefer writers (pthread_rwlockattr_setkind_np)." },
+	[VERDICT_QUEUED_WRITER] = { "queued-writer",
+				    FIX "shorten the longest read hold, or write less often." },
+	[VERDICT_HOLDER_EXITED] = { "holder-exited",
+				    FIX
+				    "unlock on every way out of the thread, or make the mutex robust.",
+				    "exited without releasing the lock" },
+	[VERDICT_SLOW_HANDOFF] = { "slow-handoff", FIX
+				   "take the lock less often, or spin briefly first (an adaptive mutex)." },
+	[VERDICT_NESTED] = { "nested",
+			     FIX "release this lock before taking the other, or relieve the other.",
+			     "waits for another lock while it holds this one" },
+	[VERDICT_DEADLOCK] = { "deadlock", FIX
+			       "take locks in one order everywhere, and none twice; see --lock-order." },
+	[VERDICT_MIXED] = { "mixed", FIX
+			    "hold the lock for less, starting with the largest cause, or split it." },
 };
+
+const char *verdict_fix(enum verdict verdict, const struct actor *culprit, bool is_oversubscribed)
+{
+	if (is_oversubscribed)
+		return FIX "run fewer threads, or give them more CPUs.";
+	if (verdict == VERDICT_PREEMPTED && !culprit->tid)
+		return FIX "do not sleep under the lock, or limit the CPUs' idle states.";
+	return verdicts[verdict].fix;
+}
+
+const char *verdict_cause_words(enum cause cause)
+{
+	static const char *const words[CAUSE_COUNT] = {
+		[CAUSE_RUNNING] = "running",	 [CAUSE_SLEEPING] = "sleeping",
+		[CAUSE_IO] = "blocked on I/O",	 [CAUSE_LOCK] = "waiting for a lock",
+		[CAUSE_PREEMPTED] = "preempted", [CAUSE_IRQ] = "interrupted",
+		[CAUSE_HANDOFF] = "hand-off",	 [CAUSE_UNKNOWN] = "unknown",
+	};
+
+	return words[cause_family(cause)];
+}
 
 const char *verdict_name(enum verdict verdict)
 {
@@ -81,25 +128,41 @@ static char *inversion(struct names *names, const struct explanation *explanatio
 			  waiter, holder, culprit);
 }
 
+char *verdict_deed(struct names *names, enum verdict verdict, const struct actor *culprit,
+		   bool is_oversubscribed)
+{
+	AUTO_FREE char *task = label_task(names, culprit->comm, culprit->tid);
+
+	if (verdict == VERDICT_PREEMPTED && is_oversubscribed)
+		return mem_strdup(
+			"was preempted by several tasks while it held the lock: the CPUs are oversubscribed");
+	if (verdict == VERDICT_PREEMPTED && culprit->tid)
+		return mem_printf("was preempted by %s while it held the lock", task);
+	return mem_strdup(verdicts[verdict].holder_does);
+}
+
 static char *holder_does(struct names *names, const struct explanation *explanation,
 			 const struct record *record)
 {
 	AUTO_FREE char *lock = label_lock(names, &record->lock);
-	AUTO_FREE char *culprit =
-		label_task(names, explanation->culprit.comm, explanation->culprit.tid);
-	AUTO_FREE char *subject =
-		record == explanation->record
-			? mem_strdup("The holder")
-			: mem_printf("The holder waits for another lock, %s, whose holder", lock);
+	AUTO_FREE char *deed = verdict_deed(names, explanation->verdict, &explanation->culprit,
+					    explanation->is_oversubscribed);
 
-	if (explanation->verdict == VERDICT_PREEMPTED && explanation->is_oversubscribed)
-		return mem_printf(
-			"%s was preempted by several tasks while it held the lock: the CPUs are oversubscribed.",
-			subject);
-	if (explanation->verdict == VERDICT_PREEMPTED && explanation->culprit.tid)
-		return mem_printf("%s was preempted by %s while it held the lock.", subject,
-				  culprit);
-	return mem_printf("%s %s.", subject, verdicts[explanation->verdict].holder_does);
+	if (record == explanation->record)
+		return mem_printf("The holder %s.", deed);
+	return mem_printf("The holder waits for another lock, %s, whose holder %s.", lock, deed);
+}
+
+char *verdict_mixture(const uint64_t *cause_ns, uint64_t whole_ns)
+{
+	struct cause_sum sums[CAUSE_COUNT];
+
+	causes_rank(cause_ns, sums);
+	return mem_printf("No one cause leads: the largest are %s (%s) and %s (%s).",
+			  verdict_cause_words(sums[0].cause),
+			  units_percent(units_share_ppm(sums[0].ns, whole_ns)).text,
+			  verdict_cause_words(sums[1].cause),
+			  units_percent(units_share_ppm(sums[1].ns, whole_ns)).text);
 }
 
 static char *queued_writer(struct names *names, const struct actor *writer)
@@ -132,6 +195,8 @@ char *verdict_sentence(struct names *names, const struct explanation *explanatio
 		return queued_writer(names, &explanation->culprit);
 	case VERDICT_SLOW_HANDOFF:
 		return mem_strdup("The lock was free, but the waiter was slow to get a CPU.");
+	case VERDICT_MIXED:
+		return verdict_mixture(explanation->breakdown_ns, record->duration_ns);
 	case VERDICT_DEADLOCK:
 		return mem_strdup(
 			explanation->cycle_length == 1

@@ -66,7 +66,8 @@ START_TEST(a_wait_has_the_look)
 		"    running              0.71 ms   5.9%\n"
 		"    preempted            0.31 ms   2.6%  by kworker/1:2 (88)\n"
 		"  hand-off to waiter     0.11 ms   0.9%\n"
-		"  The holder does I/O while it holds the lock.\n");
+		"  The holder does I/O while it holds the lock.\n"
+		"  Usual fix: do the I/O after unlocking, or batch it so that one write serves many.\n");
 	scene_destroy(story.scene);
 }
 END_TEST
@@ -151,6 +152,7 @@ START_TEST(every_verdict_is_a_sentence)
 		story.explanation.verdict = verdict;
 		scene_print(story.scene);
 		ck_assert_ptr_nonnull(verdict_name(verdict));
+		ck_assert_ptr_nonnull(verdict_fix(verdict, &story.explanation.culprit, false));
 		ck_assert_str_eq(strchr(story.scene->text, '\0') - 2, ".\n");
 		assert_lacks(story.scene->text, "(null)");
 	}
