@@ -42,6 +42,16 @@ median_of_input() {
 median() { if [[ -e $1.series ]]; then median_of_input <"$1.series"; else echo '?'; fi; }
 largest() { sort -g "$1.series" | tail -n 1; }
 
+# interval NAME: a 95% confidence interval of the median, from the order of the values alone. The
+# ends are as far in as the binomial distribution allows, which takes six values.
+interval() {
+	sort -g "$1.series" | awk '{ v[NR] = $1 } END {
+		term = 0.5 ^ NR
+		for (tail = term; tail <= 0.025; tail += term) { k++; term *= (NR - k + 1) / k }
+		if (k) printf "%.3f-%.3f\n", v[k], v[NR + 1 - k]
+		else print "-" }'
+}
+
 # ratio NAME BASE: the median of the ratios within each round, which cancels the machine's drift.
 ratio() {
 	paste "$1.series" "$2.series" | awk 'NF == 2 { print $1 / $2 }' | median_of_input

@@ -100,18 +100,6 @@ time_sysbench() {
 	keep "sysbench.$1" "$(calc "$(awk '/total time:/ { print $3 + 0 }' out) * 1e9 / $locks")"
 }
 
-# It picks a free port itself, so the client can reach no other server.
-time_memcached() {
-	rm -f port
-	MEMCACHED_PORT_FILENAME=$PWD/port background "${UNDER[@]}" \
-		memcached -l 127.0.0.1 -p -1 -U 0 -t 2 -u root >memcached.out 2>&1
-	local server=$PID
-	eventually grep -qs '^TCP INET:' port
-	run "$PROGRAM/cache_client" "$(sed -n 's/^TCP INET: //p' port)" "$(scaled 1200 300)"
-	keep "memcached.$1" "$(value requests_per_s)"
-	end_job "$server"
-}
-
 time_workloads() {
 	local pairs=30000
 	[[ $1 != @(untraced|futex|preload) ]] || pairs=5000000
@@ -122,17 +110,16 @@ time_workloads() {
 	fi
 	time_pairs "contended.$1" $((pairs / 3)) -t 2
 	time_sysbench "$1"
-	time_memcached "$1"
 }
 
 print_engines() {
 	local observer load cells LABEL_WIDTH=10 CELL_WIDTH=17
 	heading "Each workload under each observer, and its ratio to the untraced run"
-	row '' 'uncontended' 'contended' 'sysbench' 'memcached'
-	row '' 'ns a pair' 'ns a pair' 'ns a lock' 'requests/s'
+	row '' 'uncontended' 'contended' 'sysbench'
+	row '' 'ns a pair' 'ns a pair' 'ns a lock'
 	for observer in "${OBSERVERS[@]}"; do
 		cells=()
-		for load in free contended sysbench memcached; do
+		for load in free contended sysbench; do
 			cells+=("$(printf '%s %5sx' "$(shown "$load.$observer")" \
 				"$(figure "$(ratio "$load.$observer" "$load.untraced")")")")
 		done
@@ -161,11 +148,7 @@ section_engines() {
 	done
 	print_engines
 	verdict "preload: a pair, against untraced" "$(ratio free.preload free.untraced)" x '<=' 4
-	verdict "preload: memcached loses" \
-		"$(calc "0 - $(excess memcached.preload memcached.untraced)")" % '<=' 5
 	verdict "futex: a pair is slower by" "$(excess free.futex free.untraced)" % '<=' 3
-	verdict "futex: memcached loses" \
-		"$(calc "0 - $(excess memcached.futex memcached.untraced)")" % '<=' 3
 }
 
 # keep_error SERIES LOCK wait|hold

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * cache_client PORT MILLISECONDS: load for a memcached on 127.0.0.1. Each of its connections has
- * one request under way, nine gets to one set. The first fifth of the time is not counted.
+ * cache_client PORT COUNTED_MS WARM_UP_MS: load for a memcached on 127.0.0.1. Each of its
+ * connections has one request under way, nine gets to one set.
  */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -75,7 +75,7 @@ int main(int argc, char **argv)
 		fds[i] = connect_to(argument(argc, argv, 1, 0));
 		send_request(fds[i], sent++);
 	}
-	load_for(fds, ns / 5, &sent);
-	report("requests_per_s", load_for(fds, ns - ns / 5, &sent));
+	load_for(fds, argument(argc, argv, 3, 0) * MS, &sent);
+	report("requests_per_s", load_for(fds, ns, &sent));
 	return 0;
 }
