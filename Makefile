@@ -21,6 +21,7 @@ LIBRARIES += capstone:4.0:libcapstone-dev
 LIBRARIES += ncursesw:6.1:libncurses-dev
 LIBRARIES += libzstd:1.4:libzstd-dev
 LIBRARIES += zlib:1.2:zlib1g-dev
+LIBRARIES += json-c:0.15:libjson-c-dev
 MODULES := $(foreach library,$(LIBRARIES),$(firstword $(subst :, ,$(library))))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
@@ -85,7 +86,7 @@ $(O)/unit/%: $(O)/obj/tests/unit/%.o $(O)/libunit.a $(O)/libsplat.a
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(SPLAT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SPLAT_LIBS) \
-		$(shell $(PKG_CONFIG) --libs check json-c) $(LDLIBS)
+		$(shell $(PKG_CONFIG) --libs check) $(LDLIBS)
 
 clean:
 	$(Q)rm -rf $(O)

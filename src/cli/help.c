@@ -20,6 +20,7 @@ static const struct page overview = {
 	"hist [OPTION...] [-- COMMAND ARG...]\n"
 	"trace [OPTION...] [-- COMMAND ARG...]\n"
 	"report [OPTION...] [FILE]\n"
+	"diff [OPTION...] BEFORE AFTER\n"
 	"probes add|list|remove\n"
 	"doctor",
 	"Show which user-space lock hurts a program, who held it, and why for so long.\n\n"
@@ -27,6 +28,7 @@ static const struct page overview = {
 	"  hist     wait and hold histograms\n"
 	"  trace    write every event to a file\n"
 	"  report   the full report of a saved trace\n"
+	"  diff     compare two runs, class by class\n"
 	"  probes   lasting probes, for perf and trace-cmd to record\n"
 	"  doctor   what works on this machine, and how to fix the rest\v"
 	"Examples:\n"
@@ -61,6 +63,13 @@ static const struct page pages[SUBCOMMAND_COUNT] = {
 			 "Examples:\n"
 			 "  splat report --analyze stall.txt.zst\n"
 			 "  splat report --format pprof -o locks.pb.gz" TIMES_AND_STATUS },
+	[RUN_DIFF] = { "diff [OPTION...] BEFORE AFTER",
+		       "Compare two traces or JSON documents class by class, largest change first.\v"
+		       "Examples:\n"
+		       "  splat top --format json -o before.json -- ./server\n"
+		       "  splat trace -o after.txt -- ./server\n"
+		       "  splat diff before.json after.txt\n\n"
+		       "Exit status: 0 compared, 1 error, 2 regression past --max-regression, 64 wrong usage." },
 	[RUN_PROBES] = { "probes add|list|remove [OPTION...]",
 			 "Lasting probes in the group 'splat', for perf and trace-cmd to record.\v"
 			 "Examples:\n"

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/log.h"
+#include "cli/diff.h"
 #include "cli/doctor.h"
 #include "cli/help.h"
 #include "cli/probes.h"
@@ -40,6 +41,8 @@ static int run_subcommand(const struct options *options)
 		log_set_level(LOG_DEBUG);
 	if (options->subcommand == RUN_PROBES)
 		return run_probes(options) ? STATUS_ERROR : STATUS_OK;
+	if (options->subcommand == RUN_DIFF)
+		return diff_main(options);
 	if (options->subcommand == RUN_DOCTOR)
 		return doctor_run(stdout);
 

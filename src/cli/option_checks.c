@@ -91,10 +91,25 @@ static const char *output_clash(const struct options *options)
 	return NULL;
 }
 
+static const char *diff_clash(const struct options *options)
+{
+	enum format format = options->view.format;
+
+	if (options->subcommand != RUN_DIFF)
+		return NULL;
+	if (!options->compared[1])
+		return "diff compares two traces or JSON documents; give both, as in 'splat diff BEFORE AFTER'";
+	if (!strcmp(options->compared[0], "-") && !strcmp(options->compared[1], "-"))
+		return "only one of the two can come from stdin; name a file for the other";
+	if (format != FORMAT_TEXT && format != FORMAT_JSON)
+		return "a comparison has no such format; use text or json";
+	return NULL;
+}
+
 int options_check(const struct options *options, const bool *given)
 {
 	const char *(*const checks[])(const struct options *) = { target_clash, engine_clash,
-								  output_clash };
+								  output_clash, diff_clash };
 	int error = check_given(options, given);
 
 	for (size_t i = 0; !error && i < ARRAY_SIZE(checks); i++) {

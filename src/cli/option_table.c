@@ -233,6 +233,11 @@ static int store_overhead(const struct given *given)
 	return value_share(given->flag, given->text, &given->options->max_overhead);
 }
 
+static int store_regression_limit(const struct given *given)
+{
+	return value_regression_limit(given->text, &given->options->view.regression_limit);
+}
+
 static struct definitions *definitions_of(struct options *options)
 {
 	if (!options->definitions)
@@ -307,6 +312,10 @@ const struct option_spec option_table[] = {
 	{ "definitions", 0, "FILE", FOR_VIEWS, store_definitions, 0,
 	  "Read locks, wrappers and idle functions; see splat-definitions(5)" },
 
+	{ .help = "Comparing:" },
+	{ "max-regression", 0, "LIMIT", FOR(RUN_DIFF), store_regression_limit, 0,
+	  "Exit 2 if a class's wait per second rose by more: 20%, 5ms, or both as 20%,5ms" },
+
 	{ .help = "What to show:" },
 	{ "by", 0, "ROWS", FOR_VIEWS, store_by, 0,
 	  "lock (the default), class, process, task, caller, blame, system or other (waits)" },
@@ -314,7 +323,7 @@ const struct option_spec option_table[] = {
 	  "Sort by these columns (default: most total wait first)" },
 	{ "fields", 'F', "LIST", FOR_VIEWS, store_fields, 0,
 	  "Show these columns" },
-	{ "rows", 0, "N", FOR_VIEWS, store_rows, 0,
+	{ "rows", 0, "N", FOR(RUN_DIFF) | FOR_VIEWS, store_rows, 0,
 	  "Show this many rows; 0 for all" },
 	{ "call-graph", 'g', "FORM", FOR_VIEWS, store_graph, 0,
 	  "Call chains: graph|flat|fractal|none [,MIN%[,LIMIT]] [,caller|callee] "
@@ -325,9 +334,9 @@ const struct option_spec option_table[] = {
 	  "Only the final summary" },
 	{ "batch", 0, NULL, FOR_VIEWS, store_true, AT(batch),
 	  "Plain blocks, even on a terminal" },
-	{ "output", 'o', "FILE", FOR_VIEWS, store_text, AT(output),
+	{ "output", 'o', "FILE", FOR(RUN_DIFF) | FOR_VIEWS, store_text, AT(output),
 	  "Write here instead of stdout; for trace, the trace (default " DEFAULT_TRACE_FILE ")" },
-	{ "format", 0, "FORMAT", FOR_VIEWS, store_format, 0,
+	{ "format", 0, "FORMAT", FOR(RUN_DIFF) | FOR_VIEWS, store_format, 0,
 	  "text (the default), json, csv, folded, pprof, perfetto or prometheus" },
 	{ "label", 0, "NAME", FOR_VIEWS, store_text, AT(view.run_label),
 	  "Give every Prometheus series the label run=\"NAME\"" },

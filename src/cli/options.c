@@ -16,8 +16,9 @@
 #define SYSTEM_MAX_OVERHEAD 0.2
 
 const char *const subcommand_names[SUBCOMMAND_COUNT] = {
-	[RUN_TOP] = "top",	 [RUN_HIST] = "hist",	  [RUN_TRACE] = "trace",
-	[RUN_REPORT] = "report", [RUN_PROBES] = "probes", [RUN_DOCTOR] = "doctor",
+	[RUN_TOP] = "top",	 [RUN_HIST] = "hist", [RUN_TRACE] = "trace",
+	[RUN_REPORT] = "report", [RUN_DIFF] = "diff", [RUN_PROBES] = "probes",
+	[RUN_DOCTOR] = "doctor",
 };
 
 struct parser {
@@ -94,7 +95,7 @@ static int take_operand(struct parser *parser, const char *word)
 			return 0;
 		return log_error(
 			-EINVAL,
-			"'%s' is not one of splat's commands (top, hist, trace, report, probes, doctor); to trace a program, put it after --",
+			"'%s' is not one of splat's commands (top, hist, trace, report, diff, probes, doctor); to trace a program, put it after --",
 			word);
 	}
 	parser->has_operand = true;
@@ -106,6 +107,10 @@ static int take_operand(struct parser *parser, const char *word)
 	}
 	if (first && options->subcommand == RUN_REPORT && !options->input) {
 		options->input = word;
+		return 0;
+	}
+	if (options->subcommand == RUN_DIFF && !options->compared[1]) {
+		options->compared[!first] = word;
 		return 0;
 	}
 	if (FOR(options->subcommand) & FOR_LIVE)

@@ -21,6 +21,7 @@ enum subcommand {
 	RUN_HIST,
 	RUN_TRACE,
 	RUN_REPORT,
+	RUN_DIFF,
 	RUN_PROBES,
 	RUN_DOCTOR,
 	SUBCOMMAND_COUNT,
@@ -83,6 +84,8 @@ struct options {
 	const char *cgroup;
 	bool children;
 	const char *input;
+	/* For diff: before and after. */
+	const char *compared[2];
 
 	/* How. */
 	enum engine engine;

@@ -157,6 +157,31 @@ int value_share(const char *option, const char *text, double *share)
 	return 0;
 }
 
+int value_regression_limit(const char *text, struct regression_limit *limit)
+{
+	AUTO_FREE char *copy = mem_strdup(text);
+	bool is_valid = true;
+	int error = 0;
+
+	*limit = (struct regression_limit){ .ns_per_s = NS_PER_MS };
+	for (char *rest = copy, *item; is_valid && !error && (item = text_next_item(&rest, ","));) {
+		double number;
+		const char *unit = read_decimal(item, &number);
+
+		is_valid = limit->is_set = unit;
+		if (unit && (is_word(unit, "") || is_word(unit, "%")))
+			limit->share = number / 100;
+		else if (unit)
+			error = value_time("--max-regression", item, NS_PER_US, &limit->ns_per_s);
+	}
+	if (limit->is_set)
+		return error;
+	return log_error(
+		-EINVAL,
+		"--max-regression: '%s' is no limit; give a percentage, a time or both, such as 20%%,5ms",
+		text);
+}
+
 static bool add_id(const char *text, struct id_list *list)
 {
 	uint64_t id;

@@ -15,6 +15,7 @@ int value_count(const char *option, const char *text, uint64_t least, uint64_t m
 		uint64_t *count);
 /* From "20" or "20%" to 0.2. */
 int value_share(const char *option, const char *text, double *share);
+int value_regression_limit(const char *text, struct regression_limit *limit);
 /* Adds to the list. */
 int value_ids(const char *option, const char *text, struct id_list *list);
 int value_cpus(const char *flag, const char *text, cpu_set_t *cpus);

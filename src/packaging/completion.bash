@@ -59,7 +59,7 @@ _splat_value() {
 	--lock | -C | --cpus | -d | --duration | --warm-up | --interval | --rows | --window) ;;
 	-b | --bucket-size | -E | --entries | --threshold | --hold-threshold | -a | --auto) ;;
 	--label | --wrapper | --lock-function) ;;
-	--buffer-size | --stack-size | --max-overhead | --max-memory | -H | --house-keeping) ;;
+	--buffer-size | --stack-size | --max-overhead | --max-regression | --max-memory | -H | --house-keeping) ;;
 	*) return 1 ;;
 	esac
 	return 0
@@ -78,7 +78,7 @@ _splat_traced() {
 
 _splat() {
 	local word=${COMP_WORDS[COMP_CWORD]} option=${COMP_WORDS[COMP_CWORD - 1]}
-	local commands='top hist trace report probes doctor' command='' i
+	local commands='top hist trace report diff probes doctor' command='' i
 
 	COMPREPLY=()
 	for ((i = 1; i < COMP_CWORD; i++)); do
@@ -100,7 +100,7 @@ _splat() {
 		_splat_offer "$word" -W "$commands"
 	elif [[ $word != -* && $command == probes ]]; then
 		_splat_offer "$word" -W 'add list remove'
-	elif [[ $word != -* && $command == report ]]; then
+	elif [[ $word != -* && $command == @(report|diff) ]]; then
 		_splat_offer_paths "$word" -f
 	else
 		_splat_offer "$word" -W "$(_splat_options "${COMP_WORDS[0]}" ${command:+"$command"})"

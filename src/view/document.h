@@ -2,14 +2,14 @@
 /* The final documents for scripts; Documentation/splat-json.rst describes the JSON. */
 #pragma once
 
+#include "view/document_stats.h"
 #include "view/json.h"
-#include "view/view.h"
 
 void document_json(FILE *out, const struct snapshot *snapshot, const struct view_options *options);
 /* The table's rows, or for LAYOUT_HIST their buckets. */
 void document_csv(FILE *out, const struct snapshot *snapshot, const struct view_options *options);
 
-/* The parts of the JSON that its two files share. */
+/* The parts of the JSON that its files share. */
 
 /* FRAME's keys, in an object that is open. `frame` may be NULL. */
 void document_frame_keys(struct json *json, const struct frame *frame);

@@ -5,8 +5,6 @@
 #include "view/ranking.h"
 #include "view/summary.h"
 
-#define SCHEMA 1
-
 struct document {
 	struct json json;
 	const struct snapshot *snapshot;
@@ -77,36 +75,26 @@ static void put_buckets(struct document *document, const struct times *times, bo
 	json_close(json, ']');
 }
 
-/* `first` is the group's count; its other columns follow in the order of `keys`. */
-static void put_times(struct document *document, enum column_id first, const struct row *row,
-		      const struct basis *basis)
+static void put_times(struct document *document, const char *group, const uint64_t *figures,
+		      const struct times *times, bool known)
 {
-	static const char *const keys[] = { "count",  "total_ns", "min_ns", "avg_ns",
-					    "max_ns", "p50_ns",	  "p90_ns", "p99_ns" };
-	struct json *json = &document->json;
-	bool is_wait = first == COLUMN_WAIT_COUNT;
-
-	json_open(json, column_table[first].group, '{');
-	for (unsigned int i = 0; i < ARRAY_SIZE(keys); i++)
-		json_number(json, keys[i], column_value(first + i, row, basis));
-	if (is_wait)
-		json_number(json, "avg_all_ns", column_value(COLUMN_WAIT_AVG_ALL, row, basis));
+	json_open(&document->json, group, '{');
+	document_figure_keys(&document->json, group, figures);
 	if (document->options->layout == LAYOUT_HIST)
-		put_buckets(document, is_wait ? &row->stats.wait : &row->stats.hold,
-			    is_wait || row->counted);
-	json_close(json, '}');
+		put_buckets(document, times, known);
+	json_close(&document->json, '}');
 }
 
 static void put_stats(struct document *document, struct ranking *ranking, const struct row *row,
 		      enum table_mode mode)
 {
 	struct row detail = ranking_detail(ranking, row, mode);
+	uint64_t figures[COLUMN_COUNT];
 
-	for (enum column_id id = COLUMN_ATTEMPTS; id <= COLUMN_CONTENDED; id++)
-		json_number(&document->json, column_table[id].name,
-			    column_value(id, &detail, &ranking->basis));
-	put_times(document, COLUMN_WAIT_COUNT, &detail, &ranking->basis);
-	put_times(document, COLUMN_HOLD_COUNT, &detail, &ranking->basis);
+	document_row_figures(figures, &detail, &ranking->basis);
+	document_figure_keys(&document->json, "", figures);
+	put_times(document, "wait", figures, &detail.stats.wait, true);
+	put_times(document, "hold", figures, &detail.stats.hold, detail.counted);
 }
 
 /* `scope` is NULL for the lists at the top. */
@@ -366,7 +354,7 @@ static void put_run(struct json *json, const struct snapshot *snapshot)
 	const struct run_status *status = snapshot->status;
 	uint64_t switch_ns = status->futex_from_ns;
 
-	json_number(json, "schema", SCHEMA);
+	json_number(json, "schema", DOCUMENT_SCHEMA);
 	json_string(json, "engine", engine_names[stream->engine]);
 	json_string(json, "target", *stream->target ? stream->target : NULL);
 	json_number(json, "duration_ns", status->duration_ns);
@@ -388,6 +376,8 @@ static void put_levels(struct document *document, enum lock_set locks)
 {
 	struct ranking ranking = { 0 };
 
+	if (document->options->classes_only)
+		return;
 	document->locks = locks;
 	json_break(&document->json);
 	rank_all(document, &ranking, BY_SYSTEM, NULL);

@@ -57,6 +57,14 @@ struct column_list {
 int columns_parse_fields(const char *text, struct column_list *fields);
 int columns_parse_sort(const char *text, struct column_list *sort);
 
+/* A rise in wait per second is a regression if it exceeds both of these. */
+struct regression_limit {
+	bool is_set;
+	/* Of the wait before. */
+	double share;
+	uint64_t ns_per_s;
+};
+
 #define ROWS_DEFAULT SIZE_MAX
 
 struct view_options {
@@ -77,6 +85,9 @@ struct view_options {
 	bool analysis_only;
 	/* Prometheus's label "run", on every series; or NULL. */
 	const char *run_label;
+	/* Of the JSON's lists, write only "classes". */
+	bool classes_only;
+	struct regression_limit regression_limit;
 };
 
 enum stop_reason {

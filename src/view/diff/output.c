@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A comparison as text and as JSON. */
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "view/diff/diff.h"
+#include "view/document.h"
+#include "view/top.h"
+
+#define TEXT_ROWS 20
+#define REGRESSIONS_TOLD 5
+#define BLAME_INDENT 8
+#define HANDOFF "hand-off to waiter"
+
+static const char *const side_names[SIDES] = { [BEFORE] = "before", [AFTER] = "after" };
+
+/* "-73%", or for a rise to more than ten times, "x21". */
+static struct figure change_text(const struct diff_row *row)
+{
+	double before = (double)row->wait_ns_per_s[BEFORE];
+	double after = (double)row->wait_ns_per_s[AFTER];
+	struct figure figure = { "0%" };
+
+	if (!before)
+		return after ? (struct figure){ "from 0" } : figure;
+
+	double percent = 100 * (after - before) / before;
+
+	if (after > 10 * before)
+		snprintf(figure.text, sizeof(figure.text), "x%.20s",
+			 units_brief_count((uint64_t)(after / before + 0.5)).text);
+	else if (after && percent < -99.5)
+		snprintf(figure.text, sizeof(figure.text), "%+.1f%%", MAX(percent, -99.9));
+	else if (after != before)
+		snprintf(figure.text, sizeof(figure.text), "%+.0f%%", percent);
+	return figure;
+}
+
+static void print_run(struct page *page, const struct diff *diff, enum side side)
+{
+	const struct saved_run *run = diff->runs[side];
+
+	page_line(page, "%-7s %s  %s  %s%s%s, %s lost%s", side_names[side], run->name,
+		  units_time(run->duration_ns).text, run->target, *run->target ? "  " : "",
+		  run->engine, units_brief_count(run->lost).text,
+		  run->is_incomplete ? ", incomplete" : "");
+}
+
+static void print_blame(struct page *page, const struct diff_row *row, enum side side)
+{
+	const struct saved_class *class = &row->sides[side];
+	const struct saved_blame *blame = diff_leading_blame(class);
+
+	if (!blame)
+		return;
+	page_pad_to(page, BLAME_INDENT);
+	page_line(page, "blame %-6s %6s  %s", side_names[side],
+		  units_percent(units_share_ppm(blame->ns, class->figures[COLUMN_WAIT_TOTAL])).text,
+		  blame->site ?: HANDOFF);
+}
+
+static void put_lock_counts(struct page *page, const struct diff_row *row)
+{
+	uint64_t before = row->sides[BEFORE].lock_count, after = row->sides[AFTER].lock_count;
+
+	if (before && after && before != after)
+		page_put(page, ", %" PRIu64 " -> %" PRIu64 " locks", before, after);
+	else if (MAX(before, after) > 1)
+		page_put(page, ", %" PRIu64 " locks", MAX(before, after));
+}
+
+static void print_row(struct page *page, const struct diff_row *row)
+{
+	AUTO_FREE char *label = diff_row_label(row);
+	struct figure change = change_text(row);
+
+	for (enum side side = 0; side < SIDES; side++)
+		page_put(page, "%8s",
+			 units_time(diff_row_has(row, side) ? row->wait_ns_per_s[side] : UNKNOWN)
+				 .text);
+	page_put(page, "%8s  ",
+		 !diff_row_has(row, BEFORE) ? "new"
+					    : (diff_row_has(row, AFTER) ? change.text : "gone"));
+	for (enum side side = 0; side < SIDES; side++)
+		page_put(page, "%7s", units_percent(diff_contention_ppm(&row->sides[side])).text);
+	page_put(page, "  ");
+	for (enum side side = 0; side < SIDES; side++)
+		page_put(page, "%7s",
+			 units_brief_time(diff_row_has(row, side)
+						  ? row->sides[side].figures[COLUMN_HOLD_AVG]
+						  : UNKNOWN)
+				 .text);
+	page_put(page, "  %s", label);
+	put_lock_counts(page, row);
+	page_end_line(page);
+	print_blame(page, row, BEFORE);
+	print_blame(page, row, AFTER);
+}
+
+static void print_text(FILE *out, const struct diff *diff, const struct view_options *options)
+{
+	size_t count = MIN(diff->count, top_row_limit(options, TEXT_ROWS));
+	const uint64_t *total = diff->total.wait_ns_per_s;
+	struct page page = { .out = out };
+
+	print_run(&page, diff, BEFORE);
+	print_run(&page, diff, AFTER);
+	if (count) {
+		page_line(&page, "  --- wait per second --   -- contend --   -- avg hold -");
+		page_line(&page, "  before   after  change   before  after   before  after  class");
+	}
+	for (size_t i = 0; i < count; i++)
+		print_row(&page, &diff->rows[i]);
+	if (count < diff->count)
+		page_line(&page, "  ... and %zu more; --rows 0 shows all", diff->count - count);
+	if (total[BEFORE] || total[AFTER])
+		page_line(&page, "In all: %s of waiting per second before, and %s after (%s).",
+			  units_time(total[BEFORE]).text, units_time(total[AFTER]).text,
+			  change_text(&diff->total).text);
+	else
+		page_line(&page, "Neither run has a wait for a known lock.");
+}
+
+static void put_run(struct json *json, const struct diff *diff, enum side side)
+{
+	const struct saved_run *run = diff->runs[side];
+
+	json_break(json);
+	json_open(json, side_names[side], '{');
+	json_string(json, "file", run->name);
+	json_string(json, "target", *run->target ? run->target : NULL);
+	json_string(json, "engine", run->engine);
+	json_number(json, "duration_ns", run->duration_ns);
+	json_number(json, "lost", run->lost);
+	json_bool(json, "incomplete", run->is_incomplete);
+	json_number(json, "wait_ns_per_s", diff->total.wait_ns_per_s[side]);
+	json_close(json, '}');
+}
+
+static void put_side(struct json *json, const struct diff_row *row, enum side side)
+{
+	const struct saved_class *class = &row->sides[side];
+	const struct saved_blame *blame = diff_leading_blame(class);
+
+	if (!diff_row_has(row, side)) {
+		json_null(json, side_names[side]);
+		return;
+	}
+	json_open(json, side_names[side], '{');
+	json_string(json, "key", class->key);
+	json_number(json, "locks", class->lock_count);
+	json_number(json, "wait_ns_per_s", row->wait_ns_per_s[side]);
+	document_stats(json, class->figures);
+	if (blame) {
+		json_open(json, "leading_blame", '{');
+		json_string(json, "site", blame->site ?: HANDOFF);
+		json_number(json, "caused_wait_ns", blame->ns);
+		json_close(json, '}');
+	} else {
+		json_null(json, "leading_blame");
+	}
+	json_close(json, '}');
+}
+
+static void put_row(struct json *json, const struct diff_row *row)
+{
+	const struct saved_class *class = &row->sides[diff_row_has(row, AFTER) ? AFTER : BEFORE];
+	AUTO_FREE char *label = diff_row_label(row);
+
+	json_break(json);
+	json_open(json, NULL, '{');
+	json_string(json, "key", class->key);
+	json_string(json, "name", class->name);
+	json_string(json, "type", class->type);
+	json_string(json, "label", label);
+	json_bool(json, "regression", row->is_regression);
+	put_side(json, row, BEFORE);
+	put_side(json, row, AFTER);
+	json_close(json, '}');
+}
+
+static void print_json(FILE *out, const struct diff *diff, size_t count)
+{
+	struct json json = { .out = out };
+
+	json_open(&json, NULL, '{');
+	json_number(&json, "schema", DOCUMENT_SCHEMA);
+	json_bool(&json, "regression", diff->regressions);
+	put_run(&json, diff, BEFORE);
+	put_run(&json, diff, AFTER);
+	json_break(&json);
+	json_open(&json, "warnings", '[');
+	for (size_t i = 0; i < diff->warning_count; i++)
+		json_string(&json, NULL, diff->warnings[i]);
+	json_close(&json, ']');
+	json_break(&json);
+	json_open(&json, "classes", '[');
+	for (size_t i = 0; i < count; i++)
+		put_row(&json, &diff->rows[i]);
+	json_close(&json, ']');
+	json_close(&json, '}');
+	putc('\n', out);
+}
+
+void diff_print(FILE *out, const struct diff *diff, const struct view_options *options)
+{
+	if (options->format == FORMAT_JSON)
+		print_json(out, diff, diff->count);
+	else
+		print_text(out, diff, options);
+}
+
+static void report_regression(const char *what, const struct diff_row *row)
+{
+	log_notice("regression: the wait per second for %s rose from %s to %s", what,
+		   units_time(row->wait_ns_per_s[BEFORE]).text,
+		   units_time(row->wait_ns_per_s[AFTER]).text);
+}
+
+void diff_report_regressions(const struct diff *diff)
+{
+	size_t found = 0;
+
+	for (const struct diff_row *row = diff->rows; row < diff->rows + diff->count; row++) {
+		if (!row->is_regression || ++found > REGRESSIONS_TOLD)
+			continue;
+
+		AUTO_FREE char *label = diff_row_label(row);
+
+		report_regression(label, row);
+	}
+	if (found > REGRESSIONS_TOLD)
+		log_notice("regression: and for %zu more classes", found - REGRESSIONS_TOLD);
+	if (diff->total.is_regression && !found)
+		report_regression("all locks together", &diff->total);
+}
