@@ -15,7 +15,9 @@ struct counter {
 	uint64_t value;
 };
 
-static struct counter shared_lock, private_locks[MAX_THREADS];
+static _Alignas(128) pthread_mutex_t shared_lock;
+static uint64_t shared_value;
+static struct counter private_locks[MAX_THREADS];
 static long pairs_each = 1000000;
 static bool is_private;
 static atomic_bool may_start, must_stop;
@@ -23,16 +25,17 @@ static _Atomic uint64_t pairs, busy_ns;
 
 static SITE void hammer(struct thread *self)
 {
-	struct counter *counter = is_private ? &private_locks[self->index] : &shared_lock;
+	pthread_mutex_t *lock = is_private ? &private_locks[self->index].lock : &shared_lock;
+	uint64_t *value = is_private ? &private_locks[self->index].value : &shared_value;
 	long done = 0;
 
 	await(may_start);
 	uint64_t start_ns = now_ns();
 
 	for (; done < pairs_each && !must_stop; done++) {
-		pthread_mutex_lock(&counter->lock);
-		counter->value++;
-		pthread_mutex_unlock(&counter->lock);
+		pthread_mutex_lock(lock);
+		++*value;
+		pthread_mutex_unlock(lock);
 	}
 	busy_ns += now_ns() - start_ns;
 	pairs += done;
@@ -72,7 +75,7 @@ int main(int argc, char **argv)
 	may_start = true;
 	threads_join(workers, threads);
 
-	uint64_t counted = shared_lock.value;
+	uint64_t counted = shared_value;
 
 	for (long i = 0; i < threads; i++)
 		counted += private_locks[i].value;
