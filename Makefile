@@ -31,7 +31,7 @@ SPLAT_CPPFLAGS = -D_GNU_SOURCE -DSPLAT_VERSION='"$(VERSION)"' -Isrc \
 SPLAT_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(SANITIZE)
 SPLAT_LIBS = $(shell $(PKG_CONFIG) --libs $(MODULES)) -liberty -lm
 
-SOURCES := $(filter-out src/preload/% src/cli/main.c,$(wildcard src/*/*.c src/*/*/*.c))
+SOURCES := $(filter-out src/preload/% src/standalone/% src/cli/main.c,$(wildcard src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o)
 PRELOAD_OBJECTS := $(patsubst %.c,$(O)/obj/%.o,$(wildcard src/preload/*.c))
 SAMPLES := $(patsubst %,$(O)/%,$(basename $(wildcard sample/*.c sample/*.cc)))
@@ -92,6 +92,7 @@ clean:
 	$(Q)rm -rf $(O)
 
 include src/packaging/packaging.mk
+include src/standalone/standalone.mk
 include tests/tests.mk
 include tests/fuzz/fuzz.mk
 include tests/bench/bench.mk

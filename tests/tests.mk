@@ -82,6 +82,13 @@ check: all units programs sanitized
 check-guest: all programs
 	$(Q)SPLAT_BUILD=$(O) tests/run guest
 
+.PHONY: check-static check-elsewhere
+check-static: all static
+	$(Q)SPLAT_BUILD=$(O) tests/run static
+
+check-elsewhere: all static
+	$(Q)SPLAT_BUILD=$(O) tests/run static static-elsewhere build-elsewhere
+
 LINT_FILES = $(shell find src sample tests -name '*.[ch]' -o -name '*.cc')
 LINT_SCRIPTS = $(sort $(shell grep -rlE '^.!/bin/(ba)?sh' .ci src tests Documentation; \
 	find src tests Documentation -name '*.bash' -o -name '*.bats' -o -name '*.sh'))
@@ -90,7 +97,7 @@ TIDY_NODES ?= 15000
 # $(1) is the files' ending, $(2) the language.
 tidy = printf '%s\n' $(filter %.$(1),$(LINT_FILES)) | xargs -P "$$(nproc)" -I{} \
 	clang-tidy --quiet {} -- -std=$(2) -fno-caret-diagnostics $(SPLAT_CPPFLAGS) -Isample \
-	-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
+	$(STANDALONE_CPPFLAGS) -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
 lint: lint-format lint-tidy lint-shell
 
@@ -98,7 +105,7 @@ lint-format:
 	$(call say,FORMAT,'')
 	$(Q)clang-format --dry-run --Werror $(LINT_FILES)
 
-lint-tidy: libraries
+lint-tidy: libraries $(O)/built_in_terminals.inc
 	$(call say,TIDY,'')
 	$(Q)$(call tidy,c,gnu11)
 	$(Q)$(call tidy,cc,c++17)

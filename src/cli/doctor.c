@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "base/mem.h"
+#include "base/standalone.h"
 #include "base/text.h"
 #include "model/event.h"
 #include "probe/group.h"
@@ -141,6 +142,11 @@ static bool check_libc(FILE *out)
 
 static bool check_preload_library(FILE *out)
 {
+	if (IS_STANDALONE) {
+		say(out, "preload library", "inside this static program");
+		return true;
+	}
+
 	AUTO_FREE char *path = preload_find_library();
 
 	say(out, "preload library", "%s", path ?: "not found");

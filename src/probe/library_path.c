@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/mem.h"
+#include "base/standalone.h"
 #include "probe/image.h"
 #include "probe/library.h"
 
@@ -190,9 +191,15 @@ static void look_into(struct command_files *files, const char *program)
 	image_destroy(image);
 }
 
-/* The C library that splat itself runs on. */
+/* The C library that splat itself runs on. The static build has none, and looks in the usual
+ * places. */
 static void add_own_library(struct command_files *files)
 {
+	if (IS_STANDALONE) {
+		add_search_path(files, standalone_library_path(), "");
+		return;
+	}
+
 	void *handle = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
 	struct link_map *object;
 

@@ -8,6 +8,7 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/standalone.h"
 
 struct debuginfod_client;
 
@@ -52,7 +53,10 @@ int debuginfod_open(const struct build_id *id)
 	if (!library.begin && !load_library()) {
 		library.is_given_up = true;
 		log_notice(
-			"DEBUGINFOD_URLS is ignored, since libdebuginfod.so.1 cannot be loaded; install libdebuginfod1");
+			"DEBUGINFOD_URLS is ignored, since %s",
+			IS_STANDALONE
+				? "the static build cannot ask debuginfod; use --symfs, or the ordinary build"
+				: "libdebuginfod.so.1 cannot be loaded; install libdebuginfod1");
 		return -ENOENT;
 	}
 

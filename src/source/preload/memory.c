@@ -14,6 +14,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/standalone.h"
 #include "source/preload/reach.h"
 #include "symbols/tasks.h"
 
@@ -25,6 +26,10 @@
 char *preload_find_library(void)
 {
 	static const char *const places[] = { ".", "../lib/splat" };
+
+	if (IS_STANDALONE)
+		return standalone_unpack_library(CHANNEL_LIBRARY);
+
 	AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
 
 	if (!folder)

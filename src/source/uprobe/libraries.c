@@ -160,6 +160,15 @@ static void notice_vanished(struct libraries *libraries, uint32_t pid, const cha
 		path, pid);
 }
 
+/* A command maps it until its exec, and the static build would pass for an unfit target. */
+static bool is_own_program(int fd)
+{
+	struct stat own, file;
+
+	return !stat("/proc/self/exe", &own) && !fstat(fd, &file) && own.st_dev == file.st_dev &&
+	       own.st_ino == file.st_ino;
+}
+
 static enum library_kind consider_mapping(struct libraries *libraries, uint32_t pid,
 					  const struct mapping *mapping)
 {
@@ -178,7 +187,9 @@ static enum library_kind consider_mapping(struct libraries *libraries, uint32_t 
 		notice_vanished(libraries, pid, mapping->path);
 		return kind;
 	}
-	if (!libraries->config.lib_count)
+	if (is_own_program(fd))
+		kind = LIBRARY_NO_LOCKS;
+	else if (!libraries->config.lib_count)
 		kind = consider(libraries, fd, mapping->path);
 	else if (is_chosen(libraries, fd, &identity))
 		kind = LIBRARY_GLIBC;
@@ -315,7 +326,15 @@ static int find_named(struct libraries *libraries, const char *path)
 	return kind == LIBRARY_GLIBC ? 0 : give_way(libraries);
 }
 
-/* Targets that are yet to come most likely use the C library that splat does. */
+/* Targets that are yet to come most likely use the machine's own C library. */
+static void find_default(struct libraries *libraries)
+{
+	CLEANUP(command_files_clear) struct command_files files = { 0 };
+
+	command_files_find(&files, (char *[]){ NULL });
+	consider_paths(libraries, files.libraries, false);
+}
+
 int libraries_find(struct libraries *libraries)
 {
 	int error = 0;
@@ -328,7 +347,7 @@ int libraries_find(struct libraries *libraries)
 	if (!error && !libraries->is_unusable)
 		error = find_for_processes(libraries);
 	if (!error && !libraries->is_unusable && !libraries->count)
-		consider_process(libraries, libraries->recorder->own_pid);
+		find_default(libraries);
 	return error;
 }
 
