@@ -31,6 +31,8 @@ static const struct {
 	{ "\3757zXZ", "is compressed with xz; use: xzcat FILE | splat report -" },
 	{ "BZh", "is compressed with bzip2; use: bzcat FILE | splat report -" },
 	{ "PK\3\4", "is a zip archive; unpack it first" },
+	{ "#\xc2\xa0splat",
+	  "has no-break spaces, as text from a web page does; use: sed 's/\\xc2\\xa0/ /g' FILE | splat report -" },
 	{ "\xff\xfe", "is UTF-16 text; use: iconv -f utf-16 -t utf-8 FILE | splat report -" },
 	{ "\xfe\xff", "is UTF-16 text; use: iconv -f utf-16 -t utf-8 FILE | splat report -" },
 };

@@ -148,6 +148,7 @@ static const struct {
 	{ "\x1f\x8b", "gzip" },
 	{ MAGIC "\r" STREAM "\r", "CR alone" },
 	{ "\xff\xfe#", "UTF-16" },
+	{ "#\xc2\xa0splat\xc2\xa0trace", "no-break spaces" },
 	{ "\x28\xb5\x2f\xfd", "cut before its first line" },
 	{ "# splat trace, version 3\n", "version 3" },
 	{ "# splat trace, version x\n", "line 1 is damaged" },
