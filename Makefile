@@ -42,7 +42,7 @@ UNIT_HELPERS := $(patsubst %.c,$(O)/obj/%.o,$(filter-out tests/unit/test_%,$(wil
 include src/locks/builtin.mk
 
 .PHONY: all samples units clean
-.SECONDARY:
+.SECONDARY: $(UNITS:$(O)/unit/%=$(O)/obj/tests/unit/%.o)
 
 all: $(O)/splat $(O)/libsplat-preload.so samples
 samples: $(SAMPLES)
