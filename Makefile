@@ -67,10 +67,13 @@ $(O)/splat: $(O)/obj/src/cli/main.o $(OBJECTS)
 # functions pass their own frames down, so none may leave by a jump.
 $(PRELOAD_OBJECTS): SPLAT_CFLAGS = -std=gnu11 $(WARNINGS) -fPIC -fvisibility=hidden \
 	-fasynchronous-unwind-tables -fno-tree-vectorize -fno-optimize-sibling-calls
+# Except syscall(), which has to: a raw clone() or vfork() returns on another stack, or twice.
+$(O)/obj/src/preload/sandbox.o: SPLAT_CFLAGS += -foptimize-sibling-calls
+# Not being linked to libc itself, it asks for no symbol version, and so loads beside any release.
 $(O)/libsplat-preload.so: $(PRELOAD_OBJECTS) src/preload/versions.map
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,--version-script=src/preload/versions.map \
-		-o $@ $(PRELOAD_OBJECTS)
+		-o $@ $(PRELOAD_OBJECTS) -nostdlib -Wl,--no-as-needed -l:libpthread.so.0 -l:libdl.so.2 -lgcc
 
 $(O)/sample/%: sample/%.c $(wildcard sample/*.h)
 	$(call say,CC,$<)

@@ -62,6 +62,10 @@ enum glibc_cond_layout {
 	GLIBC_COND_REFERENCES = 4,
 };
 
+/* The lowest bits of a condition's word of references. */
+#define GLIBC_COND_SHARED 1
+#define GLIBC_COND_MONOTONIC 2
+
 enum glibc_barrier_layout {
 	GLIBC_BARRIER_ARRIVED = 0,
 	GLIBC_BARRIER_ROUND = 4,

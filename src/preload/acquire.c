@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Attempts that need more than a tally: they wait, fail, have a deadline, or are sent whole. */
-#include "preload/locks.h"
+#include "preload/calls.h"
 
 static bool is_shareable(const struct attempt *attempt)
 {
@@ -15,7 +15,7 @@ static int32_t reported_owner(enum op op, const void *lock)
 static uint16_t mutex_flags(const pthread_mutex_t *mutex)
 {
 	return (mutex_is_recursive(mutex) ? RECORD_RECURSIVE : 0) |
-	       (mutex_is_checked(mutex) ? RECORD_CHECKED : 0);
+	       (glibc_mutex_is_checked(mutex_kind(mutex)) ? RECORD_CHECKED : 0);
 }
 
 struct channel_record record_of_lock(enum record_kind kind, struct tally_key key, bool shareable)
@@ -35,7 +35,7 @@ struct channel_record record_of_call(struct tracer *self, struct tally_key key)
 	bool shareable = real_is_shareable(key.op, lock);
 	struct channel_record record = record_of_lock(RECORD_CALL, key, shareable);
 
-	site_update_maps(self, shareable);
+	mappings_update_for(self, key.address, shareable);
 	record.value = reported_owner(key.op, lock);
 	if (type_of(key.op) == LOCK_MUTEX)
 		record.flags |= mutex_flags(lock);
@@ -61,7 +61,7 @@ struct attempt attempt_begin(struct tracer *self, struct tally_key key, pthread_
 		record.flags |= mutex_flags(mutex) | RECORD_TAKEN;
 		if (real_is_shareable(OP_MUTEX_LOCK, mutex)) {
 			record.flags |= RECORD_OTHER_SHAREABLE;
-			site_update_maps(self, true);
+			mappings_update_for(self, record.other, true);
 		}
 	}
 	attempt.cell = channel_cell_of(process.pid, key.address, record.flags & RECORD_SHAREABLE);
@@ -111,7 +111,7 @@ void wait_begin(const struct attempt *attempt)
 	self->waiting_in = cell_at(attempt->cell);
 	self->waiting_for = attempt->key.address;
 	ADD(self->waiting_in->waiters, 1);
-	site_update_maps(self, is_shareable(attempt));
+	mappings_update_for(self, attempt->key.address, is_shareable(attempt));
 	ring_make_room(self);
 	STORE(self->slot->activity, self->slot->activity + 1);
 	/* The owner is read after the time, so that its release cannot seem to come before. */
@@ -136,15 +136,42 @@ void wait_end(struct tracer *self, int result)
 	self->waiting_in = NULL;
 }
 
-/* Whether the real function answers EDEADLK at once. */
-static bool is_refused_relock(const struct attempt *attempt)
+/* Whether the real function answers at once, though the lock is taken. */
+static bool will_not_wait(const struct attempt *attempt, struct deadline deadline)
 {
 	const void *lock = (void *)attempt->key.address;
 
-	if (real_owner(attempt->key.op, lock) != attempt->self->tid)
-		return false;
-	return type_of(attempt->key.op) == LOCK_RWLOCK ||
-	       (mutex_kind(lock) & MUTEX_TYPE_MASK) == PTHREAD_MUTEX_ERRORCHECK;
+	if (real_owner(attempt->key.op, lock) == attempt->self->tid &&
+	    (type_of(attempt->key.op) == LOCK_RWLOCK || mutex_is_recursive(lock) ||
+	     (mutex_kind(lock) & GLIBC_KIND_TYPE_MASK) == GLIBC_KIND_ERRORCHECK))
+		return true;
+	return !real_deadline_is_valid(deadline);
+}
+
+int acquire_try_specially(enum op op, void *lock)
+{
+	/*
+	 * A sanitizer must see the program's own call and no other. A try of a mutex with a
+	 * priority ceiling changes the thread's scheduling state even if it fails.
+	 */
+	if (real.is_interposed || mutex_kind(lock) & GLIBC_KIND_CEILING)
+		return real_seems_taken(op, lock) ? EBUSY : TRY_SKIPPED;
+
+	/* glibc's trylock leaves an unrecoverable mutex locked, which its other calls do not. */
+	int result = real.pthread_mutex_timedlock(lock, &(struct timespec){ 0 });
+
+	return result == ETIMEDOUT ? EBUSY : result;
+}
+
+static int try_first(enum op op, void *lock, struct deadline deadline)
+{
+	/* glibc reads a mutex's time limit only if it has to wait, so it may be any pointer. */
+	if (type_of(op) == LOCK_MUTEX)
+		deadline.time = NULL;
+	if (!real_deadline_is_valid(deadline))
+		return EINVAL;
+	return real.is_interposed && !op_is_try(op) ? acquire_try_specially(op, lock)
+						    : acquire_try(op, lock);
 }
 
 static bool has_acquired(int result)
@@ -158,7 +185,7 @@ static int finish(const struct attempt *attempt, struct deadline deadline, int r
 	enum op op = attempt->key.op;
 
 	if (!has_acquired(result) && !op_is_try(op)) {
-		if (result == EBUSY && !is_refused_relock(attempt))
+		if (result == EBUSY && !will_not_wait(attempt, deadline))
 			wait_begin(attempt);
 		result = real_acquire(op, (void *)attempt->key.address, deadline);
 		if (!tracer_is_current(attempt->self))
@@ -171,12 +198,9 @@ static int finish(const struct attempt *attempt, struct deadline deadline, int r
 	return result;
 }
 
-int acquire_after_try(enum op op, void *lock, struct channel_tally *tally, int result)
+int acquire_after_try(struct tally_key key, struct channel_tally *tally, int result)
 {
-	struct tracer *self = &tracers[0];
-	struct attempt attempt = {
-		self, { (uintptr_t)lock, self->frame->site, op }, tally, tally->cell
-	};
+	struct attempt attempt = { &thread.tracers[0], key, tally, tally->cell };
 
 	return finish(&attempt, NO_DEADLINE, result);
 }
@@ -188,11 +212,10 @@ int acquire_slowly(enum op op, void *lock, struct deadline deadline, const struc
 	if (!self)
 		return real_acquire(op, lock, deadline);
 
-	struct tally_key key = { (uintptr_t)lock, site_of_call(self, frame), op };
+	struct tally_key key = { (uintptr_t)lock, site_of_call(self), op };
 	struct attempt attempt = attempt_begin(self, key, NULL);
-	int result = real_deadline_is_valid(deadline) ? acquire_try(op, lock) : EINVAL;
+	int result = finish(&attempt, deadline, try_first(op, lock, deadline));
 
-	result = finish(&attempt, deadline, result);
 	tracer_leave(self);
 	return result;
 }

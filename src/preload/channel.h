@@ -4,13 +4,17 @@
  * A thread takes a slot at its first lock call and is its only writer; splat frees it after the
  * thread's death. Everything is in this memory as soon as it happens, so a crash loses nothing.
  *
- * Times are ticks: the TSC, or nanoseconds of CLOCK_MONOTONIC where that cannot be trusted.
+ * Times are ticks of the CPU's counter, or nanoseconds of CLOCK_MONOTONIC where the kernel does not
+ * trust that. LOAD() acquires and STORE() releases; each field that two sides use says why that is
+ * enough on a CPU that reorders memory accesses.
  */
 #pragma once
 
 #include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 
+#include "arch/arch.h"
 #include "base/bucket.h"
 #include "base/op.h"
 
@@ -20,15 +24,23 @@
 #define CHANNEL_NAME "splat-"
 #define CHANNEL_NONCE_LENGTH 16
 /* Changes with the layout. */
-#define CHANNEL_MAGIC UINT64_C(0x73706c6174000001)
+#define CHANNEL_MAGIC UINT64_C(0x73706c6174000002)
 
-#define CHANNEL_PAGE 4096
+/* The types of lock that the library counts. */
+#define CHANNEL_TYPES                                                                        \
+	(LOCK_TYPE_BIT(LOCK_MUTEX) | LOCK_TYPE_BIT(LOCK_RWLOCK) | LOCK_TYPE_BIT(LOCK_SPIN) | \
+	 LOCK_TYPE_BIT(LOCK_COND) | LOCK_TYPE_BIT(LOCK_SEM) | LOCK_TYPE_BIT(LOCK_BARRIER))
+
+#define CHANNEL_PAGE ARCH_PAGE_MAX
 #define CHANNEL_SLOTS 8192
 #define CHANNEL_CELLS 16384
-#define CHANNEL_SITES 4096
+#define CHANNEL_CALLERS 16384
+#define CHANNEL_CALLER_WAYS 4
 #define CHANNEL_HOLDS 4096
-#define CHANNEL_STACK_BYTES 16384
+#define CHANNEL_STACK_MAX 65536
 #define CHANNEL_COMM_BYTES 16
+/* A thread's own calls, and those of signal handlers that interrupt them and each other. */
+#define CHANNEL_LEVELS 6
 
 /*
  * Tallies are used in a circle. Defining one ends the one defined CHANNEL_LIVE_TALLIES earlier,
@@ -53,19 +65,33 @@ struct channel_settings {
 	uint64_t hold_cost_ticks;
 	/* A longer hold is handed over even if nobody waits. */
 	uint64_t hold_threshold_ticks;
+	/* The bits of a saved return address that are no signature. */
+	uint64_t address_mask;
+	/* The inode of the PID namespace whose numbers splat uses, or 0 if not known. */
+	uint64_t pid_namespace;
 	uint32_t slot_count;
 	uint32_t ring_bytes; /* a power of two */
-	uint32_t reader_pid;
+	/* How much of a stack to copy; 0 if stacks are not wanted. */
+	uint32_t stack_bytes;
 	uint32_t types;
 	bool send_all;
-	bool want_stacks;
-	bool use_tsc;
+	/* Without this, reading the clock may take a system call. */
+	bool use_counter;
+	/* The kernel tells splat of all mappings, so the library need not. */
+	bool knows_mappings;
 };
 
 /* What threads tell each other about the locks that hash here. A collision costs only time. */
 struct channel_cell {
-	/* Changes when one of them is initialised or destroyed. */
+	/*
+	 * Changes when one of them is initialised or destroyed. The program itself has to order
+	 * that before the lock's next use, which orders this too.
+	 */
 	uint32_t life;
+	/*
+	 * A holder may miss a waiter that arrives just as it unlocks. The wait is still recorded;
+	 * only its last moments have no holder to blame.
+	 */
 	uint16_t waiters;
 	/* Threads in a condition wait on it, or with it as their mutex. */
 	uint16_t sleepers;
@@ -73,16 +99,21 @@ struct channel_cell {
 
 /* The rest of a cell, used only while it has sleepers. */
 struct channel_wake {
-	/* A condition: its last signal that woke somebody, and how many still need one. */
+	/* A condition: its last signal that woke somebody, and how many still need one. The time
+	 * is stored before the real signal, whose own ordering shows it to the thread that wakes.
+	 */
 	uint64_t signal_ticks;
 	uint32_t unwoken;
-	/* A mutex: its last hold that outlasted a wake-up. */
+	/* A mutex: its last hold that outlasted a wake-up. The mutex itself guards these. */
 	uint64_t long_tag;
 	uint64_t long_since;
 	uint64_t long_until;
 };
 
-/* A condition wait under way. `mutex` is written last, and is 0 if there is none. */
+/*
+ * A condition wait under way. `mutex` is released last, and is 0 if there is none. splat may read a
+ * mix of two waits, so it acts only on what the kernel confirms, and then reads `since` again.
+ */
 struct channel_sleep {
 	uint64_t mutex;
 	uint64_t site;
@@ -95,6 +126,31 @@ struct channel_sleep {
 /* A longer condition wait always ends with RECORD_WAIT_END, in case splat saw it queueing. */
 #define CHANNEL_LONG_SLEEP_NS (10 * NS_PER_MS)
 
+enum request_kind {
+	/* Keep a copy of the process's mappings. */
+	REQUEST_MAPPINGS,
+	/* Keep a copy of as much as can be read: an address, a size. */
+	REQUEST_STACK,
+	/* Put into `result` splat's number for a process: its PID namespace, its pid there. */
+	REQUEST_PID,
+	/* Likewise for a thread: splat's number for its process, its own tid. */
+	REQUEST_TID,
+};
+
+/*
+ * What a thread cannot do without a system call, splat does from outside while the thread waits.
+ * The thread releases `asked` after the arguments, and splat releases `answered` after the result.
+ * A copy stays in splat's own memory, and a later record names it by the number in `asked`.
+ */
+struct channel_request {
+	uint32_t asked;
+	uint32_t answered;
+	uint32_t kind;
+	uint32_t result;
+	uint64_t arguments[2];
+};
+
+/* Each change of state releases all that was written to the slot and its body before. */
 enum slot_state {
 	SLOT_FREE,
 	SLOT_CLAIMED,
@@ -104,20 +160,26 @@ enum slot_state {
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each writer has its cache line */
 struct channel_slot {
 	uint32_t state;
+	struct channel_request request;
+	/* From here on it is cleared for each new thread. */
 	uint32_t pid;
 	uint32_t tid;
-	/* 1 for the calls of a signal handler that interrupted another call. */
+	/* How many other calls of the thread a signal handler had interrupted. */
 	uint8_t level;
 	/* The thread holds `alive`, a robust mutex: the kernel marks it however the thread ends. */
 	uint8_t is_robust;
 	pthread_mutex_t alive;
 	struct channel_sleep sleep;
 
-	/* Bytes ever written to the ring. */
+	/* Bytes ever written to the ring. It is released after the record. */
 	uint64_t head ALIGNED(64);
-	/* While not 0, records from this time on may be on their way. */
+	/*
+	 * While not 0, records from this time on may be on their way. It is cleared after `head`
+	 * moves, and splat reads it first. No fence orders the setting against the clock: splat
+	 * stays far enough behind for a store to arrive, and a later one only shifts an event.
+	 */
 	uint64_t pending;
-	/* Changes with the tallies. */
+	/* Released after each change to the tallies, so the next sweep cannot miss one. */
 	uint64_t activity;
 	uint64_t defined;
 	uint64_t lost;
@@ -125,18 +187,35 @@ struct channel_slot {
 	uint32_t hold_count;
 	bool has_free_holds;
 
-	/* These two are splat's to write. */
+	/* splat releases each after its last read of what the thread may then overwrite. */
 	uint64_t tail ALIGNED(64);
 	uint64_t retired;
 };
 
+/* In channel_header.recording. The kernel sets this bit when splat dies, however that happens. */
+#define CHANNEL_CLOSED FUTEX_OWNER_DIED
+
+/* Why some process goes untraced. */
+enum channel_refusal {
+	REFUSAL_OLD_LIBC = 1 << 0,
+	REFUSAL_NO_CLOCK = 1 << 1,
+};
+
 struct channel_header {
 	struct channel_settings settings;
-	/* Recording is over. */
-	uint32_t closed;
+	/*
+	 * A robust futex that splat holds. Like the flags and counts below it guards no other data,
+	 * so seeing a change late costs only time.
+	 */
+	uint32_t recording;
 
-	/* A futex that splat sleeps on while it is 0. While it is not, splat hurries. */
+	/* A futex that splat sleeps on. It is raised after the flag or request that it is for. */
 	uint32_t doorbell ALIGNED(64);
+	/* A thread is short of room. splat clears it at each round. */
+	uint32_t hurry;
+	/* Some process may make no system call, so splat has to look at the doorbell unasked. */
+	uint32_t must_poll;
+	uint32_t refusals;
 	/* A thread waited for splat in vain, so others need not try. */
 	uint32_t stalled;
 	/* No slot from this one on was ever used. */
@@ -145,8 +224,8 @@ struct channel_header {
 	/* Calls by threads that have no slot. */
 	uint64_t lost;
 
-	/* Return addresses that splat found not to be in a lock wrapper, by channel_site_home(). */
-	uint64_t plain_sites[CHANNEL_SITES] ALIGNED(64);
+	/* What splat has found out about return addresses. Each is one word, so none is torn. */
+	uint64_t callers[CHANNEL_CALLERS][CHANNEL_CALLER_WAYS] ALIGNED(64);
 	struct channel_cell cells[CHANNEL_CELLS];
 	struct channel_wake wakes[CHANNEL_CELLS];
 	struct channel_slot slots[CHANNEL_SLOTS];
@@ -158,7 +237,10 @@ struct channel_header {
 /* In channel_tally.op: it only takes holds that are outside the range of the site's first tally. */
 #define TALLY_EXTRA 0x80
 
-/* One thread's sums for one life of a lock, one site and one operation. They only grow. */
+/*
+ * One thread's sums for one life of a lock, one site and one operation. They only grow, and splat
+ * delivers the growth of each, so one that it sees late is in its next sweep.
+ */
 struct channel_tally {
 	/* The key, for the thread alone. `address` is 0 once the tally has ended. */
 	uint64_t address;
@@ -179,12 +261,19 @@ struct channel_tally {
 	uint16_t buckets[TALLY_BUCKETS];
 };
 
-/* A lock that a thread holds. `address` is written last, and is 0 if the entry is free. */
+/*
+ * A lock that a thread holds. `address` is 0 if the entry is free, and is released last. A fence
+ * keeps the next hold's fields behind the clearing, so whoever reads the same `address` and `since`
+ * before and after the rest has a copy of one hold.
+ */
 struct channel_hold {
 	uint64_t address;
 	uint64_t site;
 	uint64_t since;
-	/* splat sets this to `since` to be sent RECORD_HANDOVER at the release. */
+	/*
+	 * splat sets this to `since` to be sent RECORD_HANDOVER at the release. Neither side has a
+	 * full fence, so splat relies on it only if the hold is still there a millisecond later.
+	 */
 	uint64_t watched;
 	/* Hints for the thread: the tally of the attempt, and the one that took the last hold. */
 	uint16_t tally;
@@ -197,28 +286,31 @@ struct channel_body {
 	/* The thread's own: the hash of a tally's key in the high half, its number in the low. */
 	uint32_t index[CHANNEL_INDEX_SETS][CHANNEL_INDEX_WAYS];
 	struct channel_tally tallies[CHANNEL_TALLIES];
-	/* The thread's own: the chains that RECORD_SITE has explained. */
+	/* The thread's own: the sites that RECORD_SITE has explained. */
 	uint64_t sent_sites[256];
 	struct channel_hold holds[CHANNEL_HOLDS];
 	unsigned char ring[] ALIGNED(CHANNEL_PAGE);
 };
 
-/* A site is a return address, or with this bit the hash of a chain of them. */
+/* A site is a return address, or with this bit the hash of the stack that a RECORD_SITE has. */
 #define SITE_CHAIN (UINT64_C(1) << 63)
 
 enum record_kind {
 	/* Fills the end of the ring. It may be as short as 8 bytes. */
 	RECORD_PADDING,
-	/* The process is new, or with RECORD_EXEC its program is. value: its parent. Then a name.
-	 */
+	/* The process is new; value: its parent. With RECORD_EXEC its program is; then a name. */
 	RECORD_PROCESS,
-	/* The slot's first record. Then a name. */
+	/* The slot's first record. */
 	RECORD_THREAD,
+	/* The process is traced no longer. */
+	RECORD_GIVE_UP,
 	/* value: a tid. Then its name. */
 	RECORD_NAME,
 	/* Then a piece of /proc/self/maps, from RECORD_FIRST to RECORD_LAST. */
 	RECORD_MAPS,
-	/* site: a chain. Then a stack. */
+	/* The mappings have changed. value: the request for a copy of them. */
+	RECORD_MAPPINGS,
+	/* site: a hash; other: the salt for channel_caller_key(). Then a stack. */
 	RECORD_SITE,
 	/* The next tally begins: op, address, site. */
 	RECORD_TALLY,
@@ -268,19 +360,23 @@ struct channel_record {
 	uint16_t cpu;
 };
 
-/* The state at a lock function's first instruction, so `bytes` begin with the return address. */
+/* The state just after the lock function's return. */
 struct channel_stack {
+	uint64_t ip;
 	uint64_t sp;
 	uint64_t bp;
+	/* If not 0, the request for a longer copy than `bytes`. */
+	uint64_t request;
 	unsigned char bytes[];
 };
 
-#define CHANNEL_PAYLOAD_MAX (sizeof(struct channel_stack) + CHANNEL_STACK_BYTES)
+#define CHANNEL_PAYLOAD_MAX (sizeof(struct channel_stack) + CHANNEL_STACK_MAX)
 #define CHANNEL_RING_MIN (128 * 1024)
 
 static inline bool channel_op_is_valid(unsigned int op)
 {
-	return op > OP_NONE && op <= OP_BARRIER_DESTROY && op != OP_SPIN_UNLOCK_OR_INIT;
+	return op < OP_COUNT && CHANNEL_TYPES & LOCK_TYPE_BIT(op_table[op].type) &&
+	       op != OP_SPIN_UNLOCK_OR_INIT;
 }
 
 static inline size_t channel_record_span(size_t size)
@@ -300,37 +396,49 @@ static inline uint64_t channel_hash(uint64_t value)
 	return value * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static inline size_t channel_site_home(uint64_t site)
+/*
+ * An entry of channel_header.callers has a key in its high bits. For a wrapper, the rest says in
+ * words from its stack pointer where its frame ends and where it keeps its return address. For the
+ * user's own code both are 0.
+ */
+#define CALLER_FIELD_BITS 10
+#define CALLER_FIELD_MAX ((1U << CALLER_FIELD_BITS) - 1)
+#define CALLER_KEY_MASK (UINT64_MAX << 2 * CALLER_FIELD_BITS)
+/* How much is copied above a return address that splat has not judged yet. */
+#define CALLER_WINDOW_BYTES 1024
+#define CALLER_WRAPPERS_MAX 16
+
+/* `salt` tells programs, and the libraries that they have loaded, apart. Never 0. */
+static inline uint64_t channel_caller_key(uint64_t site, uint64_t salt)
 {
-	return (channel_hash(site) >> 40) % CHANNEL_SITES;
+	return (channel_hash(site ^ salt) & CALLER_KEY_MASK) | UINT64_C(1) << 63;
+}
+
+static inline size_t channel_caller_set(uint64_t key)
+{
+	return (key >> 48) % CHANNEL_CALLERS;
 }
 
 /* Locks that processes may share have the first cells, by their place in the page. */
-#define CHANNEL_SHARED_CELLS (CHANNEL_PAGE / 4)
+#define CHANNEL_SHARED_CELLS (ARCH_PAGE_MIN / 4)
 
 static inline uint16_t channel_cell_of(uint32_t pid, uint64_t address, bool shareable)
 {
 	if (shareable)
-		return address % CHANNEL_PAGE / 4;
+		return address % ARCH_PAGE_MIN / 4;
 	return CHANNEL_SHARED_CELLS + (channel_hash(address ^ (uint64_t)pid << 44) >> 40) %
 					      (CHANNEL_CELLS - CHANNEL_SHARED_CELLS);
 }
 
 static inline uint64_t channel_ticks(const struct channel_settings *settings)
 {
-#ifdef __x86_64__
-	if (__builtin_expect(settings->use_tsc, 1))
-		return __builtin_ia32_rdtsc();
-#endif
-	return clock_now_ns();
+	return __builtin_expect(settings->use_counter, 1) ? arch_ticks() : clock_now_ns();
 }
 
 /* The same, but not read before earlier instructions are done: for times that threads compare. */
 static inline uint64_t channel_ordered_ticks(const struct channel_settings *settings)
 {
-#ifdef __x86_64__
-	__builtin_ia32_lfence();
-#endif
+	arch_ticks_fence();
 	return channel_ticks(settings);
 }
 

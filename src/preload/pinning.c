@@ -25,8 +25,8 @@ static void maps_line_add(struct maps_line *line, char letter)
 
 static bool is_channel(uintptr_t start)
 {
-	for (unsigned int part = 0; part < ATTACH_PARTS; part++)
-		if ((uintptr_t)attach_part(part).iov_base == start)
+	for (unsigned int part = 0; part < CHANNEL_PARTS; part++)
+		if ((uintptr_t)channel_part(part).iov_base == start)
 			return true;
 	return false;
 }
@@ -90,18 +90,17 @@ static int lock_own_mappings(int flags)
 
 EXPORT int mlockall(int flags)
 {
-	/* Another library's constructor may call this before the channel is mapped. */
-	struct tracer *self = tracer_enter(LOCK_TYPES_ALL, THIS_FRAME);
-
-	if (self)
-		tracer_leave(self);
+	tracer_start();
 	if (!process.header || !(flags & MCL_CURRENT))
 		return real.mlockall(flags);
+	/* Here no other call is safe. The flag at least keeps the unused channel out of RAM. */
+	if (process_is_sandboxed())
+		return real.mlockall(flags | MCL_ONFAULT);
 
 	int result = lock_own_mappings(flags);
 
 	/* A part that is mapped later is locked only if the one before it is. */
-	for (unsigned int part = 0; !result && part < ATTACH_PARTS; part++)
-		SYSCALL(SYS_munlock, attach_part(part).iov_base, attach_part(part).iov_len);
+	for (unsigned int part = 0; !result && part < CHANNEL_PARTS; part++)
+		SYSCALL(SYS_munlock, channel_part(part).iov_base, channel_part(part).iov_len);
 	return result;
 }

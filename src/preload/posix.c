@@ -2,21 +2,6 @@
 /* The POSIX lock functions, as programs call them. */
 #include "preload/quick.h"
 
-HOT int begin_life(enum op op, const void *lock, int result, const struct call_frame *frame)
-{
-	if (!result)
-		release_life(op, lock, real_is_shareable(op, lock), frame);
-	return result;
-}
-
-HOT int end_life(enum op op, const void *lock, bool shareable, int result,
-		 const struct call_frame *frame)
-{
-	if (!result)
-		release_life(op, lock, shareable, frame);
-	return result;
-}
-
 EXPORT int pthread_mutex_init(pthread_mutex_t *mutex, const pthread_mutexattr_t *attributes)
 {
 	return begin_life(OP_MUTEX_INIT, mutex, REAL(pthread_mutex_init)(mutex, attributes),
@@ -63,11 +48,10 @@ EXPORT int pthread_rwlock_init(pthread_rwlock_t *rwlock, const pthread_rwlockatt
 			  THIS_FRAME);
 }
 
+/* glibc destroys a rwlock, spinlock or semaphore without touching it, so it may be unmapped. */
 EXPORT int pthread_rwlock_destroy(pthread_rwlock_t *rwlock)
 {
-	bool shareable = real_may_be_shareable(OP_RWLOCK_DESTROY, rwlock);
-
-	return end_life(OP_RWLOCK_DESTROY, rwlock, shareable, REAL(pthread_rwlock_destroy)(rwlock),
+	return end_life(OP_RWLOCK_DESTROY, rwlock, true, REAL(pthread_rwlock_destroy)(rwlock),
 			THIS_FRAME);
 }
 
@@ -126,9 +110,7 @@ EXPORT int pthread_spin_init(pthread_spinlock_t *spin, int shared)
 
 EXPORT int pthread_spin_destroy(pthread_spinlock_t *spin)
 {
-	bool shareable = real_is_shareable(OP_SPIN_DESTROY, (void *)spin);
-
-	return end_life(OP_SPIN_DESTROY, (void *)spin, shareable, REAL(pthread_spin_destroy)(spin),
+	return end_life(OP_SPIN_DESTROY, (void *)spin, true, REAL(pthread_spin_destroy)(spin),
 			THIS_FRAME);
 }
 
@@ -147,47 +129,6 @@ EXPORT int pthread_spin_unlock(pthread_spinlock_t *spin)
 	return release(OP_SPIN_UNLOCK, (void *)spin, THIS_FRAME);
 }
 
-EXPORT int pthread_cond_init(pthread_cond_t *cond, const pthread_condattr_t *attributes)
-{
-	return begin_life(OP_COND_INIT, cond, REAL(pthread_cond_init)(cond, attributes),
-			  THIS_FRAME);
-}
-
-EXPORT int pthread_cond_destroy(pthread_cond_t *cond)
-{
-	bool shareable = real_is_shareable(OP_COND_DESTROY, cond);
-
-	return end_life(OP_COND_DESTROY, cond, shareable, REAL(pthread_cond_destroy)(cond),
-			THIS_FRAME);
-}
-
-EXPORT int pthread_cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex)
-{
-	return sleep_on_cond(OP_COND_WAIT, cond, mutex, NO_DEADLINE, THIS_FRAME);
-}
-
-EXPORT int pthread_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex,
-				  const struct timespec *time)
-{
-	return sleep_on_cond(OP_COND_TIMEDWAIT, cond, mutex, TIMED(time), THIS_FRAME);
-}
-
-EXPORT int pthread_cond_clockwait(pthread_cond_t *cond, pthread_mutex_t *mutex, clockid_t clock,
-				  const struct timespec *time)
-{
-	return sleep_on_cond(OP_COND_TIMEDWAIT, cond, mutex, CLOCKED(clock, time), THIS_FRAME);
-}
-
-EXPORT int pthread_cond_signal(pthread_cond_t *cond)
-{
-	return sleep_signal_cond(OP_COND_SIGNAL, cond, THIS_FRAME);
-}
-
-EXPORT int pthread_cond_broadcast(pthread_cond_t *cond)
-{
-	return sleep_signal_cond(OP_COND_BROADCAST, cond, THIS_FRAME);
-}
-
 EXPORT int sem_init(sem_t *sem, int shared, unsigned int value)
 {
 	return begin_life(OP_SEM_INIT, sem, REAL(sem_init)(sem, shared, value), THIS_FRAME);
@@ -195,9 +136,7 @@ EXPORT int sem_init(sem_t *sem, int shared, unsigned int value)
 
 EXPORT int sem_destroy(sem_t *sem)
 {
-	bool shareable = real_may_be_shareable(OP_SEM_DESTROY, sem);
-
-	return end_life(OP_SEM_DESTROY, sem, shareable, REAL(sem_destroy)(sem), THIS_FRAME);
+	return end_life(OP_SEM_DESTROY, sem, true, REAL(sem_destroy)(sem), THIS_FRAME);
 }
 
 EXPORT int sem_wait(sem_t *sem)

@@ -5,29 +5,30 @@
  */
 #pragma once
 
-#include "preload/locks.h"
+#include "preload/calls.h"
 
 /* Enters the first tracer, if that is all that it takes. */
 HOT bool quick_enter(enum op op, const struct call_frame *frame)
 {
-	if (unlikely(tracers[0].incarnation != incarnation.number || tracers[0].frame ||
-		     !(tracers[0].summed_types & LOCK_TYPE_BIT(type_of(op))) ||
-		     process.header->closed))
+	if (unlikely(thread.tracers[0].incarnation != incarnation.number ||
+		     thread.tracers[0].frame ||
+		     !(thread.tracers[0].summed_types & LOCK_TYPE_BIT(type_of(op))) ||
+		     tracer_is_closed()))
 		return false;
-	tracers[0].frame = frame;
+	thread.tracers[0].frame = frame;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	return true;
 }
 
 HOT int quick_leave(int result)
 {
-	tracer_leave(&tracers[0]);
+	tracer_leave(&thread.tracers[0]);
 	return result;
 }
 
-HOT bool quick_acquire(enum op op, void *lock, const struct call_frame *frame, int *result)
+HOT int quick_acquire(enum op op, void *lock, const struct call_frame *frame)
 {
-	struct tracer *self = &tracers[0];
+	struct tracer *self = &thread.tracers[0];
 	struct tally_key key = { (uintptr_t)lock, frame->site, op };
 
 	/* With thousands of locks these are cache misses, which had better not come one by one. */
@@ -36,45 +37,43 @@ HOT bool quick_acquire(enum op op, void *lock, const struct call_frame *frame, i
 
 	struct channel_tally *tally = tally_look_up(self, key);
 
-	if (unlikely(!tally || site_may_be_wrapper(frame)))
-		return false;
+	/* No tally has a wrapper for its site, so a hit shows that this caller is none. */
+	if (unlikely(!tally)) {
+		key.site = site_of_call(self);
+		tally = tally_find(self, key);
+	}
 	__builtin_prefetch(tally->buckets, 1);
 	tally_count(tally, &tally->attempts);
-	*result = acquire_try(op, lock);
-	if (unlikely(*result)) {
-		*result = acquire_after_try(op, lock, tally, *result);
-		return true;
-	}
+
+	int result = acquire_try(op, lock);
+
+	if (unlikely(result))
+		return acquire_after_try(key, tally, result);
 	tally->acquisitions++;
 	if (type_of(op) != LOCK_MUTEX || !mutex_is_nested(lock))
 		hold_add(self, key, (uint16_t)(tally - self->body->tallies), tally->cell);
-	return true;
+	return 0;
 }
 
 HOT int acquire(enum op op, void *lock, struct deadline deadline, const struct call_frame *frame)
 {
-	int result;
-
-	if (likely(!deadline.time && !deadline.has_clock && quick_enter(op, frame))) {
-		if (likely(quick_acquire(op, lock, frame, &result)))
-			return quick_leave(result);
-		quick_leave(0);
-	}
+	if (likely(!deadline.is_timed && quick_enter(op, frame)))
+		return quick_leave(quick_acquire(op, lock, frame));
 	return acquire_slowly(op, lock, deadline, frame);
 }
 
 /* The tally for a hold's bucket: that of its attempt, or the one that this entry used last. */
 HOT struct channel_tally *quick_tally(struct channel_hold *hold, unsigned int bucket)
 {
-	struct channel_tally *tally = tally_at(&tracers[0], hold->tally);
+	struct channel_tally *tally = tally_at(&thread.tracers[0], hold->tally);
 
 	if (!tally_has_bucket(tally, bucket))
-		tally = tally_at(&tracers[0], hold->last_tally);
+		tally = tally_at(&thread.tracers[0], hold->last_tally);
 	if (likely(tally->address == hold->address && tally->site == hold->site &&
 		   (tally->op & ~TALLY_EXTRA) == hold->op && tally_is_of_this_life(tally) &&
 		   tally_has_bucket(tally, bucket)))
 		return tally;
-	return tally_for_hold(&tracers[0], hold, bucket);
+	return tally_for_hold(&thread.tracers[0], hold, bucket);
 }
 
 /* Whether anybody but the tally needs to hear of the release. */
@@ -91,7 +90,7 @@ HOT int release(enum op op, void *lock, const struct call_frame *frame)
 	if (unlikely(!quick_enter(op, frame)))
 		return release_slowly(op, lock, frame, 0);
 
-	struct tracer *self = &tracers[0];
+	struct tracer *self = &thread.tracers[0];
 	uint64_t now = ticks_now();
 	struct channel_hold *hold = hold_find(self->slot, self->body, (uintptr_t)lock);
 

@@ -2,13 +2,16 @@
 /* The functions that the library stands in front of, and what it knows of glibc's locks. */
 #pragma once
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
 #include <threads.h>
 
+#include "locks/libc_layout.h"
 #include "preload/channel.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -21,7 +24,7 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 /* clang-format off */
-#define REAL_FUNCTIONS(X) \
+#define POSIX_FUNCTIONS(X) \
 	X(pthread_mutex_init) X(pthread_mutex_destroy) X(pthread_mutex_lock) \
 	X(pthread_mutex_trylock) X(pthread_mutex_timedlock) X(pthread_mutex_clocklock) \
 	X(pthread_mutex_unlock) \
@@ -33,13 +36,19 @@
 	X(pthread_spin_trylock) X(pthread_spin_unlock) \
 	X(pthread_barrier_init) X(pthread_barrier_destroy) X(pthread_barrier_wait) \
 	X(sem_init) X(sem_destroy) X(sem_wait) X(sem_trywait) X(sem_timedwait) X(sem_clockwait) \
-	X(sem_post) X(sem_open) \
-	X(pthread_cond_clockwait) X(mtx_init) X(cnd_init) \
-	X(pthread_setname_np) X(prctl) X(mmap) X(shmat) X(mlockall)
-/* These also have an older version, for another kind of object. */
-#define REAL_TWO_VERSION_FUNCTIONS(X) \
-	X(pthread_cond_init) X(pthread_cond_destroy) X(pthread_cond_wait) \
-	X(pthread_cond_timedwait) X(pthread_cond_signal) X(pthread_cond_broadcast)
+	X(sem_post) X(pthread_cond_clockwait)
+/* pthread_cond_NAME, which on some CPUs has an older version for another kind of object. */
+#define COND_FUNCTIONS(X) X(init) X(destroy) X(wait) X(timedwait) X(signal) X(broadcast)
+#define C11_FUNCTIONS(X) \
+	X(mtx_init) X(mtx_destroy) X(mtx_lock) X(mtx_trylock) X(mtx_timedlock) X(mtx_unlock) \
+	X(cnd_init) X(cnd_destroy) X(cnd_wait) X(cnd_timedwait) X(cnd_signal) X(cnd_broadcast)
+#define OTHER_FUNCTIONS(X) \
+	X(pthread_setname_np) X(prctl) X(syscall) X(sigaltstack) X(dlclose) X(mmap) X(shmat) \
+	X(sem_open) X(mlockall)
+/* What the library calls for itself, where a sanitizer must not see it. */
+#define LIBC_FUNCTIONS(X) \
+	X(pthread_mutex_init) X(pthread_mutex_trylock) X(pthread_spin_init) X(pthread_cond_init) \
+	X(clock_gettime) X(syscall)
 /* clang-format on */
 
 /*
@@ -57,16 +66,38 @@ HOT bool real_is_glibc(void)
 	return &__libc_stack_end;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define REAL_MEMBER(name) __typeof__(name) *name;
+#define COND_MEMBER(name) __typeof__(pthread_cond_##name) *name;
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+struct cond_functions {
+	COND_FUNCTIONS(COND_MEMBER)
+};
+
 struct real_functions {
-#define REAL_MEMBER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
-	REAL_FUNCTIONS(REAL_MEMBER)
-	REAL_TWO_VERSION_FUNCTIONS(REAL_MEMBER)
+	POSIX_FUNCTIONS(REAL_MEMBER)
+	C11_FUNCTIONS(REAL_MEMBER)
+	OTHER_FUNCTIONS(REAL_MEMBER)
+	struct cond_functions cond;
+	struct cond_functions old_cond;
+	/* Another library, such as a sanitizer, stands between this one and glibc's POSIX locks. */
+	bool is_interposed;
+	bool has_other_c11;
+	/* Released after the rest. */
 	bool found;
 };
 
+struct libc_functions {
+	LIBC_FUNCTIONS(REAL_MEMBER)
+};
+
 extern HIDDEN struct real_functions real;
+extern HIDDEN struct libc_functions libc;
 
 void real_find(void);
+/* Whether this glibc is one whose locks the library knows. */
+bool real_is_supported(void);
 
 /* Other libraries' constructors may call before this library's has run. */
 #define REAL(name) (likely(LOAD(real.found)) ? real.name : (real_find(), real.name))
@@ -77,7 +108,9 @@ long real_syscall(long number, long a, long b, long c, long d, long e, long f);
 	real_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
-bool real_is_readable(uintptr_t address);
+/* In freestanding.c: strnlen(), and whether strncmp() would give 0. */
+size_t text_length(const volatile char *text, size_t limit);
+bool text_begins(const volatile char *text, const char *start, size_t limit);
 
 /* The time limit of a call. */
 struct deadline {
@@ -85,67 +118,67 @@ struct deadline {
 	clockid_t clock;
 	/* Through the "clock" function rather than its "timed" twin. */
 	bool has_clock;
+	bool is_timed;
 };
 
 #define NO_DEADLINE ((struct deadline){ 0 })
-#define TIMED(time) ((struct deadline){ (time) })
-#define CLOCKED(clock, time) ((struct deadline){ (time), (clock), true })
+#define TIMED(time) ((struct deadline){ (time), .is_timed = true })
+#define CLOCKED(clock, time) ((struct deadline){ (time), (clock), true, true })
 
 /* Whether the real function would accept it. */
 bool real_deadline_is_valid(struct deadline deadline);
 
 /* Calls the function behind an ACTION_ACQUIRE operation. Not for condition waits. */
 int real_acquire(enum op op, void *lock, struct deadline deadline);
+int real_cond_wait(const struct cond_functions *version, pthread_cond_t *cond,
+		   pthread_mutex_t *mutex, struct deadline deadline);
+/* Whether the operation would wait if it were made now. It changes nothing, so it may be wrong. */
+bool real_seems_taken(enum op op, const void *lock);
 /* Whether other processes may use the lock. */
 bool real_is_shareable(enum op op, const void *lock);
-/*
- * The same for a rwlock or a semaphore that may not be mapped. glibc destroys these without
- * touching them, so programs get away with destroying one that is gone.
- */
-bool real_may_be_shareable(enum op op, const void *lock);
 
-enum mutex_kind {
-	MUTEX_TYPE_MASK = 3,
-	MUTEX_ROBUST = 16,
-	MUTEX_INHERIT = 32,
-	MUTEX_SHARED = 128,
-};
-
-HOT int mutex_kind(const pthread_mutex_t *mutex)
+/* Other threads may be changing the field. */
+HOT uint32_t lock_field(const void *lock, size_t offset)
 {
-	return __atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED);
+	return __atomic_load_n((const uint32_t *)((const char *)lock + offset), __ATOMIC_RELAXED);
+}
+
+HOT uint32_t mutex_kind(const pthread_mutex_t *mutex)
+{
+	return lock_field(mutex, GLIBC_MUTEX_KIND);
 }
 
 HOT bool mutex_is_recursive(const pthread_mutex_t *mutex)
 {
-	return (mutex_kind(mutex) & MUTEX_TYPE_MASK) == PTHREAD_MUTEX_RECURSIVE;
+	return (mutex_kind(mutex) & GLIBC_KIND_TYPE_MASK) == GLIBC_KIND_RECURSIVE;
 }
 
 /* For its owner: whether it is held more than once. */
 HOT bool mutex_is_nested(const pthread_mutex_t *mutex)
 {
-	return unlikely(mutex_is_recursive(mutex)) && mutex->__data.__count > 1;
+	return unlikely(mutex_is_recursive(mutex)) && lock_field(mutex, GLIBC_MUTEX_COUNT) > 1;
 }
 
-/* Whether it refuses an unlock by anyone but its owner. */
-bool mutex_is_checked(const pthread_mutex_t *mutex);
+/* The clock of its timed waits. */
+clockid_t cond_clock(const pthread_cond_t *cond);
 /* The tid that a mutex or rwlock names as its holder, or 0. */
 uint32_t real_owner(enum op op, const void *lock);
 /* Whether the next thread to arrive at a barrier opens it. */
 bool barrier_lacks_one(const pthread_barrier_t *barrier);
 
-/* The library does without op_table, so it relies on the order of enum op. */
 HOT enum lock_type type_of(enum op op)
 {
-	if (op < OP_RWLOCK_RDLOCK)
-		return LOCK_MUTEX;
-	if (op < OP_SPIN_LOCK)
-		return LOCK_RWLOCK;
-	if (op < OP_COND_WAIT)
-		return LOCK_SPIN;
-	if (op < OP_SEM_WAIT)
-		return LOCK_COND;
-	return op < OP_BARRIER_WAIT ? LOCK_SEM : LOCK_BARRIER;
+	return op_table[op].type;
+}
+
+HOT bool op_is_try(enum op op)
+{
+	return op_table[op].is_try;
+}
+
+HOT bool op_is_read(enum op op)
+{
+	return op_table[op].is_read;
 }
 
 HOT int real_release(enum op op, void *lock)

@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Releases that somebody must hear of, and the ends of locks' lives. */
-#include "preload/locks.h"
+#include "preload/calls.h"
 
 /* Copying a stack takes longer than a shorter hold can have kept anyone waiting. */
 #define HOLD_WITH_STACK_NS NS_PER_US
 
 uint64_t release_tag(uint64_t address, uint16_t cell)
 {
-	return cell < CHANNEL_SHARED_CELLS ? address % CHANNEL_PAGE : address;
+	return cell < CHANNEL_SHARED_CELLS ? address % ARCH_PAGE_MIN : address;
 }
 
 bool release_is_refused(const struct tracer *self, enum op op, const void *lock)
 {
-	return op == OP_MUTEX_UNLOCK && mutex_is_checked(lock) && real_owner(op, lock) != self->tid;
+	return op == OP_MUTEX_UNLOCK && glibc_mutex_is_checked(mutex_kind(lock)) &&
+	       real_owner(op, lock) != self->tid;
 }
 
 static void count_release(struct tracer *self, struct tally_key key)
@@ -104,7 +105,7 @@ void release_begin(struct tracer *self, struct release *release, struct tally_ke
 		end_foreign_hold(self, release, key, now);
 	}
 	if (release->with_stack)
-		site_update_maps(self, false);
+		mappings_update(self);
 }
 
 static void release_end(struct tracer *self, const struct release *release)
@@ -126,7 +127,7 @@ static int unlock_and_send(struct tracer *self, enum op op, void *lock, struct r
 
 int release_watched(enum op op, void *lock, const struct channel_hold *hold)
 {
-	struct tracer *self = &tracers[0];
+	struct tracer *self = &thread.tracers[0];
 	struct release release = {
 		.record = record_of_handover(hold, (uintptr_t)lock, self->slot->tid),
 		.with_stack = true,
@@ -145,7 +146,7 @@ static int release_traced(struct tracer *self, enum op op, void *lock, uint64_t 
 		return real_release(op, lock);
 	release_begin(self, &release, key, hold, now);
 	if (process.settings.send_all) {
-		key.site = site_of_call(self, self->frame);
+		key.site = site_of_call(self);
 		release.record = record_of_call(self, key);
 		release.record.flags |= RECORD_TAKEN;
 	} else if (!release.is_sent) {
@@ -169,7 +170,7 @@ int release_slowly(enum op op, void *lock, const struct call_frame *frame, uint6
 
 void release_count_signal(struct tracer *self, enum op op, void *lock)
 {
-	struct tally_key key = { (uintptr_t)lock, site_of_call(self, self->frame), op };
+	struct tally_key key = { (uintptr_t)lock, site_of_call(self), op };
 
 	if (process.settings.send_all) {
 		struct channel_record record = record_of_call(self, key);
@@ -187,7 +188,7 @@ void release_life(enum op op, const void *lock, bool shareable, const struct cal
 	if (!self)
 		return;
 
-	struct tally_key key = { (uintptr_t)lock, site_of_call(self, frame), op };
+	struct tally_key key = { (uintptr_t)lock, site_of_call(self), op };
 	struct channel_record record = record_of_lock(RECORD_CALL, key, shareable);
 	struct channel_hold *hold = hold_find(self->slot, self->body, key.address);
 
@@ -197,7 +198,7 @@ void release_life(enum op op, const void *lock, bool shareable, const struct cal
 	ADD(cell_at(channel_cell_of(process.pid, key.address, false))->life, 1);
 	if (shareable)
 		ADD(cell_at(channel_cell_of(process.pid, key.address, true))->life, 1);
-	site_update_maps(self, shareable);
+	mappings_update_for(self, key.address, shareable);
 	ring_make_room(self);
 	ring_post(self, &record, false);
 	tracer_leave(self);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Conditions, semaphores and barriers. */
-#include "preload/locks.h"
+#include "preload/calls.h"
 
 #define COND_TYPES (LOCK_TYPE_BIT(LOCK_COND) | LOCK_TYPE_BIT(LOCK_MUTEX))
 #define FARTHEST_DEADLINE_S (INT64_C(1) << 28)
@@ -37,20 +37,9 @@ static uint16_t cell_of(enum op op, const void *lock)
 	return channel_cell_of(process.pid, (uintptr_t)lock, real_is_shareable(op, lock));
 }
 
-static int real_cond_wait(enum op op, pthread_cond_t *cond, pthread_mutex_t *mutex,
-			  struct deadline deadline)
-{
-	if (op == OP_COND_WAIT)
-		return real.pthread_cond_wait(cond, mutex);
-	if (deadline.has_clock)
-		return real.pthread_cond_clockwait(cond, mutex, deadline.clock, deadline.time);
-	return real.pthread_cond_timedwait(cond, mutex, deadline.time);
-}
-
 /* The deadline in ticks, or 0 for never. */
-static uint64_t deadline_ticks(const pthread_cond_t *cond, struct deadline deadline, uint64_t now)
+static uint64_t deadline_ticks(struct deadline deadline, clockid_t own_clock, uint64_t now)
 {
-	clockid_t own_clock = LOAD(cond->__data.__wrefs) & 2 ? CLOCK_MONOTONIC : CLOCK_REALTIME;
 	struct timespec time;
 
 	if (!deadline.time)
@@ -79,12 +68,12 @@ static void give_up_mutex(const struct cond_sleep *sleep, uint64_t now)
 		ring_post(self, &release.record, release.with_stack);
 }
 
-static void fall_asleep(struct cond_sleep *sleep, pthread_cond_t *cond, struct deadline deadline)
+static void fall_asleep(struct cond_sleep *sleep, struct deadline deadline, clockid_t own_clock)
 {
 	struct channel_slot *slot = sleep->self->slot;
 
 	sleep->since = ticks_now();
-	sleep->deadline = deadline_ticks(cond, deadline, sleep->since);
+	sleep->deadline = deadline_ticks(deadline, own_clock, sleep->since);
 	ADD(cell_at(sleep->mutex_cell)->sleepers, 1);
 	ADD(cell_at(sleep->cond_cell)->sleepers, 1);
 	ADD(process.header->wakes[sleep->cond_cell].unwoken, 1);
@@ -195,10 +184,10 @@ static void wake_up(void *context)
 }
 
 /* A call that fails before it touches the mutex. */
-static int refuse_sleep(struct tracer *self, struct tally_key key, pthread_mutex_t *mutex,
-			struct deadline deadline)
+static int refuse_sleep(struct tracer *self, const struct cond_functions *version,
+			struct tally_key key, pthread_mutex_t *mutex, struct deadline deadline)
 {
-	int result = real_cond_wait(key.op, (void *)key.address, mutex, deadline);
+	int result = real_cond_wait(version, (void *)key.address, mutex, deadline);
 
 	if (is_wanted(LOCK_COND)) {
 		struct attempt attempt = attempt_begin(self, key, mutex);
@@ -209,19 +198,19 @@ static int refuse_sleep(struct tracer *self, struct tally_key key, pthread_mutex
 	return result;
 }
 
-int sleep_on_cond(enum op op, pthread_cond_t *cond, pthread_mutex_t *mutex,
-		  struct deadline deadline, const struct call_frame *frame)
+int sleep_on_cond(const struct cond_functions *version, enum op op, pthread_cond_t *cond,
+		  pthread_mutex_t *mutex, struct deadline deadline, const struct call_frame *frame)
 {
 	struct tracer *self = tracer_enter(COND_TYPES, frame);
 
 	if (!self)
-		return real_cond_wait(op, cond, mutex, deadline);
+		return real_cond_wait(version, cond, mutex, deadline);
 
 	uint64_t now = ticks_now();
-	struct tally_key key = { (uintptr_t)cond, site_of_call(self, frame), op };
+	struct tally_key key = { (uintptr_t)cond, site_of_call(self), op };
 
 	if (!real_deadline_is_valid(deadline) || release_is_refused(self, OP_MUTEX_UNLOCK, mutex))
-		return refuse_sleep(self, key, mutex, deadline);
+		return refuse_sleep(self, version, key, mutex, deadline);
 
 	struct _pthread_cleanup_buffer cleanup;
 	struct cond_sleep sleep = {
@@ -234,14 +223,15 @@ int sleep_on_cond(enum op op, pthread_cond_t *cond, pthread_mutex_t *mutex,
 
 	if (is_wanted(LOCK_MUTEX)) {
 		give_up_mutex(&sleep, now);
-		fall_asleep(&sleep, cond, deadline);
+		fall_asleep(&sleep, deadline,
+			    version == &real.cond ? cond_clock(cond) : CLOCK_REALTIME);
 	}
 	if (is_wanted(LOCK_COND) || process.settings.send_all)
 		sleep.on_cond = attempt_begin(self, key, mutex);
 	if (is_wanted(LOCK_COND))
 		wait_begin(&sleep.on_cond);
 	_pthread_cleanup_push(&cleanup, wake_up, &sleep);
-	sleep.result = real_cond_wait(op, cond, mutex, deadline);
+	sleep.result = real_cond_wait(version, cond, mutex, deadline);
 	_pthread_cleanup_pop(&cleanup, true);
 	return sleep.result;
 }
@@ -261,7 +251,8 @@ static void note_signal(enum op op, const pthread_cond_t *cond)
 		;
 }
 
-int sleep_signal_cond(enum op op, pthread_cond_t *cond, const struct call_frame *frame)
+int sleep_signal_cond(const struct cond_functions *version, enum op op, pthread_cond_t *cond,
+		      const struct call_frame *frame)
 {
 	struct tracer *self = tracer_enter(COND_TYPES, frame);
 
@@ -271,8 +262,7 @@ int sleep_signal_cond(enum op op, pthread_cond_t *cond, const struct call_frame 
 		note_signal(op, cond);
 		tracer_leave(self);
 	}
-	return op == OP_COND_SIGNAL ? real.pthread_cond_signal(cond)
-				    : real.pthread_cond_broadcast(cond);
+	return op == OP_COND_SIGNAL ? version->signal(cond) : version->broadcast(cond);
 }
 
 struct sem_sleep {
@@ -308,9 +298,10 @@ static bool try_sem(sem_t *sem, struct deadline deadline)
 static int take_sem(const struct attempt *attempt, sem_t *sem, struct deadline deadline)
 {
 	if (attempt->key.op != OP_SEM_TRYWAIT && real_deadline_is_valid(deadline)) {
-		if (try_sem(sem, deadline))
+		if (!real.is_interposed && try_sem(sem, deadline))
 			return 0;
-		wait_begin(attempt);
+		if (!real.is_interposed || real_seems_taken(attempt->key.op, sem))
+			wait_begin(attempt);
 	}
 	return real_acquire(attempt->key.op, sem, deadline);
 }
@@ -322,7 +313,7 @@ int sleep_on_sem(enum op op, sem_t *sem, struct deadline deadline, const struct 
 	if (!self)
 		return real_acquire(op, sem, deadline);
 
-	struct tally_key key = { (uintptr_t)sem, site_of_call(self, frame), op };
+	struct tally_key key = { (uintptr_t)sem, site_of_call(self), op };
 	struct sem_sleep sleep = { attempt_begin(self, key, NULL), -1 };
 	struct _pthread_cleanup_buffer cleanup;
 
@@ -339,7 +330,7 @@ int sleep_on_barrier(pthread_barrier_t *barrier, const struct call_frame *frame)
 	if (!self)
 		return real.pthread_barrier_wait(barrier);
 
-	struct tally_key key = { (uintptr_t)barrier, site_of_call(self, frame), OP_BARRIER_WAIT };
+	struct tally_key key = { (uintptr_t)barrier, site_of_call(self), OP_BARRIER_WAIT };
 	struct attempt attempt = attempt_begin(self, key, NULL);
 
 	/* It cannot fail, and the first thread out may destroy the barrier before this one is. */

@@ -8,9 +8,9 @@ static bool await_free_tally(struct channel_slot *slot)
 	unsigned int naps = 0;
 
 	if (slot->defined - LOAD(slot->retired) > (CHANNEL_TALLIES + CHANNEL_LIVE_TALLIES) / 2)
-		ring_doorbell();
+		reader_hurry();
 	while (slot->defined - LOAD(slot->retired) >= CHANNEL_TALLIES) {
-		if (!ring_await_reader(&naps)) {
+		if (!reader_await(&naps)) {
 			STORE(slot->lost, slot->lost + 1);
 			return false;
 		}
@@ -54,7 +54,7 @@ static struct channel_tally *define(struct tracer *self, struct tally_key key)
 		.site = key.site,
 	};
 
-	site_update_maps(self, shareable);
+	mappings_update_for(self, key.address, shareable);
 	if (!tracer_is_current(self) || !await_free_tally(slot))
 		return use_scrap(cell);
 	if (slot->defined >= CHANNEL_LIVE_TALLIES)
@@ -130,7 +130,7 @@ uint32_t hold_steal(uint64_t address, uint32_t owner, struct channel_hold *stole
 		    (owner && slot->tid != owner) || !LOAD(slot->hold_count))
 			continue;
 
-		struct channel_body *body = attach_body(at);
+		struct channel_body *body = channel_map_body(at);
 		struct channel_hold *hold = body ? hold_find(slot, body, address) : NULL;
 		uint64_t expected = address;
 

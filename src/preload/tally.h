@@ -138,6 +138,7 @@ HOT struct channel_hold *hold_add(struct tracer *self, struct tally_key key, uin
 	} else {
 		hold = &self->body->holds[slot->hold_count++];
 	}
+	__atomic_thread_fence(__ATOMIC_RELEASE);
 	hold->site = key.site;
 	hold->op = key.op;
 	hold->tally = tally;

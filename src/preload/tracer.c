@@ -1,41 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Gives each process its start and each thread its slot. */
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "preload/locks.h"
+#include "preload/calls.h"
 
 #define CLAIMS_PER_DOORBELL 64
 #define CALLS_BETWEEN_CLAIMS 4096
 
-struct process process;
+static const uint32_t always_closed = CHANNEL_CLOSED;
+
+struct process process = { .recording = &always_closed };
 struct incarnation incarnation;
-THREAD_LOCAL struct tracer tracers[TRACER_LEVELS];
+THREAD_LOCAL struct this_thread thread;
 
 /* How many processes have run this program since exec, this one's ancestors included. */
 static uint64_t incarnations;
+/* The kernel clears `incarnation` in a child. */
+static bool is_wiped_on_fork;
+/* The last process of this line that called fork(), or 0. */
+static uint32_t forking_pid;
 
-/* The thread's numbers as /proc has them. */
-static bool read_outer_ids(uint32_t *pid, uint32_t *tid)
+/* The number in "pid:[4026531836]", or 0. */
+static uint64_t read_pid_namespace(void)
 {
 	char link[48] = "";
-	uint32_t ids[2] = { 0 };
-	size_t which = 0;
+	uint64_t inode = 0;
 
-	SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", link, sizeof(link) - 1);
-	for (const char *at = link; *at; at++) {
+	SYSCALL(SYS_readlinkat, AT_FDCWD, "/proc/self/ns/pid", link, sizeof(link) - 1);
+	for (const char *at = link; *at; at++)
 		if (*at >= '0' && *at <= '9')
-			ids[which] = ids[which] * 10 + (uint32_t)(*at - '0');
-		else
-			which = 1;
-	}
-	if (!ids[0] || !ids[1])
-		return false;
-	*pid = ids[0];
-	*tid = ids[1];
-	return true;
+			inode = inode * 10 + (uint64_t)(*at - '0');
+	return inode;
 }
 
 static int find_free_slot(void)
@@ -63,7 +60,7 @@ static void count_claim(uint32_t slot)
 		;
 	/* Freeing dead threads' slots early keeps the memory in use small. */
 	if (ADD(header->claims, 1) % CLAIMS_PER_DOORBELL == 0)
-		ring_doorbell();
+		reader_hurry();
 }
 
 static bool hold_until_death(pthread_mutex_t *mutex)
@@ -73,232 +70,297 @@ static bool hold_until_death(pthread_mutex_t *mutex)
 	pthread_mutexattr_init(&attributes);
 	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
 	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-	return !real.pthread_mutex_init(mutex, &attributes) && !real.pthread_mutex_trylock(mutex);
+	return !libc.pthread_mutex_init(mutex, &attributes) && !libc.pthread_mutex_trylock(mutex);
 }
 
 /* The C library's own idea of the id, which in a vfork child is that of the thread it borrows. */
-static uint32_t tid_of(pthread_t thread)
+static uint32_t tid_of(pthread_t handle)
 {
 	clockid_t clock;
 
-	return pthread_getcpuclockid(thread, &clock) ? 0 : (uint32_t) ~(clock >> 3);
+	return pthread_getcpuclockid(handle, &clock) ? 0 : (uint32_t) ~(clock >> 3);
 }
 
-_Static_assert(offsetof(struct channel_slot, state) == 0, "the rest of a slot is one piece");
-
-static void prepare_slot(struct tracer *self)
+/* splat's number for a task, or failing that the task's own. */
+static uint32_t ask_for_id(struct channel_slot *slot, enum request_kind kind, uint64_t within,
+			   uint32_t inner)
 {
-	struct channel_slot *slot = self->slot;
-	uint32_t pid;
+	if (!process.is_nested || !reader_ask(slot, kind, within, inner))
+		return inner;
+	return slot->request.result ?: inner;
+}
 
+static void prepare_slot(struct tracer *self, struct channel_slot *slot)
+{
 	for (size_t at = 0; at < MIN(slot->defined, CHANNEL_TALLIES); at++)
 		self->body->tallies[at].address = 0;
 	memset(self->body->sent_sites, 0, sizeof(self->body->sent_sites));
-	/* Not `state`: at zero even for a moment, it would let another thread take the slot. */
-	memset((char *)slot + sizeof(slot->state), 0, sizeof(*slot) - sizeof(slot->state));
+	memset(&slot->pid, 0, sizeof(*slot) - offsetof(struct channel_slot, pid));
+	if (!process.pid)
+		process.pid = ask_for_id(slot, REQUEST_PID, process.pid_namespace, incarnation.pid);
 	slot->pid = process.pid;
-	slot->tid = self->tid;
-	slot->level = (uint8_t)(self - tracers);
-	if (process.is_nested)
-		read_outer_ids(&pid, &slot->tid);
+	slot->tid = self->tid == incarnation.pid
+			    ? process.pid
+			    : ask_for_id(slot, REQUEST_TID, process.pid, self->tid);
+	slot->level = (uint8_t)(self - thread.tracers);
 	slot->is_robust = hold_until_death(&slot->alive);
 	STORE(slot->state, SLOT_LIVE);
 }
 
-static bool claim_slot(struct tracer *self, uint64_t number)
+/* `tid` is the thread's own number. */
+static bool claim_slot(struct tracer *self, uint32_t tid)
 {
 	unsigned int naps = 0;
 	int at;
 
 	while ((at = find_free_slot()) < 0)
-		if (!ring_await_reader(&naps))
+		if (!reader_await(&naps))
 			return false;
-
-	struct channel_body *body = attach_body((uint32_t)at);
-
-	if (!body) {
+	self->body = channel_map_body((uint32_t)at);
+	if (!self->body) {
 		STORE(process.header->slots[at].state, SLOT_FREE);
 		return false;
 	}
-	*self = (struct tracer){
-		.incarnation = number,
-		.summed_types = process.settings.send_all ? 0 : process.settings.types,
-		.slot = &process.header->slots[at],
-		.body = body,
-		.tid = tid_of(pthread_self()),
-	};
+	self->tid = tid;
 	count_claim((uint32_t)at);
-	prepare_slot(self);
+	prepare_slot(self, &process.header->slots[at]);
+	stack_find_own();
+	self->slot = &process.header->slots[at];
+	if (!process.settings.send_all && !real.is_interposed)
+		self->summed_types = process.settings.types;
 	return true;
 }
 
-/* Without `name`, the calling thread's. It is read after the time, so a later change wins. */
 static void send_name(struct tracer *self, struct channel_record record, const char *name)
 {
 	struct channel_record *place = ring_reserve(self, CHANNEL_COMM_BYTES);
 
 	if (!place)
 		return;
-	record.ticks = ring_begin(self);
 	memset(place + 1, 0, CHANNEL_COMM_BYTES);
-	if (name)
-		memcpy(place + 1, name, strnlen(name, CHANNEL_COMM_BYTES - 1));
-	else
-		SYSCALL(SYS_prctl, PR_GET_NAME, place + 1);
+	memcpy(place + 1, name, text_length(name, CHANNEL_COMM_BYTES - 1));
+	record.ticks = ring_begin(self);
 	ring_commit(self, place, &record, CHANNEL_COMM_BYTES);
 	ring_end(self);
 }
 
-static void forget_incarnation(void)
+/* The three fork handlers. They let a child know its own number and its parent's without asking. */
+static void before_fork(void)
 {
-	incarnation.number = 0;
-	incarnation.is_starting = false;
+	forking_pid = incarnation.pid;
+	thread.is_forking = true;
 }
 
-static void start_program(void)
+static void after_fork_in_parent(void)
 {
-	attach_channel();
-	if (process.header &&
-	    SYSCALL(SYS_madvise, &incarnation, sizeof(incarnation), MADV_WIPEONFORK) < 0)
-		__register_atfork(NULL, NULL, forget_incarnation, NULL);
+	thread.is_forking = false;
+}
+
+static void after_fork_in_child(void)
+{
+	if (!is_wiped_on_fork) {
+		incarnation.number = 0;
+		incarnation.is_starting = false;
+	}
+	incarnation.pid = tid_of(pthread_self());
+	thread.is_forking = false;
+}
+
+/* Asks the kernel who the process is. Returns the thread's number. */
+static uint32_t read_ids(void)
+{
+	incarnation.pid = (uint32_t)SYSCALL(SYS_getpid, 0);
+	process.pid_namespace = read_pid_namespace() ?: process.pid_namespace;
+	process.is_nested =
+		process.pid_namespace && process.pid_namespace != process.settings.pid_namespace;
+	return (uint32_t)SYSCALL(SYS_gettid, 0);
+}
+
+static void start_program(struct tracer *self)
+{
+	char name[CHANNEL_COMM_BYTES] = "";
+	struct channel_record record = { .kind = RECORD_PROCESS, .flags = RECORD_EXEC };
+
+	channel_map_header();
+	if (tracer_is_closed())
+		return;
+	if (!real_is_supported()) {
+		__atomic_or_fetch(&process.header->refusals, REFUSAL_OLD_LIBC, __ATOMIC_RELAXED);
+		process.recording = &always_closed;
+		return;
+	}
+	is_wiped_on_fork =
+		!SYSCALL(SYS_madvise, &incarnation, sizeof(incarnation), MADV_WIPEONFORK);
+	process.salt = channel_hash(ticks_now());
+	if (!claim_slot(self, read_ids()))
+		return;
+	record.value = process.is_nested ? 0 : (int32_t)SYSCALL(SYS_getppid, 0);
+	SYSCALL(SYS_prctl, PR_GET_NAME, name);
+	send_name(self, record, name);
+	/* Now, because the program may yet forbid splat to look into it. */
+	mappings_send(self);
+}
+
+static void start_child(struct tracer *self)
+{
+	bool ran_handlers = incarnation.pid || thread.is_forking;
+	struct channel_record record = {
+		.kind = RECORD_PROCESS,
+		.value = (int32_t)(ran_handlers && !process.is_nested ? forking_pid : process.pid),
+	};
+	uint32_t tid = tid_of(pthread_self());
+
+	process.pid = 0;
+	incarnation.pid = incarnation.pid ?: tid;
+	/* After a bare clone() the C library has the parent's number. 1 is in a new namespace. */
+	if ((!ran_handlers || incarnation.pid == 1) && !process_is_sandboxed())
+		tid = read_ids();
+	/* The parent's mappings may have changed since the fork. */
+	mappings_note_code();
+	if (claim_slot(self, tid))
+		ring_post(self, &record, false);
 }
 
 static void start_process(struct tracer *self)
 {
-	uint64_t number = ++incarnations;
-	uint32_t pid = (uint32_t)getpid();
-	uint32_t tid;
-
-	if (number == 1)
-		start_program();
-	if (process.header && !LOAD(process.header->closed)) {
-		process.pid = pid;
-		process.is_nested = read_outer_ids(&process.pid, &tid) && process.pid != pid;
-		process.code_changes++;
-		if (claim_slot(self, number)) {
-			struct channel_record record = {
-				.kind = RECORD_PROCESS,
-				.flags = number == 1 ? RECORD_EXEC : 0,
-				.value = process.is_nested ? 0 : getppid(),
-			};
-
-			send_name(self, record, NULL);
-		}
-	}
-	STORE(incarnation.number, number);
+	self->incarnation = ++incarnations;
+	if (incarnations == 1)
+		start_program(self);
+	else if (!tracer_is_closed())
+		start_child(self);
+	STORE(incarnation.number, incarnations);
 }
 
-static bool is_recording(void)
+/* False in a signal handler that has interrupted the start, and so cannot wait for it. */
+static bool await_process(struct tracer *self)
 {
-	return process.header && !LOAD(process.header->closed);
-}
-
-/* With signals blocked, so that a handler never waits for the thread that it interrupted. */
-static void start_thread(struct tracer *self)
-{
-	uint64_t all = UINT64_MAX, before;
-
-	SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof(all));
+	if (LOAD(incarnation.number))
+		return true;
+	if (thread.is_starting_process)
+		return false;
+	thread.is_starting_process = true;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	if (!__atomic_test_and_set(&incarnation.is_starting, __ATOMIC_ACQ_REL))
 		start_process(self);
 	while (!LOAD(incarnation.number))
-		SYSCALL(SYS_nanosleep, &(struct timespec){ .tv_nsec = 50 * NS_PER_US });
-	if (is_recording() && (tracer_is_current(self) || claim_slot(self, incarnation.number)))
-		send_name(self, (struct channel_record){ .kind = RECORD_THREAD }, NULL);
-	else
-		self->patience = CALLS_BETWEEN_CLAIMS;
-	SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(before));
+		nap_on(&(uint32_t){ 0 }, 0);
+	thread.is_starting_process = false;
+	return true;
 }
 
-/* A handler runs below the call that it interrupted, or on its own stack. Else that call is over.
- */
+/* The tracer counts as busy from the first step on, so a signal handler takes the next one. */
+static bool start_tracer(struct tracer *self, const struct call_frame *frame)
+{
+	if (self->patience) {
+		self->patience--;
+		return false;
+	}
+	*self = (struct tracer){ frame, LOAD(incarnation.number) };
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (await_process(self) && !tracer_is_closed()) {
+		self->incarnation = incarnation.number;
+		if (self->slot || claim_slot(self, tid_of(pthread_self()))) {
+			ring_post(self, &(struct channel_record){ .kind = RECORD_THREAD }, false);
+			return true;
+		}
+		self->patience = CALLS_BETWEEN_CLAIMS;
+	}
+	self->incarnation = 0;
+	self->frame = NULL;
+	return false;
+}
+
+/* A handler runs below the call that it interrupted, or on the signal stack. */
 static bool was_left_by_jump(const struct tracer *self, const struct call_frame *frame)
 {
-	stack_t alternate = { 0 };
+	bool was_on_signal_stack = range_has(thread.signal_stack, (uintptr_t)self->frame);
 
-	if ((uintptr_t)frame < (uintptr_t)self->frame)
-		return false;
-	SYSCALL(SYS_sigaltstack, NULL, &alternate);
-	return !(alternate.ss_flags & SS_ONSTACK);
+	if (range_has(thread.signal_stack, (uintptr_t)frame) != was_on_signal_stack)
+		return was_on_signal_stack;
+	return (uintptr_t)frame >= (uintptr_t)self->frame;
 }
 
 static struct tracer *find_idle_tracer(const struct call_frame *frame)
 {
-	for (struct tracer *self = tracers; self < tracers + TRACER_LEVELS; self++) {
-		if (!self->frame || !tracer_is_current(self))
+	for (struct tracer *self = thread.tracers; self < thread.tracers + CHANNEL_LEVELS; self++) {
+		if (!self->frame ||
+		    (self->slot && !tracer_is_current(self) && !thread.is_starting_process))
 			return self;
-		if (was_left_by_jump(self, frame)) {
-			self->frame = frame;
+		if (!was_left_by_jump(self, frame))
+			continue;
+		self->frame = frame;
+		if (self->slot && tracer_is_current(self)) {
 			ring_end(self);
 			wait_end(self, EINTR);
-			return self;
 		}
+		return self;
 	}
 	return NULL;
-}
-
-/* A library that stands behind this one may lock while it serves one of the calls made here. */
-static bool start_thread_once(struct tracer *self)
-{
-	static THREAD_LOCAL bool is_starting;
-
-	if (self->patience) {
-		self->patience--;
-	} else if (!is_starting) {
-		is_starting = true;
-		start_thread(self);
-		is_starting = false;
-	}
-	return tracer_is_current(self);
 }
 
 struct tracer *tracer_enter_slowly(unsigned int types, const struct call_frame *frame)
 {
 	if (!LOAD(real.found))
 		real_find();
-	if (LOAD(incarnation.number) && !(is_recording() && (process.settings.types & types)))
+	if (LOAD(incarnation.number) && (tracer_is_closed() || !(process.settings.types & types)))
 		return NULL;
 
 	struct tracer *self = find_idle_tracer(frame);
 
-	if (!self || (!tracer_is_current(self) && !start_thread_once(self))) {
-		if (is_recording())
+	if (!self || (!(self->slot && tracer_is_current(self)) && !start_tracer(self, frame))) {
+		if (!tracer_is_closed())
 			ADD(process.header->lost, 1);
 		return NULL;
 	}
-	if (!(process.settings.types & types))
-		return NULL;
-	self->frame = frame;
+	self->frame = process.settings.types & types ? frame : NULL;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	return self;
+	return self->frame ? self : NULL;
 }
 
-void tracer_rename(pthread_t thread, const char *name)
+void tracer_rename(pthread_t renamed, const char *name)
 {
 	struct tracer *self = tracer_enter(LOCK_TYPES_ALL, THIS_FRAME);
 
 	if (!self)
 		return;
 
-	bool is_own = pthread_equal(thread, pthread_self());
+	bool is_own = renamed == pthread_self();
 	struct channel_record record = {
 		.kind = RECORD_NAME,
-		.value = (int32_t)(is_own ? self->slot->tid : tid_of(thread)),
+		.value = (int32_t)(is_own ? self->slot->tid : tid_of(renamed)),
 	};
 
-	/* A vfork child has a name of its own, and a namespace has other numbers for the rest. */
-	if (is_own ? (uint32_t)gettid() == self->tid : !process.is_nested)
+	/* A nested namespace has other numbers for the other threads. */
+	if (is_own || !process.is_nested)
 		send_name(self, record, name);
 	tracer_leave(self);
 }
 
-__attribute__((constructor)) static void start(void)
+void tracer_give_up(void)
 {
 	struct tracer *self = tracer_enter(LOCK_TYPES_ALL, THIS_FRAME);
 
-	if (!self)
+	if (tracer_is_closed())
 		return;
-	/* Now, because the program may yet leave /proc behind or forbid itself to open files. */
-	site_update_maps(self, true);
-	tracer_leave(self);
+	__atomic_or_fetch(&process.header->refusals, REFUSAL_NO_CLOCK, __ATOMIC_RELAXED);
+	if (self) {
+		ring_post(self, &(struct channel_record){ .kind = RECORD_GIVE_UP }, false);
+		tracer_leave(self);
+	}
+	STORE(process.recording, &always_closed);
+}
+
+void tracer_start(void)
+{
+	struct tracer *self = tracer_enter(LOCK_TYPES_ALL, THIS_FRAME);
+
+	if (self)
+		tracer_leave(self);
+}
+
+__attribute__((constructor)) static void start(void)
+{
+	tracer_start();
+	if (!tracer_is_closed())
+		__register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 }

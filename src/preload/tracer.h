@@ -2,6 +2,8 @@
 /*
  * The state of the library in one process and in one thread. It runs inside any lock call, an
  * allocator's or a signal handler's too, so it never allocates, takes a lock or changes errno.
+ * Once a program has started, the only system calls are futex calls and those that map more of the
+ * channel, and under a seccomp filter there are none.
  */
 #pragma once
 
@@ -9,64 +11,98 @@
 
 #include "preload/real.h"
 
-/* A lock function's frame: the caller's frame pointer, the return address, the caller's stack. */
-struct call_frame {
-	const struct call_frame *outer;
-	uint64_t site;
-};
+#define THIS_FRAME ARCH_THIS_FRAME
 
-#define THIS_FRAME ((const struct call_frame *)__builtin_frame_address(0))
-
+/* Each thread has one for each level. */
 struct tracer {
 	/* The call under way, or NULL. */
 	const struct call_frame *frame;
 	/* The slot is this process's while this equals incarnation.number. */
 	uint64_t incarnation;
-	/* The types that are traced, unless every operation is sent. 0 without a slot. */
-	unsigned int summed_types;
+	/* NULL while it is being claimed. */
 	struct channel_slot *slot;
 	struct channel_body *body;
-	/* As the C library knows the thread, which in a PID namespace is not slot->tid. */
-	uint32_t tid;
 	/* The cell in which it counts as a waiter, or NULL. */
 	struct channel_cell *waiting_in;
 	uint64_t waiting_for;
-	/* The thread's stack is known to be readable from stack_low to stack_top. */
-	uintptr_t stack_low;
-	uintptr_t stack_top;
-	bool stack_low_is_final;
+	/* The types that may take the quick path. */
+	unsigned int summed_types;
+	/* As the C library knows the thread, which in a PID namespace is not slot->tid. */
+	uint32_t tid;
 	/* How many calls pass before it looks for a free slot again. */
 	uint32_t patience;
+};
+
+struct address_range {
+	uintptr_t start;
+	uintptr_t end;
+};
+
+static inline bool range_has(struct address_range range, uintptr_t address)
+{
+	return address >= range.start && address < range.end;
+}
+
+struct this_thread {
+	struct tracer tracers[CHANNEL_LEVELS];
+	/* The stack that the thread was created with. Nothing in it is ever unmapped. */
+	struct address_range stack;
+	struct address_range signal_stack;
+	/* When splat last copied a stack for it. */
+	uint64_t copy_ticks;
+	bool is_forking;
+	bool is_starting_process;
 };
 
 struct process {
 	struct channel_settings settings;
 	/* NULL if there is no channel. */
 	struct channel_header *header;
+	/* Points to header->recording, until this process is given up. */
+	const uint32_t *recording;
+	/* As splat knows it; 0 until it has been asked. */
 	uint32_t pid;
-	/* Its PID namespace is not that of /proc, whose numbers are the ones to report. */
+	/* The inode of its PID namespace, or 0. */
+	uint64_t pid_namespace;
+	/* That is not splat's, so only splat knows the numbers to report. */
 	bool is_nested;
-	/* Counts of changes to the mappings, and the counts that splat has seen. */
-	uint32_t code_changes, code_sent;
-	uint32_t shared_changes, shared_sent;
+	/* How many seccomp filters it has installed, or is installing. */
+	uint32_t filters;
+	/* For channel_caller_key(). */
+	uint64_t salt;
 };
 
 /* The kernel zeroes this page in a child, however that was forked. */
 struct incarnation {
+	/* Released after `process` is filled in. Each thread acquires it before its first call. */
 	uint64_t number;
+	/* As the process itself knows it, or 0 if no fork handler ran. */
+	uint32_t pid;
 	bool is_starting;
 } ALIGNED(CHANNEL_PAGE);
 
-/* The second tracer serves signal handlers that interrupt the first. */
-#define TRACER_LEVELS 2
-
 extern HIDDEN struct process process;
 extern HIDDEN struct incarnation incarnation;
-extern HIDDEN THREAD_LOCAL struct tracer tracers[TRACER_LEVELS];
+extern HIDDEN THREAD_LOCAL struct this_thread thread;
 
 /* tracer.c */
 
 struct tracer *tracer_enter_slowly(unsigned int types, const struct call_frame *frame);
+/* Starts the library, if another one's constructor has called it before its own has run. */
+void tracer_start(void);
+/* Stops tracing this process and its children, because they can no longer read the clock. */
+void tracer_give_up(void);
+void tracer_rename(pthread_t renamed, const char *name);
+
+HOT bool tracer_is_closed(void)
+{
+	return __atomic_load_n(process.recording, __ATOMIC_RELAXED) & CHANNEL_CLOSED;
+}
+
+HOT bool process_is_sandboxed(void)
+{
+	return LOAD(process.filters);
+}
 
 /* Whether a fork has not made the slot somebody else's. */
 HOT bool tracer_is_current(const struct tracer *self)
@@ -77,9 +113,9 @@ HOT bool tracer_is_current(const struct tracer *self)
 /* Begins a call that concerns these types. NULL if it is not to be traced. `real` is then ready. */
 HOT struct tracer *tracer_enter(unsigned int types, const struct call_frame *frame)
 {
-	struct tracer *self = &tracers[0];
+	struct tracer *self = &thread.tracers[0];
 
-	if (unlikely(!tracer_is_current(self) || self->frame || process.header->closed))
+	if (unlikely(!tracer_is_current(self) || self->frame || tracer_is_closed()))
 		return tracer_enter_slowly(types, frame);
 	if (!(process.settings.types & types))
 		return NULL;
@@ -105,17 +141,17 @@ HOT struct channel_cell *cell_at(uint16_t cell)
 	return &process.header->cells[cell % CHANNEL_CELLS];
 }
 
-/* attach.c */
+/* channel_map.c */
 
 /* Finds the channel and fills in process.header and process.settings, if it can. */
-void attach_channel(void);
+void channel_map_header(void);
 /* Maps a slot's body if need be. NULL if that fails. */
-struct channel_body *attach_body(uint32_t slot);
+struct channel_body *channel_map_body(uint32_t slot);
 /* The channel's mappings in this process. One that has not been made yet is empty. */
-#define ATTACH_PARTS 15
-struct iovec attach_part(unsigned int part);
+#define CHANNEL_PARTS 15
+struct iovec channel_part(unsigned int part);
 
-/* ring.c */
+/* send.c */
 
 /* Gives the time for records that follow, and holds splat's clock back until ring_end(). */
 uint64_t ring_begin(struct tracer *self);
@@ -130,36 +166,43 @@ bool ring_send(struct tracer *self, const struct channel_record *record, bool wi
 bool ring_post(struct tracer *self, struct channel_record *record, bool with_stack);
 /* Lets splat catch up now, so that it need not while the thread holds a lock. */
 void ring_make_room(struct tracer *self);
-void ring_doorbell(void);
-/* One step of waiting for splat; `naps` starts at 0. False when it is time to give up. */
-bool ring_await_reader(unsigned int *naps);
+/* Has splat read the rings now. */
+void reader_hurry(void);
+/* Has splat look at the doorbell unasked from now on. */
+void reader_demand_polling(void);
+/* One step of waiting for splat to make room; `naps` starts at 0. False when it is in vain. */
+bool reader_await(unsigned int *naps);
+/* Waits for the answer. Returns the request's number, or 0 if none came. */
+uint32_t reader_ask(struct channel_slot *slot, enum request_kind kind, uint64_t first,
+		    uint64_t second);
+/* Sleeps for a moment, or while the word has this value. In a sandbox it spins instead. */
+void nap_on(const uint32_t *word, uint32_t value);
 
-/* site.c */
+/* stack_copy.c */
 
-/* No wrapper's frame is larger. */
-#define WRAPPER_FRAME_MAX 256
-
-uint64_t site_of_chain(struct tracer *self);
+/* Fills in thread.stack. */
+void stack_find_own(void);
+/* How far up from `sp` the stack can surely be read. */
+uintptr_t stack_readable_end(uintptr_t sp);
 /* Copies the current call's stack, at most `limit` bytes of it. Returns the payload's size. */
-size_t site_copy_stack(struct tracer *self, struct channel_stack *stack, size_t limit);
-void site_send_maps(struct tracer *self);
+size_t stack_copy(const struct tracer *self, struct channel_stack *stack, size_t limit);
+/* The same with all that the settings ask for, for which it may wait for splat. */
+size_t stack_copy_whole(const struct tracer *self, struct channel_stack *stack);
 
-/* Whether the caller seems to have a frame pointer and a small frame, as wrappers at -O0 do. */
-HOT bool site_may_be_wrapper(const struct call_frame *frame)
-{
-	return (uintptr_t)frame->outer - (uintptr_t)(frame + 1) <= WRAPPER_FRAME_MAX &&
-	       process.header->plain_sites[channel_site_home(frame->site)] != frame->site;
-}
+/* callers.c */
 
-HOT uint64_t site_of_call(struct tracer *self, const struct call_frame *frame)
-{
-	return unlikely(site_may_be_wrapper(frame)) ? site_of_chain(self) : frame->site;
-}
+/* The site of the current call: the first return address that is not in a wrapper. */
+uint64_t site_of_call(struct tracer *self);
 
-/* Call it before sending addresses, outside ring_begin() and ring_end(). */
-HOT void site_update_maps(struct tracer *self, bool shareable)
-{
-	if (LOAD(process.code_changes) != LOAD(process.code_sent) ||
-	    (shareable && LOAD(process.shared_changes) != LOAD(process.shared_sent)))
-		site_send_maps(self);
-}
+/* mappings.c */
+
+void mappings_note_code(void);
+void mappings_note_shared(const void *start, size_t size);
+/* Sends /proc/self/maps. Only for a program's start. */
+void mappings_send(struct tracer *self);
+/* Makes sure that splat knows all code and variables. Call it outside ring_begin(). */
+void mappings_update(struct tracer *self);
+/* The same, and also the memory of a lock that processes may share. */
+void mappings_update_for(struct tracer *self, uint64_t lock, bool shareable);
+/* The same, and all shared memory. */
+void mappings_update_all(struct tracer *self);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The preload engine's reading end. */
+/* The preload producer: it turns what the library writes inside the targets into events. */
 #pragma once
 
-#include "source/source.h"
+#include "source/stream/stream.h"
 
 struct preload_config {
 	/* The words that the command will run; one that the library cannot reach is refused. */
@@ -14,23 +14,35 @@ struct preload_config {
 	/* Send every operation as an event instead of summing the uncontended ones. */
 	bool send_all;
 	bool want_stacks;
-	/* A longer hold is sent as EVENT_HANDOVER, and as EVENT_OWNER while it lasts. 0 for none.
+	/* A recorder will be on the stream too. */
+	bool has_recorder;
+	/* A longer hold is sent as EVENT_HANDOVER, and as EVENT_OWNER while it lasts; 0 for none.
 	 */
 	uint64_t hold_threshold_ns;
-	/* Of each ring; 0 for the default. */
+	/* Of each ring, and of each copy of a stack; 0 for the defaults. */
 	size_t buffer_bytes;
+	size_t stack_bytes;
 	/* NULL for that of preload_find_library(). */
 	const char *library;
 };
 
+struct preload;
+
 /* The library that belongs to this program, or NULL. Prints nothing. The caller frees it. */
 char *preload_find_library(void);
 
-/* Returns 0, or a negative errno after reporting it. */
+/* An int is 0, or a negative errno after reporting it; the stream undoes everything. */
+
+/* Adds it to the stream, before any task is added, and fills in what it can tell. */
+int preload_create(struct stream *stream, const struct preload_config *config,
+		   struct preload **result);
+/* "NAME=value" strings, ending with NULL, to put into the command's environment. */
+char *const *preload_environment(const struct preload *preload);
+/* Call it once the command is forked, and before the stream starts. */
+int preload_follow_command(struct preload *preload, uint32_t pid);
+
+/* The same three steps for a stream that has no other producer. The last one starts it. */
 int preload_source_create(const struct preload_config *config, struct names *names,
 			  struct source **source);
-/* "NAME=value" strings, ending with NULL, to put into the command's environment. */
 char *const *preload_source_environment(const struct source *source);
-/* Call it with the command's pid just before the command runs. Sets info.start_ns and info.target.
- */
 void preload_source_begin(struct source *source, uint32_t pid);

@@ -90,6 +90,12 @@ void spaces_lock(struct spaces *spaces, uint32_t pid, uint64_t address, place_id
 place_id spaces_caller(struct spaces *spaces, uint32_t pid, const struct stack_sample *at_entry);
 /* Whether the code at a return address is such a wrapper. */
 bool spaces_is_wrapper(struct spaces *spaces, uint32_t pid, uint64_t return_address);
+/*
+ * Makes a sample whose ip is a return address that of the next frame up, and tells where on the
+ * stack the new ip was. False, with the sample unchanged, if that frame cannot be found.
+ */
+bool spaces_step(struct spaces *spaces, uint32_t pid, struct stack_sample *sample,
+		 uint64_t *return_slot);
 
 /*
  * Unwinds a sample. Frames of the C library at its start go to `library` (which may be NULL) and

@@ -31,6 +31,8 @@ struct cursor {
 	/* Valid until the next look into the cache. */
 	struct site *site;
 	uint64_t sp, bp;
+	/* Where the last step read its return address. */
+	uint64_t return_slot;
 };
 
 struct trail {
@@ -180,7 +182,9 @@ static enum step step(struct cursor *cursor)
 	if (rule.cfa_is_saved)
 		cfa = read_word(cursor->sample, cfa);
 
-	uint64_t address = read_return_address(cursor, locate(cursor, rule.return_address, cfa));
+	cursor->return_slot = locate(cursor, rule.return_address, cfa);
+
+	uint64_t address = read_return_address(cursor, cursor->return_slot);
 
 	if (cfa == UNKNOWN || address == UNKNOWN || (cfa <= cursor->sp && !rule.is_signal))
 		return STEP_LOST;
@@ -221,6 +225,24 @@ bool spaces_is_wrapper(struct spaces *spaces, uint32_t pid, uint64_t return_addr
 {
 	return site_at(spaces, spaces_layout(spaces, pid), return_address, PLACE_RETURN)->roles &
 	       ROLE_WRAPPER;
+}
+
+bool spaces_step(struct spaces *spaces, uint32_t pid, struct stack_sample *sample,
+		 uint64_t *return_slot)
+{
+	struct cursor cursor = { spaces, spaces_layout(spaces, pid), sample, .sp = sample->sp,
+				 .bp = sample->bp };
+
+	cursor.site = site_at(spaces, cursor.layout, sample->ip, PLACE_RETURN);
+	if (step(&cursor) != STEP_TAKEN || cursor.sp - sample->sp > sample->size)
+		return false;
+	*return_slot = cursor.return_slot;
+	sample->bytes = (const char *)sample->bytes + (cursor.sp - sample->sp);
+	sample->size -= cursor.sp - sample->sp;
+	sample->ip = cursor.site->address;
+	sample->sp = cursor.sp;
+	sample->bp = cursor.bp;
+	return true;
 }
 
 static void add_link(struct spaces *spaces, struct trail *trail, struct site *site)

@@ -102,7 +102,8 @@ pins() {
 	preload -- "$(program interposed)" plugin "$(program interposed_plugin.so)"
 	assert_json 'lock("plugin_lock").callers | map(.function) | is(["take_in_plugin"])'
 	LD_PRELOAD=$(program interposed_plugin.so) preload -- "$(program interposed)" rounds
-	assert_json 'lock("main_lock").releases | is(1000)' '$sample.plugin_unlocks | is(1003)'
+	assert_json 'lock("main_lock").releases | is(1000)'
+	grep -qx plugin_unlocks=1003 sample.out
 }
 
 @test "an allocator that locks" {

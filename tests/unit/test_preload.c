@@ -14,7 +14,7 @@
 
 static struct names *names;
 static struct source *source;
-static struct reader *reader;
+static struct preload *preload;
 static struct model *model;
 static uint64_t last_ns, random_state;
 /* The events about locks, with a summary's acquisitions in lock.result. */
@@ -47,8 +47,13 @@ static void set_up(void)
 					 .library = library };
 
 	names = names_create();
-	ck_assert_int_eq(preload_source_create(&config, names, &source), 0);
-	reader = container_of(source, struct reader, source);
+
+	struct stream *stream = stream_create(names, &real_proc, NULL);
+
+	source = &stream->source;
+	ck_assert_int_eq(preload_create(stream, &config, &preload), 0);
+	ck_assert_int_eq(preload_follow_command(preload, 0), 0);
+	stream_start(stream, clock_now_ns());
 	model = model_create(
 		&(struct model_config){ .stream = source->info, .types = LOCK_TYPES_ALL });
 	last_ns = 0;
@@ -64,7 +69,7 @@ static void tear_down(void)
 
 static int read_once(void)
 {
-	STORE(reader->memory.header->doorbell, 1);
+	STORE(preload->memory.header->hurry, 1);
 	return source->ops->read(source, &(struct event_sink){ on_event });
 }
 
@@ -87,20 +92,20 @@ static void catch_up(void)
 
 static struct channel_slot *slot_at(uint32_t number)
 {
-	return &reader->memory.header->slots[number];
+	return &preload->memory.header->slots[number];
 }
 
 static struct channel_body *body_at(uint32_t number)
 {
-	return (void *)((char *)reader->memory.header +
-			channel_body_offset(&reader->settings, number));
+	return (void *)((char *)preload->memory.header +
+			channel_body_offset(&preload->settings, number));
 }
 
 static void start_thread(uint32_t number)
 {
-	*slot_at(number) = (struct channel_slot){ SLOT_LIVE, FIRST_TID, FIRST_TID + number,
-						  .is_robust = true };
-	reader->memory.header->slots_used = MAX(reader->memory.header->slots_used, number + 1);
+	*slot_at(number) = (struct channel_slot){ SLOT_LIVE, .pid = FIRST_TID,
+						  .tid = FIRST_TID + number, .is_robust = true };
+	preload->memory.header->slots_used = MAX(preload->memory.header->slots_used, number + 1);
 }
 
 static void write_record(uint32_t number, struct channel_record record)
@@ -108,7 +113,7 @@ static void write_record(uint32_t number, struct channel_record record)
 	struct channel_slot *slot = slot_at(number);
 
 	record.size = record.size ?: sizeof(record);
-	record.ticks = record.ticks ?: channel_ordered_ticks(&reader->settings);
+	record.ticks = record.ticks ?: channel_ordered_ticks(&preload->settings);
 	memcpy(body_at(number)->ring + slot->head, &record, sizeof(record));
 	slot->head += channel_record_span(record.size);
 }
@@ -147,7 +152,7 @@ START_TEST(a_record_on_its_way_keeps_its_place)
 {
 	start_thread(0);
 	start_thread(1);
-	slot_at(0)->pending = channel_ordered_ticks(&reader->settings);
+	slot_at(0)->pending = channel_ordered_ticks(&preload->settings);
 	write_lock(1, RECORD_WAIT, OP_MUTEX_LOCK);
 	read_once();
 	write_record(0, (struct channel_record){ .kind = RECORD_HANDOVER,
@@ -190,8 +195,8 @@ END_TEST
 
 START_TEST(the_memory_cannot_be_cut_short)
 {
-	ck_assert_int_ge(reader->memory.fd, 0);
-	ck_assert_int_eq(ftruncate(reader->memory.fd, 0), -1);
+	ck_assert_int_ge(preload->memory.fd, 0);
+	ck_assert_int_eq(ftruncate(preload->memory.fd, 0), -1);
 }
 END_TEST
 
@@ -211,7 +216,7 @@ static void scramble(void *start, size_t size)
 
 static void write_garbage_records(uint32_t number)
 {
-	while (slot_at(number)->head < reader->settings.ring_bytes / 8) {
+	while (slot_at(number)->head < preload->settings.ring_bytes / 8) {
 		struct channel_record record;
 
 		scramble(&record, sizeof(record));
@@ -226,14 +231,14 @@ static void write_garbage_records(uint32_t number)
 START_TEST(garbage_does_no_harm)
 {
 	const uint32_t count = 6;
-	struct channel_header *header = reader->memory.header;
+	struct channel_header *header = preload->memory.header;
 
 	random_state = (uint64_t)_i;
 	for (uint32_t at = 0; at < count; at++) {
 		start_thread(at);
 		scramble(body_at(at)->tallies, 64 * sizeof(struct channel_tally));
 		scramble(body_at(at)->holds, sizeof(body_at(at)->holds));
-		scramble(body_at(at)->ring, reader->settings.ring_bytes);
+		scramble(body_at(at)->ring, preload->settings.ring_bytes);
 		write_garbage_records(at);
 	}
 	catch_up();
@@ -243,7 +248,7 @@ START_TEST(garbage_does_no_harm)
 		for (uint32_t at = 0; at < count; at++) {
 			slot_at(at)->state = SLOT_LIVE;
 			slot_at(at)->pid = slot_at(at)->tid = FIRST_TID + at;
-			slot_at(at)->head %= reader->settings.ring_bytes;
+			slot_at(at)->head %= preload->settings.ring_bytes;
 		}
 		catch_up();
 	}

@@ -7,6 +7,9 @@
 #define ARCH_HOST arch_x86_64
 #define ARCH_PAGE_MAX 4096
 #define ARCH_CLOCKSOURCE "tsc"
+#define ARCH_GETCPU_ENTERS_KERNEL false
+#define ARCH_OLD_COND_VERSION "GLIBC_2.2.5"
+#define ARCH_NEW_COND_VERSION "GLIBC_2.3.2"
 
 static inline uint64_t arch_ticks(void)
 {

@@ -48,6 +48,9 @@ static uint32_t choose_ring_bytes(const struct preload_config *config)
 {
 	uint32_t bytes = CHANNEL_RING_MIN;
 
+	/* The longest copy of a stack has to fit behind whatever is left at the ring's end. */
+	if (config->stack_bytes > CHANNEL_RING_MIN / 8)
+		bytes = 4 * CHANNEL_RING_MIN;
 	if (!config->buffer_bytes)
 		return config->send_all || config->want_stacks ? RING_DEFAULT_BUSY : RING_DEFAULT;
 	while (bytes < config->buffer_bytes && bytes < RING_MAX)
@@ -202,7 +205,6 @@ int memory_create(struct memory *memory, const struct preload_config *config,
 		return -ENOENT;
 	settings->magic = CHANNEL_MAGIC;
 	settings->ring_bytes = choose_ring_bytes(config);
-	settings->reader_pid = (uint32_t)getpid();
 	choose_nonce(settings);
 
 	AUTO_FREE char *where = create_largest(memory, config, settings);
@@ -224,7 +226,7 @@ int memory_create(struct memory *memory, const struct preload_config *config,
 void memory_destroy(struct memory *memory)
 {
 	if (memory->header) {
-		STORE(memory->header->closed, 1);
+		STORE(memory->header->recording, CHANNEL_CLOSED);
 		munmap(memory->header, memory->size);
 	}
 	cleanup_fd(&memory->fd);

@@ -1,264 +1,284 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The preload engine as a source: what one round of reading does, and when. */
+/* The preload producer: what it does in each round of the stream, and at its start and end. */
 #include "source/preload/reader.h"
 
-#include <linux/futex.h>
-#include <string.h>
-#include <sys/syscall.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 
-#include "base/log.h"
 #include "base/mem.h"
 #include "probe/library.h"
 #include "source/preload/descendants.h"
 #include "source/preload/reach.h"
 
-#define ROUND_NS (8 * NS_PER_MS)
-#define NAP_NS (10 * NS_PER_MS)
+#define IDLE_NS (10 * NS_PER_MS)
 #define WATCH_PERIOD_NS NS_PER_MS
+#define SWEEP_SLICE_NS (5 * NS_PER_MS)
 #define SWEEP_PERIOD_NS (200 * NS_PER_MS)
 /* With very many locks the table gets slower rather than the program. */
 #define SWEEP_PAUSE_PER_COST 50
 #define SWEEP_PERIOD_MAX_NS NS_PER_S
+#define DEFAULT_STACK_BYTES 16384
 
-static struct reader *reader_of(struct source *source)
+static const struct {
+	enum channel_refusal flag;
+	const char *notice;
+} refusals[] = {
+	{ REFUSAL_OLD_LIBC,
+	  "a program with a glibc older than 2.28 runs untraced; use --engine uprobe for it" },
+	{ REFUSAL_NO_CLOCK,
+	  "a program has given up its right to read the clock, and runs on untraced; use --engine uprobe for it" },
+};
+
+static struct preload *preload_of(struct producer *producer)
 {
-	return container_of(source, struct reader, source);
+	return container_of(producer, struct preload, producer);
 }
 
-static void watch(struct reader *reader)
+static void watch(struct preload *preload)
 {
-	if (reader->ticker.last.ns < reader->next_watch_ns)
+	if (clock_now_ns() < preload->next_watch_ns)
 		return;
-	for (uint32_t at = 0; at < reader->slots_used; at++)
-		if (reader->writers[at])
-			watch_holds(reader, reader->writers[at], false);
-	lives_tend(reader);
-	reader->next_watch_ns = clock_now_ns() + WATCH_PERIOD_NS;
+	for (uint32_t at = 0; at < preload->slots_used; at++) {
+		struct writer *writer = preload_writer(preload, at);
+
+		if (writer && !writer->is_retired)
+			watch_holds(preload, writer, false);
+	}
+	preload->next_watch_ns = clock_now_ns() + WATCH_PERIOD_NS;
 }
 
 /* Goes on where it stopped, one thread at least. True when all threads are done. */
-static bool sweep(struct reader *reader, uint64_t deadline_ns)
+static bool sweep(struct preload *preload)
 {
+	bool is_last = preload->producer.stream->is_drained;
 	uint64_t start_ns = clock_now_ns(), now_ns = start_ns;
 
-	if (start_ns < reader->next_sweep_ns)
+	if (start_ns < preload->next_sweep_ns)
 		return true;
-	while (reader->sweep_at < reader->slots_used &&
-	       (now_ns == start_ns || now_ns < deadline_ns)) {
-		struct writer *writer = reader->writers[reader->sweep_at++];
+	while (preload->sweep_at < preload->slots_used && now_ns < start_ns + SWEEP_SLICE_NS) {
+		struct writer *writer = preload_writer(preload, preload->sweep_at++);
 
-		if (writer && sums_sweep(reader, writer))
+		if (writer && sums_sweep(preload, writer, is_last))
 			now_ns = clock_now_ns();
 	}
-	reader->sweep_cost_ns += now_ns - start_ns;
-	if (reader->sweep_at < reader->slots_used)
+	preload->sweep_cost_ns += now_ns - start_ns;
+	if (preload->sweep_at < preload->slots_used)
 		return false;
 
-	uint64_t pause_ns = MAX(reader->sweep_cost_ns * SWEEP_PAUSE_PER_COST, SWEEP_PERIOD_NS);
+	uint64_t pause_ns = MAX(preload->sweep_cost_ns * SWEEP_PAUSE_PER_COST, SWEEP_PERIOD_NS);
 
-	reader->next_sweep_ns = now_ns + MIN(pause_ns, SWEEP_PERIOD_MAX_NS);
-	reader->sweep_at = 0;
-	reader->sweep_cost_ns = 0;
-	lives_update_cpu_time(reader);
+	preload->next_sweep_ns = is_last ? UNKNOWN : now_ns + MIN(pause_ns, SWEEP_PERIOD_MAX_NS);
+	preload->sweep_at = 0;
+	preload->sweep_cost_ns = 0;
+	lives_update_cpu_time(preload);
 	return true;
 }
 
-static void reader_stop(struct source *source)
+static void tell_refusals(struct preload *preload)
 {
-	struct reader *reader = reader_of(source);
+	uint32_t news = LOAD(preload->memory.header->refusals) & ~preload->told_refusals;
 
-	if (reader->stop_ticks || !reader->memory.header)
+	preload->told_refusals |= news;
+	for (size_t i = 0; i < ARRAY_SIZE(refusals); i++)
+		if (news & refusals[i].flag)
+			stream_notice_missed(preload->producer.stream, "%s", refusals[i].notice);
+}
+
+/* A recorder's rings wake the run loop through an epoll descriptor, which takes one more. */
+static void preload_start(struct producer *producer)
+{
+	struct source *source = &producer->stream->source;
+	int fd = requests_hurry_fd(preload_of(producer)->requests);
+
+	if (source->fd < 0)
+		source->fd = fd;
+	else
+		epoll_ctl(source->fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN });
+}
+
+static uint64_t preload_begin_round(struct producer *producer, uint64_t now_ns, bool is_hurried)
+{
+	struct preload *preload = preload_of(producer);
+	struct channel_header *header = preload->memory.header;
+
+	(void)now_ns;
+	eventfd_read(requests_hurry_fd(preload->requests), &(eventfd_t){ 0 });
+	STORE(header->hurry, 0);
+	STORE(header->stalled, 0);
+	ticker_update(&preload->ticker, &preload->settings);
+	tell_refusals(preload);
+	return ticker_ns(&preload->ticker, slots_scan(preload, is_hurried));
+}
+
+/* Without a recorder, nobody else sees that the last target has gone. */
+static void follow_descendant_or_stop(struct preload *preload)
+{
+	struct stream *stream = preload->producer.stream;
+
+	if (stream->has_side_band || stream->stop_ns || stream->tasks.tasks.count ||
+	    !preload->has_targets)
 		return;
-	STORE(reader->memory.header->closed, 1);
-	reader->stop_ticks = channel_ordered_ticks(&reader->settings);
-}
 
-/* The last records are delivered; one whole sweep remains. */
-static void finish_records(struct reader *reader)
-{
-	reader->is_drained = true;
-	reader->next_watch_ns = 0;
-	reader->next_sweep_ns = 0;
-	reader->sweep_at = 0;
-	watch(reader);
-	if (reader->has_begun && !reader->has_heard)
-		log_notice(
-			"no process loaded the preload library, so nothing was traced; if the command ran, use --engine uprobe or --engine futex");
-	if (reader->misses_some || (reader->has_begun && !reader->has_heard))
-		reader_deliver(reader, &(struct event){ .time_ns = reader->source.now_ns,
-							.kind = EVENT_LOST });
-}
-
-/* The library keeps no descriptor to wake a poll() with, so the sleep is here, on a futex. */
-static void nap(struct reader *reader)
-{
-	struct timespec limit = { .tv_nsec = reader->stop_ticks ? NAP_NS / 20 : NAP_NS };
-
-	syscall(SYS_futex, &reader->memory.header->doorbell, FUTEX_WAIT, 0, &limit);
-}
-
-static void follow_descendant_or_stop(struct reader *reader)
-{
-	uint32_t pid = reader->stop_ticks ? 0 : descendants_find(reader->settings.nonce);
+	uint32_t pid = descendants_find(preload->settings.nonce);
 
 	if (pid)
-		lives_process(reader, pid);
+		lives_follow(preload, pid);
 	else
-		reader_stop(&reader->source);
+		stream_stop(stream);
 }
 
-static enum source_state read_round(struct reader *reader)
+static bool preload_end_round(struct producer *producer)
 {
-	struct channel_header *header = reader->memory.header;
-	bool hurry = __atomic_exchange_n(&header->doorbell, 0, __ATOMIC_ACQ_REL);
+	struct preload *preload = preload_of(producer);
 
-	STORE(header->stalled, 0);
-	ticker_update(&reader->ticker, &reader->settings);
-
-	uint64_t deadline_ns = reader->ticker.last.ns + ROUND_NS;
-	uint64_t until = merge_scan(reader, hurry || reader->stop_ticks);
-	bool is_last = reader->stop_ticks && until >= reader->stop_ticks;
-	bool is_level = merge_deliver(reader, is_last ? reader->stop_ticks : until, deadline_ns);
-
-	if (is_level && is_last) {
-		finish_records(reader);
-		return SOURCE_BUSY;
+	if (!producer->stream->is_drained) {
+		watch(preload);
+		lives_tend(preload);
+		follow_descendant_or_stop(preload);
 	}
-	watch(reader);
-	if (!sweep(reader, deadline_ns) || !is_level)
-		return SOURCE_BUSY;
-	if (reader->has_begun && !reader->processes.count && !reader->heap_count)
-		follow_descendant_or_stop(reader);
-	return SOURCE_IDLE;
+	return !sweep(preload);
 }
 
-static int reader_read(struct source *source, const struct event_sink *sink)
+static void preload_cut(struct producer *producer)
 {
-	struct reader *reader = reader_of(source);
-
-	reader->sink = sink;
-	if (!reader->memory.header)
-		return SOURCE_END;
-	if (reader->is_drained)
-		return sweep(reader, clock_now_ns() + ROUND_NS) ? SOURCE_END : SOURCE_BUSY;
-	if (reader->is_idle)
-		nap(reader);
-
-	enum source_state state = read_round(reader);
-
-	reader->is_idle = state == SOURCE_IDLE;
-	return (int)state;
+	STORE(preload_of(producer)->memory.header->recording, CHANNEL_CLOSED);
 }
 
-static stack_id reader_blocked_stack(struct source *source, uint32_t pid, uint32_t tid)
+/* The last records are handled; one whole sweep remains. */
+static void preload_finish(struct producer *producer)
 {
-	reader_of(source)->sink = NULL;
-	return watch_blocked_stack(reader_of(source), pid, tid);
+	struct preload *preload = preload_of(producer);
+
+	preload->next_watch_ns = 0;
+	preload->next_sweep_ns = 0;
+	preload->sweep_at = 0;
+	watch(preload);
+	if (*preload->command && !preload->has_heard && !preload->told_refusals)
+		stream_notice_missed(
+			producer->stream,
+			"no process loaded the preload library, so nothing was counted; if the command ran, use --engine uprobe or --engine futex");
 }
 
-static void reader_detach(struct source *source)
+static void preload_detach(struct producer *producer)
 {
-	struct reader *reader = reader_of(source);
+	struct preload *preload = preload_of(producer);
 
-	lives_clear(reader);
-	memory_destroy(&reader->memory);
+	requests_end(preload->requests);
+	preload->requests = NULL;
+	slots_clear(preload);
+	map_clear(&preload->sums, NULL);
+	map_clear(&preload->processes, lives_put_process);
+	memory_destroy(&preload->memory);
 }
 
-static void reader_destroy(struct source *source)
+static void preload_destroy(struct producer *producer)
 {
-	reader_detach(source);
-	spaces_destroy(reader_of(source)->spaces);
-	free(reader_of(source));
+	free(preload_of(producer));
 }
 
-static const struct source_ops reader_ops = {
-	.read = reader_read,
-	.stop = reader_stop,
-	.blocked_stack = reader_blocked_stack,
-	.detach = reader_detach,
-	.destroy = reader_destroy,
+static const struct producer_ops preload_ops = {
+	.start = preload_start,
+	.begin_round = preload_begin_round,
+	.end_round = preload_end_round,
+	.cut = preload_cut,
+	.finish = preload_finish,
+	.on_exit = lives_on_exit,
+	.on_exec = lives_on_exec,
+	.blocked_stack = watch_blocked_stack,
+	.detach = preload_detach,
+	.destroy = preload_destroy,
 };
 
-static void pass_mapping(void *context, uint32_t pid, const struct mapping *mapping)
+static void choose_settings(struct preload *preload, const struct preload_config *config)
 {
-	const struct event_sink *sink = ((struct reader *)context)->sink;
+	struct channel_settings *settings = &preload->settings;
+	size_t stack_bytes = MIN(config->stack_bytes ?: DEFAULT_STACK_BYTES, CHANNEL_STACK_MAX);
 
-	if (sink && sink->mapping)
-		sink->mapping(sink->context, pid, mapping);
+	*settings = (struct channel_settings){
+		.address_mask = arch_host->address_mask,
+		.pid_namespace =
+			tasks_proc_is_own() ? requests_pid_namespace((uint32_t)getpid()) : 0,
+		.stack_bytes = config->want_stacks ? roundup(stack_bytes, sizeof(uint64_t)) : 0,
+		.types = config->types & CHANNEL_TYPES,
+		.send_all = config->send_all,
+		.knows_mappings = config->has_recorder,
+	};
+	ticker_start(&preload->ticker, settings, &preload->producer.stream->source.info.cost);
+	settings->hold_threshold_ticks = config->hold_threshold_ns
+						 ? preload_ticks(preload, config->hold_threshold_ns)
+						 : UINT64_MAX;
 }
 
-static void describe(struct reader *reader, const struct preload_config *config)
+int preload_create(struct stream *stream, const struct preload_config *config,
+		   struct preload **result)
 {
 	char *const *argv = config->command_argv;
-	struct stream_info *info = &reader->source.info;
+	struct stream_info *info = &stream->source.info;
+	int error = reach_check_command(config, &stream->is_incomplete);
 
-	info->engine = ENGINE_PRELOAD;
-	info->types = config->types & ~(LOCK_TYPE_BIT(LOCK_FUTEX) | LOCK_TYPE_BIT(LOCK_JOIN));
+	if (error)
+		return error;
+
+	struct preload *preload = *result = mem_alloc(1, sizeof(*preload));
+
+	stream_add_producer(stream, &preload->producer, &preload_ops);
+	stream->idle_ns = MIN(stream->idle_ns, IDLE_NS);
+	info->types = config->has_recorder ? config->types : config->types & CHANNEL_TYPES;
 	info->has_counts = true;
 	info->has_blocks = config->send_all;
 	info->has_stacks = config->want_stacks;
 	if (argv && argv[0])
-		snprintf(reader->command, sizeof(reader->command), "%s",
+		snprintf(preload->command, sizeof(preload->command), "%s",
 			 command_shell_string(argv) ?: argv[0]);
+	lives_begin(preload);
+	choose_settings(preload, config);
+	return memory_create(&preload->memory, config, &preload->settings);
 }
 
-static void start_clock(struct reader *reader)
+char *const *preload_environment(const struct preload *preload)
 {
-	ticker_update(&reader->ticker, &reader->settings);
-	reader->now_ticks = reader->ticker.last.ticks;
-	reader->source.now_ns = reader->ticker.last.ns;
-	reader->source.info.start_ns = reader->ticker.last.ns;
+	return preload->memory.environment;
+}
+
+int preload_follow_command(struct preload *preload, uint32_t pid)
+{
+	struct stream *stream = preload->producer.stream;
+	struct stream_info *info = &stream->source.info;
+
+	if (pid && !preload->settings.knows_mappings) {
+		snprintf(info->target, sizeof(info->target), "%s (%u)", preload->command, pid);
+		lives_follow(preload, pid);
+		preload->has_targets = true;
+	}
+	return requests_start(preload->memory.header, preload->settings.slot_count,
+			      &preload->requests);
+}
+
+static struct preload *only_producer(const struct source *source)
+{
+	return preload_of(container_of(source, struct stream, source)->producers[0]);
 }
 
 int preload_source_create(const struct preload_config *config, struct names *names,
 			  struct source **source)
 {
-	bool misses_some = false;
-	int error = reach_check_command(config, &misses_some);
+	struct stream *stream = stream_create(names, &real_proc, NULL);
+	struct preload *preload;
 
-	if (error)
-		return error;
-
-	struct reader *reader = mem_alloc(1, sizeof(*reader));
-	struct channel_settings *settings = &reader->settings;
-
-	reader->source =
-		(struct source){ &reader_ops, .fd = -1, .idle_ns = 1, .target_cpu_ns = UNKNOWN };
-	reader->names = names;
-	reader->misses_some = misses_some;
-	reader->spaces = spaces_create(names, &(struct spaces_config){ .live = true,
-								       .on_mapping = pass_mapping,
-								       .context = reader });
-	describe(reader, config);
-	settings->types = config->types;
-	settings->send_all = config->send_all;
-	settings->want_stacks = config->want_stacks;
-	ticker_start(&reader->ticker, settings, &reader->source.info.cost);
-	settings->hold_threshold_ticks = config->hold_threshold_ns
-						 ? reader_ticks(reader, config->hold_threshold_ns)
-						 : UINT64_MAX;
-	error = memory_create(&reader->memory, config, settings);
-	if (error) {
-		reader_destroy(&reader->source);
-		return error;
-	}
-	start_clock(reader);
-	*source = &reader->source;
-	return 0;
+	*source = &stream->source;
+	stream->source.info.engine = ENGINE_PRELOAD;
+	return preload_create(stream, config, &preload);
 }
 
 char *const *preload_source_environment(const struct source *source)
 {
-	return container_of(source, const struct reader, source)->memory.environment;
+	return preload_environment(only_producer(source));
 }
 
 void preload_source_begin(struct source *source, uint32_t pid)
 {
-	struct reader *reader = reader_of(source);
+	struct preload *preload = only_producer(source);
 
-	snprintf(source->info.target, sizeof(source->info.target), "%s (%u)", reader->command, pid);
-	reader->has_begun = true;
-	reader->children_cpu_ns = lives_children_cpu_ns();
-	lives_process(reader, pid);
-	start_clock(reader);
+	if (!preload_follow_command(preload, pid))
+		stream_start(preload->producer.stream, clock_now_ns());
 }

@@ -1,28 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The parts of the preload engine's reading end. Whatever they take from the shared memory they
- * copy first and check afterwards; sizes and places come from the reader's own settings.
+ * The parts of the preload producer. Whatever they take from the shared memory they copy first and
+ * check afterwards; sizes and places come from the producer's own settings.
  */
 #pragma once
 
-#include "base/map.h"
 #include "source/preload/memory.h"
+#include "source/preload/requests.h"
 #include "source/preload/ticks.h"
 
 #define SUMS_PER_BLOCK 64
 
+/* What is kept for one program of one process. */
 struct traced_process {
-	uint32_t pid;
-	/* Its slots that are in use. */
-	uint32_t writers;
-	/* The sink has heard of it. */
-	bool is_announced;
-	/* Its first thread has a slot. If not, only /proc can tell an exit from an exec. */
-	bool has_leader;
-	bool leader_has_exited;
-	uint64_t next_look_ns;
-	/* When its first thread was seen to be gone, or 0. */
-	uint64_t gone_ns;
+	/* The table of processes, and each writer. */
+	uint32_t users;
+	/* Its library has stopped, so what its slots say of holds is out of date. */
+	bool has_given_up;
 	uint64_t cpu_ns;
 	/* From a chain to its place_id. */
 	struct map sites;
@@ -31,7 +25,6 @@ struct traced_process {
 };
 
 enum next_kind {
-	NEXT_NOTHING,
 	NEXT_RECORD,
 	NEXT_QUEUEING,
 	NEXT_DEATH,
@@ -39,19 +32,21 @@ enum next_kind {
 
 struct sum;
 
-/* The thread behind one slot. */
+/* One slot, which is an input of the stream's merge, and the thread behind it. */
 struct writer {
+	struct merge_input input;
 	struct channel_slot *slot;
 	struct channel_body *body;
 	uint32_t number;
+	/* From here on all is 0 while the slot is free. */
 	uint32_t pid;
 	uint32_t tid;
 	uint8_t level;
 	/* NULL before its first record. */
 	struct traced_process *process;
+	/* Its last sums and holds have been sent. */
+	bool is_retired;
 	bool is_dead;
-	/* By an exec, before which its end was delivered. */
-	bool is_replaced;
 	/* The last moment at which it is known to have lived. */
 	uint64_t alive_ticks;
 	uint64_t lost;
@@ -67,12 +62,12 @@ struct writer {
 	char *maps;
 	size_t maps_size;
 
-	/* What was delivered of each tally, in blocks that are allocated as needed. */
+	/* What was sent of each tally, in blocks that are allocated as needed. */
 	struct sum **sums;
 	uint64_t defined;
 	uint64_t swept_activity;
 
-	/* For each entry of its holds, the `since` of the last one delivered as EVENT_OWNER. */
+	/* For each entry of its holds, the `since` of the last one sent as EVENT_OWNER. */
 	uint64_t *owned;
 	size_t owned_count;
 
@@ -84,41 +79,32 @@ struct writer {
 	unsigned int looks;
 };
 
-struct reader {
-	struct source source;
+struct preload {
+	struct producer producer;
 	struct channel_settings settings;
 	struct memory memory;
 	struct ticker ticker;
-	struct names *names;
-	struct spaces *spaces;
-	/* During a read. */
-	const struct event_sink *sink;
+	struct requests *requests;
+	/* For the heading; "" if the targets are no command. */
 	char command[96];
 
-	/* By slot; NULL for a free one. */
+	/* By slot; NULL for one that was never used. */
 	struct writer *writers[CHANNEL_SLOTS];
 	uint32_t slots_used;
-	/* Those with something to deliver, earliest first. */
-	struct writer *heap[CHANNEL_SLOTS];
-	size_t heap_count;
-	/* From a pid to its traced_process, and from a tid and a level to its writer. */
+	/* Of each task's state in the stream's table. */
+	size_t task_slot;
+	/* From a pid to its traced_process. */
 	struct map processes;
-	struct map threads;
 	/* From a lock to the sums of its present life. */
 	struct map sums;
-	bool has_begun;
+	/* It has put a target into the table of tasks itself. */
+	bool has_targets;
 	bool has_heard;
-	/* The command names a program that the library cannot be loaded into. */
-	bool misses_some;
 
-	/* source.now_ns on the library's clock. */
-	uint64_t now_ticks;
-	/* 0 until the source is stopped. */
-	uint64_t stop_ticks;
-	bool is_drained;
-	bool is_idle;
 	uint64_t lost;
+	uint32_t told_refusals;
 	uint64_t next_watch_ns;
+	uint64_t next_tend_ns;
 	uint64_t next_probe_ns;
 	uint64_t next_sweep_ns;
 	uint64_t sweep_cost_ns;
@@ -126,74 +112,94 @@ struct reader {
 	uint64_t cpu_ns;
 	uint64_t children_cpu_ns;
 
-	/* What followed the record that is being delivered. */
+	/* What followed the record that is being handled. */
 	uint64_t payload[CHANNEL_PAYLOAD_MAX / sizeof(uint64_t)];
 };
 
-/* merge.c */
+static inline struct spaces *preload_spaces(const struct preload *preload)
+{
+	return preload->producer.stream->spaces;
+}
+
+static inline uint64_t preload_ticks(const struct preload *preload, uint64_t ns)
+{
+	return channel_ns_to_ticks(&preload->settings, ns);
+}
+
+/* The writer of a slot that is in use, or NULL. */
+static inline struct writer *preload_writer(const struct preload *preload, uint32_t slot)
+{
+	struct writer *writer = preload->writers[slot];
+
+	return writer && writer->tid ? writer : NULL;
+}
+
+/* slots.c */
 
 /* Looks at every slot. Returns the time up to which all their records are there. */
-uint64_t merge_scan(struct reader *reader, bool hurry);
-/* Delivers all up to that time and returns true, or stops at `deadline_ns`. */
-bool merge_deliver(struct reader *reader, uint64_t until_ticks, uint64_t deadline_ns);
+uint64_t slots_scan(struct preload *preload, bool is_hurried);
+/* Frees the writers. The merge must have let go of them. */
+void slots_clear(struct preload *preload);
 
 /* translate.c */
 
 /* An event of the stream's present moment. */
-struct event translate_event(const struct reader *reader, const struct writer *writer,
+struct event translate_event(const struct preload *preload, const struct writer *writer,
 			     enum event_kind kind);
 /* The same, with the operation, the lock and the site of a record. */
-struct event translate_lock(struct reader *reader, const struct writer *writer,
+struct event translate_lock(struct preload *preload, const struct writer *writer,
 			    enum event_kind kind, const struct channel_record *record);
 /* Ends any other wait of the thread, and begins that of an EVENT_WAIT. */
-void translate_wait(struct reader *reader, struct writer *writer, struct event *wait);
-/* False if the record makes no sense. Its payload is in the reader. */
-bool translate_record(struct reader *reader, struct writer *writer,
+void translate_wait(struct preload *preload, struct writer *writer, struct event *wait);
+/* False if the record makes no sense. Its payload is in `preload`. */
+bool translate_record(struct preload *preload, struct writer *writer,
 		      const struct channel_record *record);
 
-static inline void reader_deliver(const struct reader *reader, const struct event *event)
-{
-	reader->sink->deliver(reader->sink->context, event);
-}
+/* sites.c */
 
-static inline uint64_t reader_ticks(const struct reader *reader, uint64_t ns)
-{
-	return channel_ns_to_ticks(&reader->settings, ns);
-}
+/* A record's site, be it a return address or the hash of a chain. */
+place_id sites_find(struct preload *preload, const struct writer *writer, uint64_t site);
+/* Finds the site in the stack of a RECORD_SITE, and tells the library how to do that itself. */
+void sites_learn(struct preload *preload, const struct writer *writer,
+		 const struct channel_record *record, struct stack_sample sample);
 
 /* sums.c */
 
 /* The writer's next tally is for the lock, site and operation of this EVENT_SUMMARY. */
-void sums_define(struct reader *reader, struct writer *writer, const struct event *summary);
-/* Delivers what has changed in its tallies. False if it has made no call since. */
-bool sums_sweep(struct reader *reader, struct writer *writer);
-/* Delivers the rest of a lock's life, before the event that ends it. */
-void sums_end_life(struct reader *reader, const struct event *end);
-/* Frees its sums, and delivers the rest of them first if asked. */
-void sums_forget(struct reader *reader, struct writer *writer, bool deliver);
+void sums_define(struct preload *preload, struct writer *writer, const struct event *summary);
+/* Sends what has changed in its tallies. Unless `all`, false if it has made no call since. */
+bool sums_sweep(struct preload *preload, struct writer *writer, bool all);
+/* Sends the rest of a lock's life, before the event that ends it. */
+void sums_end_life(struct preload *preload, const struct event *end);
+/* Frees its sums. */
+void sums_forget(struct preload *preload, struct writer *writer);
 
 /* watch.c */
 
-/* Delivers the holds that have lasted and matter, or with `all` every one. */
-void watch_holds(struct reader *reader, struct writer *writer, bool all);
+/* Sends the holds that have lasted and matter, or with `all` every one. */
+void watch_holds(struct preload *preload, struct writer *writer, bool all);
 /* Sets queued_ticks if the thread was woken from a condition by then, and waits for the mutex. */
-void watch_sleep(struct reader *reader, struct writer *writer, uint64_t until_ticks);
-void watch_deliver_queueing(struct reader *reader, struct writer *writer);
-stack_id watch_blocked_stack(struct reader *reader, uint32_t pid, uint32_t tid);
+void watch_sleep(struct preload *preload, struct writer *writer, uint64_t until_ticks);
+void watch_send_queueing(struct preload *preload, struct writer *writer);
+stack_id watch_blocked_stack(struct producer *producer, uint32_t pid, uint32_t tid);
 
 /* lives.c */
 
-struct traced_process *lives_process(struct reader *reader, uint32_t pid);
-/* At a writer's first record. */
-void lives_join(struct reader *reader, struct writer *writer);
-void lives_start_process(struct reader *reader, struct writer *writer,
+void lives_begin(struct preload *preload);
+/* Makes sure that the stream knows a process. */
+void lives_follow(struct preload *preload, uint32_t pid);
+/* For a RECORD_PROCESS, before its writer joins. */
+void lives_start_process(struct preload *preload, const struct writer *writer,
 			 const struct channel_record *record, text_id comm);
-void lives_start_thread(struct reader *reader, struct writer *writer, text_id comm);
-void lives_rename(struct reader *reader, const struct writer *writer, uint32_t tid, text_id comm);
-/* Delivers the last of a dead thread, frees the writer and gives the slot back. */
-void lives_end_thread(struct reader *reader, struct writer *writer);
-/* Ends the processes that are gone. */
-void lives_tend(struct reader *reader);
-void lives_update_cpu_time(struct reader *reader);
-uint64_t lives_children_cpu_ns(void);
-void lives_clear(struct reader *reader);
+/* At a writer's first record. */
+void lives_join(struct preload *preload, struct writer *writer);
+void lives_rename(struct preload *preload, const struct writer *writer, uint32_t tid, text_id comm);
+/* Sends the last of a writer whose thread is dead. */
+void lives_leave(struct preload *preload, struct writer *writer);
+/* Lets go of a writer's process, which may be NULL. */
+void lives_put_process(void *process);
+void lives_on_exit(struct producer *producer, struct stream_task *task);
+void lives_on_exec(struct producer *producer, struct stream_task *task);
+/* Looks for the ends of the tasks that have no slot to show them. */
+void lives_tend(struct preload *preload);
+void lives_update_cpu_time(struct preload *preload);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Delivers what has been added to the threads' tallies since they were last read. */
+/* Sends what has been added to the threads' tallies since they were last read. */
 #include <string.h>
 
 #include "base/mem.h"
@@ -10,7 +10,7 @@
 #define FIGURES_AT offsetof(struct channel_tally, attempts)
 
 struct sum {
-	/* Its figures as delivered. `address` and `op` are from its definition. */
+	/* Its figures as sent. `address` and `op` are from its definition. */
 	struct channel_tally seen;
 	const struct writer *writer;
 	const struct channel_tally *tally;
@@ -104,7 +104,7 @@ static void copy_figures(struct channel_tally *to, const struct channel_tally *f
 	to->attempts = LOAD(from->attempts);
 }
 
-static void flush(struct reader *reader, struct sum *sum)
+static void flush(struct preload *preload, struct sum *sum)
 {
 	struct channel_tally *seen = &sum->seen;
 	struct channel_tally now;
@@ -121,7 +121,7 @@ static void flush(struct reader *reader, struct sum *sum)
 	sums.releases = take_growth(&seen->releases, now.releases);
 	take_holds(seen, &now, &sums.hold);
 
-	struct event event = translate_event(reader, sum->writer, EVENT_SUMMARY);
+	struct event event = translate_event(preload, sum->writer, EVENT_SUMMARY);
 
 	event.op = seen->op;
 	event.lock = (struct lock_event){ .address = seen->address,
@@ -130,11 +130,11 @@ static void flush(struct reader *reader, struct sum *sum)
 					  .name = sum->name,
 					  .site = sum->site };
 	if (sums.attempts || sums.acquisitions || sums.failures || sums.releases || sums.hold.count)
-		reader_deliver(reader, &event);
+		stream_emit(preload->producer.stream, &event);
 	stats_clear(&sums);
 }
 
-static void unlist(struct reader *reader, struct sum *sum)
+static void unlist(struct preload *preload, struct sum *sum)
 {
 	struct lock_key key = key_of(sum->writer->pid, sum->seen.address, sum->shared);
 
@@ -146,20 +146,20 @@ static void unlist(struct reader *reader, struct sum *sum)
 	if (sum->previous)
 		sum->previous->next = sum->next;
 	else if (sum->next)
-		map_put(&reader->sums, key.pid, key.address, sum->next);
+		map_put(&preload->sums, key.pid, key.address, sum->next);
 	else
-		map_remove(&reader->sums, key.pid, key.address);
+		map_remove(&preload->sums, key.pid, key.address);
 }
 
-void sums_define(struct reader *reader, struct writer *writer, const struct event *summary)
+void sums_define(struct preload *preload, struct writer *writer, const struct event *summary)
 {
 	struct lock_key key = key_of(writer->pid, summary->lock.address, summary->lock.shared);
 
 	if (writer->defined >= CHANNEL_LIVE_TALLIES) {
 		struct sum *oldest = sum_at(writer, first_live(writer));
 
-		flush(reader, oldest);
-		unlist(reader, oldest);
+		flush(preload, oldest);
+		unlist(preload, oldest);
 	}
 
 	struct sum *sum = sum_at(writer, writer->defined);
@@ -174,55 +174,48 @@ void sums_define(struct reader *reader, struct writer *writer, const struct even
 		.name = summary->lock.name,
 		.site = summary->lock.site,
 		.is_listed = true,
-		.next = map_get(&reader->sums, key.pid, key.address),
+		.next = map_get(&preload->sums, key.pid, key.address),
 	};
 	if (sum->next)
 		sum->next->previous = sum;
-	map_put(&reader->sums, key.pid, key.address, sum);
+	map_put(&preload->sums, key.pid, key.address, sum);
 	writer->defined++;
 	/* The thread may have made its last call before this tally was known. */
 	writer->swept_activity = UNKNOWN;
 	STORE(writer->slot->retired, first_live(writer));
 }
 
-bool sums_sweep(struct reader *reader, struct writer *writer)
+bool sums_sweep(struct preload *preload, struct writer *writer, bool all)
 {
 	uint64_t activity = LOAD(writer->slot->activity);
 
-	if (activity == writer->swept_activity && !reader->is_drained)
+	if (activity == writer->swept_activity && !all)
 		return false;
 	writer->swept_activity = activity;
 	for (uint64_t serial = first_live(writer); serial < writer->defined; serial++)
-		flush(reader, sum_at(writer, serial));
+		flush(preload, sum_at(writer, serial));
 	return true;
 }
 
-void sums_end_life(struct reader *reader, const struct event *end)
+void sums_end_life(struct preload *preload, const struct event *end)
 {
 	struct lock_key key = key_of(end->pid, end->lock.address, end->lock.shared);
-	struct sum *sum = map_remove(&reader->sums, key.pid, key.address);
+	struct sum *sum = map_remove(&preload->sums, key.pid, key.address);
 
 	/* Oldest first: a lock without an init call is named after where it was first taken. */
 	while (sum && sum->next)
 		sum = sum->next;
 	for (; sum; sum = sum->previous) {
 		sum->is_listed = false;
-		flush(reader, sum);
+		flush(preload, sum);
 	}
 }
 
-void sums_forget(struct reader *reader, struct writer *writer, bool deliver)
+void sums_forget(struct preload *preload, struct writer *writer)
 {
-	for (uint64_t serial = first_live(writer); serial < writer->defined; serial++) {
-		struct sum *sum = sum_at(writer, serial);
-
-		if (deliver)
-			flush(reader, sum);
-		unlist(reader, sum);
-	}
+	for (uint64_t serial = first_live(writer); serial < writer->defined; serial++)
+		unlist(preload, sum_at(writer, serial));
 	for (size_t block = 0; writer->sums && block < BLOCKS; block++)
 		free(writer->sums[block]);
 	free(writer->sums);
-	writer->sums = NULL;
-	writer->defined = 0;
 }

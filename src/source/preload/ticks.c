@@ -9,18 +9,14 @@
 #define BATCHES 16
 #define BATCH_SIZE 128
 
-/* The kernel keeps the TSC as its clock only while it is steady and agrees across CPUs. */
-static bool is_tsc_trusted(void)
+/* The kernel keeps the counter as its clock only while it is steady and agrees across CPUs. */
+static bool is_counter_trusted(void)
 {
-	char name[16] = "";
-#ifdef __x86_64__
 	AUTO_FCLOSE FILE *file =
 		fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
+	char name[32] = "";
 
-	if (!file || !fgets(name, sizeof(name), file))
-		return false;
-#endif
-	return !strcmp(name, "tsc\n");
+	return file && fgets(name, sizeof(name), file) && !strcmp(name, ARCH_CLOCKSOURCE "\n");
 }
 
 static struct instant read_instant(const struct channel_settings *settings)
@@ -35,7 +31,8 @@ static struct instant read_instant(const struct channel_settings *settings)
 
 		if (width < narrowest) {
 			narrowest = width;
-			best = (struct instant){ settings->use_tsc ? before + width / 2 : ns, ns };
+			best = (struct instant){ settings->use_counter ? before + width / 2 : ns,
+						 ns };
 		}
 	}
 	return best;
@@ -50,9 +47,18 @@ void ticker_update(struct ticker *ticker, const struct channel_settings *setting
 
 uint64_t ticker_ns(const struct ticker *ticker, uint64_t ticks)
 {
-	double ago = (double)sub_or_zero(ticker->last.ticks, ticks) * ticker->ns_per_tick;
+	double ago = (double)(int64_t)(ticker->last.ticks - ticks) * ticker->ns_per_tick;
 
-	return ago < (double)ticker->last.ns ? ticker->last.ns - (uint64_t)ago : 0;
+	if (ticks > INT64_MAX || ago >= (double)ticker->last.ns)
+		return 0;
+	return ticker->last.ns - (uint64_t)(int64_t)MAX(ago, -(double)ticker->last.ns);
+}
+
+uint64_t ticker_ticks(const struct ticker *ticker, uint64_t ns)
+{
+	double ago = (double)sub_or_zero(ticker->last.ns, ns) / ticker->ns_per_tick;
+
+	return sub_or_zero(ticker->last.ticks, (uint64_t)ago);
 }
 
 /* The steps below do what the library does, on memory of their own. */
@@ -127,7 +133,7 @@ static void measure_cost(struct channel_settings *settings, struct probe_cost *c
 
 void ticker_start(struct ticker *ticker, struct channel_settings *settings, struct probe_cost *cost)
 {
-	settings->use_tsc = is_tsc_trusted();
+	settings->use_counter = is_counter_trusted();
 	ticker->first = read_instant(settings);
 	do {
 		nanosleep(&(struct timespec){ .tv_nsec = RATE_SAMPLE_NS }, NULL);

@@ -22,5 +22,6 @@ void ticker_start(struct ticker *ticker, struct channel_settings *settings,
 		  struct probe_cost *cost);
 /* Sets `last` to now. Done often, it follows what NTP does to CLOCK_MONOTONIC. */
 void ticker_update(struct ticker *ticker, const struct channel_settings *settings);
-/* Never later than `last`. */
 uint64_t ticker_ns(const struct ticker *ticker, uint64_t ticks);
+/* Never later than `last`. */
+uint64_t ticker_ticks(const struct ticker *ticker, uint64_t ns);

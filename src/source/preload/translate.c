@@ -7,17 +7,14 @@
 #include "source/preload/reader.h"
 
 #define MAPS_BYTES_MAX (32 << 20)
-#define SITES_MAX (1 << 20)
-#define WRAPPERS_MAX 16
 /* Stands for a call's stack pointer: a thread has one call under way at each level. */
-#define FIRST_LEVEL_SP 0x20000
-#define LEVEL_SP_STEP 0x10000
+#define LEVEL_SP_STEP UINT64_C(0x10000)
 
-struct event translate_event(const struct reader *reader, const struct writer *writer,
+struct event translate_event(const struct preload *preload, const struct writer *writer,
 			     enum event_kind kind)
 {
 	return (struct event){
-		.time_ns = reader->source.now_ns,
+		.time_ns = stream_now_ns(preload->producer.stream),
 		.pid = writer->pid,
 		.tid = writer->tid,
 		.cpu = writer->next.cpu,
@@ -25,24 +22,15 @@ struct event translate_event(const struct reader *reader, const struct writer *w
 	};
 }
 
-static place_id find_site(struct reader *reader, const struct writer *writer, uint64_t site)
-{
-	struct stack_sample sample = { .bp = UNKNOWN, .bytes = &site, .size = sizeof(site) };
-
-	if (site & SITE_CHAIN)
-		return (place_id)(uintptr_t)map_get(&writer->process->sites, site, 0);
-	return site ? spaces_caller(reader->spaces, writer->pid, &sample) : 0;
-}
-
-struct event translate_lock(struct reader *reader, const struct writer *writer,
+struct event translate_lock(struct preload *preload, const struct writer *writer,
 			    enum event_kind kind, const struct channel_record *record)
 {
-	struct event event = translate_event(reader, writer, kind);
+	struct event event = translate_event(preload, writer, kind);
 
 	event.op = record->op;
 	event.lock.address = record->address;
-	event.lock.site = find_site(reader, writer, record->site);
-	spaces_lock(reader->spaces, writer->pid, record->address, &event.lock.name,
+	event.lock.site = sites_find(preload, writer, record->site);
+	spaces_lock(preload_spaces(preload), writer->pid, record->address, &event.lock.name,
 		    &event.lock.shared);
 	/* The library keeps shared mappings up to date only for the locks that can use them. */
 	if (!(record->flags & RECORD_SHAREABLE))
@@ -55,74 +43,78 @@ static size_t payload_size(const struct channel_record *record)
 	return record->size - sizeof(*record);
 }
 
-/* The stack after a record, from its return address on. False if there is none. */
-static bool get_sample(const struct reader *reader, const struct channel_record *record,
+/* The stack after a record. False if there is none. */
+static bool get_sample(const struct preload *preload, const struct channel_record *record,
 		       struct stack_sample *sample)
 {
-	const struct channel_stack *stack = (const void *)reader->payload;
+	const struct channel_stack *stack = (const void *)preload->payload;
 
-	if (payload_size(record) < sizeof(*stack) + sizeof(sample->ip))
+	if (payload_size(record) < sizeof(*stack))
 		return false;
 	*sample = (struct stack_sample){
+		.ip = stack->ip & preload->settings.address_mask,
 		.sp = stack->sp,
 		.bp = stack->bp,
 		.bytes = stack->bytes,
 		.size = payload_size(record) - sizeof(*stack),
+		.ip_is_return = true,
 	};
-	memcpy(&sample->ip, stack->bytes, sizeof(sample->ip));
 	return true;
 }
 
-static stack_id unwind(struct reader *reader, const struct writer *writer,
+static stack_id unwind(struct preload *preload, const struct writer *writer,
 		       const struct channel_record *record)
 {
+	const struct channel_stack *stack = (const void *)preload->payload;
+	AUTO_FREE struct request_copy *longer = NULL;
 	struct stack_sample sample;
 
-	if (!get_sample(reader, record, &sample))
+	if (!get_sample(preload, record, &sample))
 		return 0;
-	sample.ip_is_return = true;
-	sample.sp += sizeof(sample.ip);
-	sample.bytes = (const char *)sample.bytes + sizeof(sample.ip);
-	sample.size -= sizeof(sample.ip);
-	return spaces_unwind(reader->spaces, writer->pid, &sample, false, NULL);
+	if (stack->request)
+		longer = requests_take(preload->requests, writer->number, (uint32_t)stack->request);
+	if (longer && longer->size > sample.size) {
+		sample.bytes = longer->bytes;
+		sample.size = longer->size;
+	}
+	return spaces_unwind(preload_spaces(preload), writer->pid, &sample, false, NULL);
 }
 
-static void deliver_stack(struct reader *reader, const struct writer *writer, stack_id stack,
-			  enum stack_reason reason)
+static void send_stack(struct preload *preload, const struct writer *writer, stack_id stack,
+		       enum stack_reason reason)
 {
-	struct event event = translate_event(reader, writer, EVENT_STACK);
+	struct event event = translate_event(preload, writer, EVENT_STACK);
 
 	event.stack.id = stack;
 	event.stack.reason = reason;
 	if (stack)
-		reader_deliver(reader, &event);
+		stream_emit(preload->producer.stream, &event);
 }
 
-static text_id get_name(struct reader *reader, const struct channel_record *record)
+static text_id get_name(struct preload *preload, const struct channel_record *record)
 {
-	return names_add_text(reader->names, (const char *)reader->payload,
+	return names_add_text(preload->producer.stream->names, (const char *)preload->payload,
 			      MIN(payload_size(record), CHANNEL_COMM_BYTES));
 }
 
-static void on_process(struct reader *reader, struct writer *writer,
+/* The ends of the process's waits and holds will not be told, which is a gap like any other. */
+static void on_give_up(struct preload *preload, struct writer *writer,
 		       const struct channel_record *record)
 {
-	lives_start_process(reader, writer, record, get_name(reader, record));
+	struct stream *stream = preload->producer.stream;
+
+	(void)record;
+	writer->process->has_given_up = true;
+	stream_lose(stream, LOST_LOCKS, 0, stream_now_ns(stream));
 }
 
-static void on_thread(struct reader *reader, struct writer *writer,
-		      const struct channel_record *record)
-{
-	lives_start_thread(reader, writer, get_name(reader, record));
-}
-
-static void on_name(struct reader *reader, struct writer *writer,
+static void on_name(struct preload *preload, struct writer *writer,
 		    const struct channel_record *record)
 {
-	lives_rename(reader, writer, (uint32_t)record->value, get_name(reader, record));
+	lives_rename(preload, writer, (uint32_t)record->value, get_name(preload, record));
 }
 
-static void on_maps(struct reader *reader, struct writer *writer,
+static void on_maps(struct preload *preload, struct writer *writer,
 		    const struct channel_record *record)
 {
 	size_t size = payload_size(record);
@@ -131,65 +123,55 @@ static void on_maps(struct reader *reader, struct writer *writer,
 		writer->maps_size = 0;
 	if (size && writer->maps_size + size <= MAPS_BYTES_MAX) {
 		writer->maps = mem_resize(writer->maps, writer->maps_size + size, 1);
-		memcpy(writer->maps + writer->maps_size, reader->payload, size);
+		memcpy(writer->maps + writer->maps_size, preload->payload, size);
 		writer->maps_size += size;
 	}
 	if (!(record->flags & RECORD_LAST) || !writer->maps_size)
 		return;
-	spaces_read_maps(reader->spaces, writer->pid, writer->maps, writer->maps_size);
+	spaces_read_maps(preload_spaces(preload), writer->pid, writer->maps, writer->maps_size);
 	free(writer->maps);
 	writer->maps = NULL;
 	writer->maps_size = 0;
 }
 
-/* Tells the library where in this chain the user's code begins, so that it looks no further. */
-static void mark_plain_site(struct reader *reader, uint32_t pid, const struct stack_sample *sample)
+static void on_mappings(struct preload *preload, struct writer *writer,
+			const struct channel_record *record)
 {
-	uint64_t frame[2] = { sample->bp, sample->ip };
+	AUTO_FREE struct request_copy *maps =
+		requests_take(preload->requests, writer->number, (uint32_t)record->value);
 
-	for (int depth = 0; spaces_is_wrapper(reader->spaces, pid, frame[1]); depth++) {
-		uint64_t at = frame[0] - sample->sp;
-
-		if (depth == WRAPPERS_MAX || at >= sample->size ||
-		    sample->size - at < sizeof(frame))
-			return;
-		memcpy(frame, (const char *)sample->bytes + at, sizeof(frame));
-	}
-	STORE(reader->memory.header->plain_sites[channel_site_home(frame[1])], frame[1]);
+	if (maps)
+		spaces_read_maps(preload_spaces(preload), writer->pid, maps->bytes, maps->size);
+	else
+		spaces_read_proc(preload_spaces(preload), writer->pid);
 }
 
-static void on_site(struct reader *reader, struct writer *writer,
+static void on_site(struct preload *preload, struct writer *writer,
 		    const struct channel_record *record)
 {
 	struct stack_sample sample;
 
-	if (!get_sample(reader, record, &sample))
-		return;
-
-	uintptr_t place = spaces_caller(reader->spaces, writer->pid, &sample);
-
-	if (place && writer->process->sites.count < SITES_MAX)
-		map_put(&writer->process->sites, record->site, 0, (void *)place);
-	mark_plain_site(reader, writer->pid, &sample);
+	if (get_sample(preload, record, &sample))
+		sites_learn(preload, writer, record, sample);
 }
 
-static void on_tally(struct reader *reader, struct writer *writer,
+static void on_tally(struct preload *preload, struct writer *writer,
 		     const struct channel_record *record)
 {
-	struct event summary = translate_lock(reader, writer, EVENT_SUMMARY, record);
+	struct event summary = translate_lock(preload, writer, EVENT_SUMMARY, record);
 
-	sums_define(reader, writer, &summary);
+	sums_define(preload, writer, &summary);
 }
 
 static uint64_t call_sp(const struct writer *writer)
 {
-	return FIRST_LEVEL_SP - (uint64_t)writer->level * LEVEL_SP_STEP;
+	return (CHANNEL_LEVELS - writer->level) * LEVEL_SP_STEP;
 }
 
-static void on_call(struct reader *reader, struct writer *writer,
+static void on_call(struct preload *preload, struct writer *writer,
 		    const struct channel_record *record)
 {
-	struct event event = translate_lock(reader, writer, EVENT_CALL, record);
+	struct event event = translate_lock(preload, writer, EVENT_CALL, record);
 	enum op_action action = op_table[record->op].action;
 
 	event.lock.sp = call_sp(writer);
@@ -201,58 +183,58 @@ static void on_call(struct reader *reader, struct writer *writer,
 		event.flags |= EVENT_COSTLESS;
 	if (record->other) {
 		event.lock.mutex = record->other;
-		spaces_lock(reader->spaces, writer->pid, record->other, &event.lock.mutex_name,
-			    &event.lock.mutex_shared);
+		spaces_lock(preload_spaces(preload), writer->pid, record->other,
+			    &event.lock.mutex_name, &event.lock.mutex_shared);
 		if (!(record->flags & RECORD_OTHER_SHAREABLE))
 			event.lock.mutex_shared = 0;
 	}
 	if (action == ACTION_INIT || action == ACTION_DESTROY) {
-		sums_end_life(reader, &event);
+		sums_end_life(preload, &event);
 		free(map_remove(&writer->process->orphans, record->address, 0));
 	}
-	reader_deliver(reader, &event);
-	deliver_stack(reader, writer, unwind(reader, writer, record), STACK_AT_WAKE);
+	stream_emit(preload->producer.stream, &event);
+	send_stack(preload, writer, unwind(preload, writer, record), STACK_AT_WAKE);
 }
 
-static void on_return(struct reader *reader, struct writer *writer,
+static void on_return(struct preload *preload, struct writer *writer,
 		      const struct channel_record *record)
 {
-	struct event event = translate_event(reader, writer, EVENT_RETURN);
+	struct event event = translate_event(preload, writer, EVENT_RETURN);
 
 	event.lock.sp = call_sp(writer);
 	event.lock.result = record->value;
-	reader_deliver(reader, &event);
+	stream_emit(preload->producer.stream, &event);
 }
 
-static void end_wait(struct reader *reader, struct writer *writer, int32_t result)
+static void end_wait(struct preload *preload, struct writer *writer, int32_t result)
 {
-	bool send_all = reader->settings.send_all;
+	bool send_all = preload->settings.send_all;
 	struct event event =
-		translate_event(reader, writer, send_all ? EVENT_UNBLOCK : EVENT_WAIT_END);
+		translate_event(preload, writer, send_all ? EVENT_UNBLOCK : EVENT_WAIT_END);
 
 	event.lock.result = send_all ? 0 : result;
 	writer->waiting_for = 0;
-	reader_deliver(reader, &event);
+	stream_emit(preload->producer.stream, &event);
 }
 
-void translate_wait(struct reader *reader, struct writer *writer, struct event *wait)
+void translate_wait(struct preload *preload, struct writer *writer, struct event *wait)
 {
 	if (writer->waiting_for)
-		end_wait(reader, writer, 0);
+		end_wait(preload, writer, 0);
 	writer->waiting_for = wait->lock.address;
-	if (!reader->settings.send_all) {
-		reader_deliver(reader, wait);
+	if (!preload->settings.send_all) {
+		stream_emit(preload->producer.stream, wait);
 		return;
 	}
 
-	struct event block = translate_event(reader, writer, EVENT_BLOCK);
+	struct event block = translate_event(preload, writer, EVENT_BLOCK);
 
 	block.lock.address = wait->lock.address;
-	reader_deliver(reader, &block);
-	deliver_stack(reader, writer, wait->lock.stack, STACK_AT_WAIT);
+	stream_emit(preload->producer.stream, &block);
+	send_stack(preload, writer, wait->lock.stack, STACK_AT_WAIT);
 }
 
-static void on_wait(struct reader *reader, struct writer *writer,
+static void on_wait(struct preload *preload, struct writer *writer,
 		    const struct channel_record *record)
 {
 	bool is_retake = record->flags & RECORD_RETAKE;
@@ -261,47 +243,48 @@ static void on_wait(struct reader *reader, struct writer *writer,
 	if (is_retake && writer->waiting_for == record->address)
 		return;
 
-	struct event event = translate_lock(reader, writer, EVENT_WAIT, record);
+	struct event event = translate_lock(preload, writer, EVENT_WAIT, record);
 
 	/* The end of an earlier wait was lost, and must not be made up. */
 	if (!is_retake)
 		writer->waiting_for = 0;
 	event.lock.owner = (uint32_t)record->value;
-	event.lock.stack = unwind(reader, writer, record);
-	translate_wait(reader, writer, &event);
+	event.lock.stack = unwind(preload, writer, record);
+	translate_wait(preload, writer, &event);
 }
 
-static void on_wait_end(struct reader *reader, struct writer *writer,
+static void on_wait_end(struct preload *preload, struct writer *writer,
 			const struct channel_record *record)
 {
 	if (writer->waiting_for && writer->waiting_for == record->address)
-		end_wait(reader, writer, record->value);
+		end_wait(preload, writer, record->value);
 }
 
 /* The thread that took the lock; if that has ended, the one that let go of it. */
-static uint32_t holder_of(const struct reader *reader, const struct writer *writer,
+static uint32_t holder_of(const struct preload *preload, const struct writer *writer,
 			  const struct channel_record *record)
 {
 	uint32_t tid = (uint32_t)record->value;
+	const struct stream_task *holder = task_table_get(&preload->producer.stream->tasks, tid);
 
-	return tid != writer->tid && map_get(&reader->threads, tid, 0) ? tid : writer->tid;
+	return holder && holder->pid == writer->pid ? tid : writer->tid;
 }
 
-static void on_foreign_hold(struct reader *reader, struct writer *writer,
+static void on_foreign_hold(struct preload *preload, struct writer *writer,
 			    const struct channel_record *record)
 {
-	struct event event = translate_lock(reader, writer, EVENT_SUMMARY, record);
+	struct event event = translate_lock(preload, writer, EVENT_SUMMARY, record);
 	struct stats sums = { 0 };
 
 	times_add(&sums.hold, record->other, &(struct linear_scale){ 0 });
-	event.tid = holder_of(reader, writer, record);
+	event.tid = holder_of(preload, writer, record);
 	event.lock.sums = &sums;
-	reader_deliver(reader, &event);
+	stream_emit(preload->producer.stream, &event);
 	stats_clear(&sums);
 }
 
 /* Counts a dead thread's hold if this is its release, of which the library knew no start. */
-static void end_orphan(struct reader *reader, struct writer *writer,
+static void end_orphan(struct preload *preload, struct writer *writer,
 		       const struct channel_record *record)
 {
 	AUTO_FREE struct channel_hold *orphan =
@@ -313,37 +296,40 @@ static void end_orphan(struct reader *reader, struct writer *writer,
 	hold.op = orphan->op;
 	hold.site = orphan->site;
 	hold.other =
-		channel_ticks_to_ns(&reader->settings, sub_or_zero(record->ticks, orphan->since));
-	on_foreign_hold(reader, writer, &hold);
+		channel_ticks_to_ns(&preload->settings, sub_or_zero(record->ticks, orphan->since));
+	on_foreign_hold(preload, writer, &hold);
 }
 
-static void on_hold(struct reader *reader, struct writer *writer,
+static void on_hold(struct preload *preload, struct writer *writer,
 		    const struct channel_record *record)
 {
 	bool has_ended = record->kind == RECORD_HANDOVER;
 	struct event event =
-		translate_lock(reader, writer, has_ended ? EVENT_HANDOVER : EVENT_OWNER, record);
+		translate_lock(preload, writer, has_ended ? EVENT_HANDOVER : EVENT_OWNER, record);
 
-	end_orphan(reader, writer, record);
+	end_orphan(preload, writer, record);
 	if (record->other)
-		event.lock.since_ns = MIN(ticker_ns(&reader->ticker, record->other), event.time_ns);
+		event.lock.since_ns =
+			MIN(ticker_ns(&preload->ticker, record->other), event.time_ns);
 	if (has_ended) {
-		event.tid = holder_of(reader, writer, record);
+		event.tid = holder_of(preload, writer, record);
 		event.flags = op_table[record->op].is_read ? EVENT_READER : 0;
-		event.lock.stack = unwind(reader, writer, record);
+		event.lock.stack = unwind(preload, writer, record);
 	}
-	reader_deliver(reader, &event);
+	stream_emit(preload->producer.stream, &event);
 }
 
 static const struct translation {
-	void (*translate)(struct reader *reader, struct writer *writer,
+	void (*translate)(struct preload *preload, struct writer *writer,
 			  const struct channel_record *record);
 	bool has_op;
 } translations[RECORD_KIND_COUNT] = {
-	[RECORD_PROCESS] = { on_process },
-	[RECORD_THREAD] = { on_thread },
+	[RECORD_PROCESS] = { NULL },
+	[RECORD_THREAD] = { NULL },
+	[RECORD_GIVE_UP] = { on_give_up },
 	[RECORD_NAME] = { on_name },
 	[RECORD_MAPS] = { on_maps },
+	[RECORD_MAPPINGS] = { on_mappings },
 	[RECORD_SITE] = { on_site },
 	[RECORD_TALLY] = { on_tally, true },
 	[RECORD_CALL] = { on_call, true },
@@ -355,7 +341,7 @@ static const struct translation {
 	[RECORD_FOREIGN_HOLD] = { on_foreign_hold, true },
 };
 
-bool translate_record(struct reader *reader, struct writer *writer,
+bool translate_record(struct preload *preload, struct writer *writer,
 		      const struct channel_record *record)
 {
 	if (record->kind >= RECORD_KIND_COUNT || record->kind == RECORD_PADDING)
@@ -365,6 +351,11 @@ bool translate_record(struct reader *reader, struct writer *writer,
 
 	if (translation->has_op && !channel_op_is_valid(record->op))
 		return false;
-	translation->translate(reader, writer, record);
+	if (!writer->process && record->kind == RECORD_PROCESS)
+		lives_start_process(preload, writer, record, get_name(preload, record));
+	if (!writer->process)
+		lives_join(preload, writer);
+	if (translation->translate)
+		translation->translate(preload, writer, record);
 	return true;
 }

@@ -24,18 +24,23 @@ static bool copy_hold(struct channel_hold *copy, const struct channel_hold *hold
 	       LOAD(hold->since) == copy->since && channel_op_is_valid(copy->op);
 }
 
-static bool matters(const struct reader *reader, const struct channel_hold *hold)
+static uint64_t now_ticks(const struct preload *preload)
 {
-	const struct channel_cell *cell = &reader->memory.header->cells[hold->cell];
-	uint64_t age = sub_or_zero(reader->now_ticks, hold->since);
+	return ticker_ticks(&preload->ticker, stream_now_ns(preload->producer.stream));
+}
 
-	return age > reader->settings.hold_threshold_ticks ||
-	       (age > reader_ticks(reader, LASTING_NS) &&
+static bool matters(const struct preload *preload, const struct channel_hold *hold)
+{
+	const struct channel_cell *cell = &preload->memory.header->cells[hold->cell];
+	uint64_t age = sub_or_zero(now_ticks(preload), hold->since);
+
+	return age > preload->settings.hold_threshold_ticks ||
+	       (age > preload_ticks(preload, LASTING_NS) &&
 		(LOAD(cell->waiters) || LOAD(cell->sleepers)));
 }
 
-static void deliver_owner(struct reader *reader, struct writer *writer, size_t at,
-			  const struct channel_hold *hold)
+static void send_owner(struct preload *preload, struct writer *writer, size_t at,
+		       const struct channel_hold *hold)
 {
 	struct channel_record record = {
 		.op = hold->op,
@@ -53,10 +58,10 @@ static void deliver_owner(struct reader *reader, struct writer *writer, size_t a
 		return;
 	writer->owned[at] = hold->since;
 
-	struct event event = translate_lock(reader, writer, EVENT_OWNER, &record);
+	struct event event = translate_lock(preload, writer, EVENT_OWNER, &record);
 
-	event.lock.since_ns = MIN(ticker_ns(&reader->ticker, hold->since), event.time_ns);
-	reader_deliver(reader, &event);
+	event.lock.since_ns = MIN(ticker_ns(&preload->ticker, hold->since), event.time_ns);
+	stream_emit(preload->producer.stream, &event);
 }
 
 /* Another thread may yet unlock it, after the slot has been given back. */
@@ -68,14 +73,14 @@ static void keep_orphan(struct traced_process *process, const struct channel_hol
 }
 
 /*
- * A hold that was delivered must be seen to end. So it is marked first, and delivered only if it is
+ * A hold that was sent must be seen to end. So it is marked first, and sent only if it is
  * still there at the next look: its thread, which reads the mark after the removal, cannot miss it.
  */
-void watch_holds(struct reader *reader, struct writer *writer, bool all)
+void watch_holds(struct preload *preload, struct writer *writer, bool all)
 {
 	uint32_t count = LOAD(writer->slot->hold_count);
 
-	if (reader->settings.send_all || !writer->process)
+	if (preload->settings.send_all || !writer->process || writer->process->has_given_up)
 		return;
 	for (size_t at = 0; at < MIN(count, CHANNEL_HOLDS); at++) {
 		struct channel_hold hold;
@@ -84,9 +89,9 @@ void watch_holds(struct reader *reader, struct writer *writer, bool all)
 			continue;
 		if (all)
 			keep_orphan(writer->process, &hold);
-		if (all || (hold.watched == hold.since && hold.since <= reader->now_ticks))
-			deliver_owner(reader, writer, at, &hold);
-		else if (matters(reader, &hold))
+		if (all || (hold.watched == hold.since && hold.since <= now_ticks(preload)))
+			send_owner(preload, writer, at, &hold);
+		else if (matters(preload, &hold))
 			STORE(writer->body->holds[at].watched, hold.since);
 	}
 }
@@ -105,9 +110,9 @@ static bool copy_sleep(struct channel_sleep *copy, const struct channel_sleep *s
 }
 
 /* The latest time at which it may have been woken, or UNKNOWN if it surely sleeps on. */
-static uint64_t latest_wake_up(const struct reader *reader, const struct channel_sleep *sleep)
+static uint64_t latest_wake_up(const struct preload *preload, const struct channel_sleep *sleep)
 {
-	const struct channel_header *header = reader->memory.header;
+	const struct channel_header *header = preload->memory.header;
 	const struct channel_wake *wake = &header->wakes[sleep->cond_cell];
 	uint64_t signal = LOAD(wake->signal_ticks);
 	uint64_t woken = sleep->deadline ?: UNKNOWN;
@@ -118,7 +123,7 @@ static uint64_t latest_wake_up(const struct reader *reader, const struct channel
 	return woken;
 }
 
-void watch_sleep(struct reader *reader, struct writer *writer, uint64_t until_ticks)
+void watch_sleep(struct preload *preload, struct writer *writer, uint64_t until_ticks)
 {
 	struct channel_sleep sleep;
 	struct futex_call call;
@@ -127,7 +132,7 @@ void watch_sleep(struct reader *reader, struct writer *writer, uint64_t until_ti
 	    sleep.since == writer->queued.since)
 		return;
 
-	uint64_t woken = latest_wake_up(reader, &sleep);
+	uint64_t woken = latest_wake_up(preload, &sleep);
 
 	if (woken > until_ticks)
 		return;
@@ -145,7 +150,7 @@ void watch_sleep(struct reader *reader, struct writer *writer, uint64_t until_ti
 	}
 }
 
-void watch_deliver_queueing(struct reader *reader, struct writer *writer)
+void watch_send_queueing(struct preload *preload, struct writer *writer)
 {
 	struct channel_record record = {
 		.op = OP_MUTEX_LOCK,
@@ -158,15 +163,17 @@ void watch_deliver_queueing(struct reader *reader, struct writer *writer)
 	if (!writer->process)
 		return;
 
-	struct event event = translate_lock(reader, writer, EVENT_WAIT, &record);
+	struct event event = translate_lock(preload, writer, EVENT_WAIT, &record);
 
-	if (reader->settings.want_stacks)
-		event.lock.stack = watch_blocked_stack(reader, writer->pid, writer->tid);
-	translate_wait(reader, writer, &event);
+	if (preload->settings.stack_bytes)
+		event.lock.stack =
+			watch_blocked_stack(&preload->producer, writer->pid, writer->tid);
+	translate_wait(preload, writer, &event);
 }
 
-stack_id watch_blocked_stack(struct reader *reader, uint32_t pid, uint32_t tid)
+stack_id watch_blocked_stack(struct producer *producer, uint32_t pid, uint32_t tid)
 {
+	struct stream *stream = producer->stream;
 	AUTO_FREE void *bytes = mem_alloc(PEEK_STACK_BYTES, 1);
 	struct futex_call call;
 
@@ -176,15 +183,14 @@ stack_id watch_blocked_stack(struct reader *reader, uint32_t pid, uint32_t tid)
 	if (!peek_is_unmoved(pid, tid, &call))
 		return 0;
 
-	stack_id whole = spaces_unwind(reader->spaces, pid, &call.sample, false, NULL);
-	struct stack stack = names_stack(reader->names, whole);
+	stack_id whole = spaces_unwind(stream->spaces, pid, &call.sample, false, NULL);
+	struct stack stack = names_stack(stream->names, whole);
 
 	for (; stack.count; stack.places++, stack.count--) {
-		const struct frame *frame = names_frame(reader->names, stack.places[0]);
+		const char *object = spaces_object(stream->names, stack.places[0]);
 
-		if (!frame || !frame->object ||
-		    strcmp(basename(frame->object), CHANNEL_LIBRARY) != 0)
+		if (!object || !strstr(object, CHANNEL_LIBRARY))
 			break;
 	}
-	return names_add_stack(reader->names, &stack);
+	return names_add_stack(stream->names, &stack);
 }

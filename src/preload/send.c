@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The writing end of a slot's ring. */
-#include <linux/futex.h>
+/* How a thread reaches splat: its ring, its requests and the doorbell. */
 #include <sched.h>
 #include <sys/syscall.h>
 
@@ -10,38 +9,84 @@
 #define NAP_NS (200 * NS_PER_US)
 #define NAPS_MAX 4000
 
-void ring_doorbell(void)
+static void ring_doorbell(void)
 {
-	uint32_t *doorbell = &process.header->doorbell;
-
-	if (!LOAD(*doorbell) && !__atomic_exchange_n(doorbell, 1, __ATOMIC_ACQ_REL))
-		SYSCALL(SYS_futex, doorbell, FUTEX_WAKE, 1);
+	ADD(process.header->doorbell, 1);
+	if (!process_is_sandboxed())
+		SYSCALL(SYS_futex, &process.header->doorbell, FUTEX_WAKE, 1);
 }
 
-bool ring_await_reader(unsigned int *naps)
+void reader_hurry(void)
 {
-	struct channel_header *header = process.header;
+	uint32_t *hurry = &process.header->hurry;
 
-	if (LOAD(header->closed) || LOAD(header->stalled))
-		return false;
-	if (*naps % 64 == 8 && !process.is_nested &&
-	    SYSCALL(SYS_kill, process.settings.reader_pid, 0) == -ESRCH) {
-		STORE(header->closed, 1);
-		return false;
-	}
-	if (++*naps > NAPS_MAX) {
-		STORE(header->stalled, 1);
-		return false;
-	}
+	if (!LOAD(*hurry) && !__atomic_exchange_n(hurry, 1, __ATOMIC_ACQ_REL))
+		ring_doorbell();
+}
+
+void reader_demand_polling(void)
+{
+	STORE(process.header->must_poll, 1);
 	ring_doorbell();
-	SYSCALL(SYS_nanosleep, &(struct timespec){ .tv_nsec = NAP_NS });
+}
+
+void nap_on(const uint32_t *word, uint32_t value)
+{
+	if (!process_is_sandboxed()) {
+		SYSCALL(SYS_futex, word, FUTEX_WAIT, value,
+			&(struct timespec){ .tv_nsec = NAP_NS });
+		return;
+	}
+
+	uint64_t start = ticks_now();
+
+	while (LOAD(*word) == value &&
+	       channel_ticks_to_ns(&process.settings, sub_or_zero(ticks_now(), start)) < NAP_NS)
+		;
+}
+
+static bool may_nap(unsigned int *naps)
+{
+	if (tracer_is_closed() || LOAD(process.header->stalled))
+		return false;
+	if (++*naps <= NAPS_MAX)
+		return true;
+	STORE(process.header->stalled, 1);
+	return false;
+}
+
+bool reader_await(unsigned int *naps)
+{
+	if (!may_nap(naps))
+		return false;
+	reader_hurry();
+	nap_on(&process.header->stalled, 0);
 	return true;
+}
+
+uint32_t reader_ask(struct channel_slot *slot, enum request_kind kind, uint64_t first,
+		    uint64_t second)
+{
+	struct channel_request *request = &slot->request;
+	uint32_t number = request->asked + 1 ?: 1;
+	unsigned int naps = 0;
+
+	request->kind = kind;
+	request->arguments[0] = first;
+	request->arguments[1] = second;
+	STORE(request->asked, number);
+	ring_doorbell();
+	for (uint32_t answered; (answered = LOAD(request->answered)) != number;) {
+		if (!may_nap(&naps))
+			return 0;
+		nap_on(&request->answered, answered);
+	}
+	return number;
 }
 
 uint64_t ring_begin(struct tracer *self)
 {
-	/* The time that counts is read after the mark is set: the thread may be preempted between.
-	 */
+	/* The thread may be preempted before the mark is set, so the time is read again after. */
 	STORE(self->slot->pending, ticks_now());
 	return channel_ordered_ticks(&process.settings);
 }
@@ -61,7 +106,7 @@ static bool await_room(const struct tracer *self, size_t size)
 	unsigned int naps = 0;
 
 	while (!has_room(self, size))
-		if (!ring_await_reader(&naps))
+		if (!reader_await(&naps))
 			return false;
 	return true;
 }
@@ -102,23 +147,25 @@ void ring_commit(struct tracer *self, struct channel_record *place,
 
 	*place = *record;
 	place->size = (uint32_t)size;
-	place->cpu = (uint16_t)sched_getcpu();
+	place->cpu =
+		ARCH_GETCPU_ENTERS_KERNEL && process_is_sandboxed() ? 0 : (uint16_t)sched_getcpu();
 	STORE(self->slot->head, self->slot->head + channel_record_span(size));
 	if (!has_room(self, process.settings.ring_bytes / 2))
-		ring_doorbell();
+		reader_hurry();
 }
 
 bool ring_send(struct tracer *self, const struct channel_record *record, bool with_stack)
 {
-	with_stack = with_stack && process.settings.want_stacks;
+	with_stack = with_stack && process.settings.stack_bytes;
 
-	struct channel_record *place = ring_reserve(self, with_stack ? CHANNEL_PAYLOAD_MAX : 0);
+	size_t most = sizeof(struct channel_stack) + process.settings.stack_bytes;
+	struct channel_record *place = ring_reserve(self, with_stack ? most : 0);
 	size_t payload = 0;
 
 	if (!place)
 		return false;
 	if (with_stack)
-		payload = site_copy_stack(self, (void *)(place + 1), CHANNEL_STACK_BYTES);
+		payload = stack_copy_whole(self, (void *)(place + 1));
 	ring_commit(self, place, record, payload);
 	return true;
 }

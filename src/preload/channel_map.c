@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Maps the channel, and keeps no descriptor. */
 #include <fcntl.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 #include "preload/tracer.h"
@@ -10,7 +9,7 @@
  * Window n holds the 2^n bodies from number 2^n - 1 on. Mapping them only as needed spares programs
  * that limit their address space.
  */
-#define WINDOWS (ATTACH_PARTS - 1)
+#define WINDOWS (CHANNEL_PARTS - 1)
 _Static_assert(CHANNEL_SLOTS < 1 << WINDOWS, "every slot has a window");
 
 static char *windows[WINDOWS];
@@ -22,7 +21,7 @@ static const char *find_variable(void)
 	long *argc = __libc_stack_end;
 
 	for (char **entry = environ ?: (char **)(argc + *argc + 2); *entry; entry++)
-		if (!strncmp(*entry, prefix, sizeof(prefix) - 1))
+		if (text_begins(*entry, prefix, sizeof(prefix) - 1))
 			return *entry + sizeof(prefix) - 1;
 	return NULL;
 }
@@ -39,8 +38,8 @@ static bool leads_to_channel(const char *path, const char *nonce)
 	char target[64] = "";
 
 	SYSCALL(SYS_readlinkat, AT_FDCWD, path, target, sizeof(target));
-	return !memcmp(target, prefix, sizeof(prefix) - 1) &&
-	       !memcmp(target + sizeof(prefix) - 1, nonce, CHANNEL_NONCE_LENGTH);
+	return text_begins(target, prefix, sizeof(prefix) - 1) &&
+	       text_begins(target + sizeof(prefix) - 1, nonce, CHANNEL_NONCE_LENGTH);
 }
 
 static void *map_file(const char *path, const char *nonce)
@@ -78,11 +77,11 @@ static void *map_segment(const char *digits)
 	return start;
 }
 
-void attach_channel(void)
+void channel_map_header(void)
 {
 	const char *nonce = real_is_glibc() ? find_variable() : NULL;
 
-	if (!nonce || strlen(nonce) <= CHANNEL_NONCE_LENGTH + 1)
+	if (!nonce || text_length(nonce, PATH_MAX) <= CHANNEL_NONCE_LENGTH + 1)
 		return;
 
 	const char *where = nonce + CHANNEL_NONCE_LENGTH + 1;
@@ -91,13 +90,14 @@ void attach_channel(void)
 	if (!header)
 		return;
 	if (header->settings.magic != CHANNEL_MAGIC ||
-	    memcmp(header->settings.nonce, nonce, CHANNEL_NONCE_LENGTH) != 0) {
+	    !text_begins(header->settings.nonce, nonce, CHANNEL_NONCE_LENGTH)) {
 		SYSCALL(SYS_munmap, header, sizeof(*header));
 		return;
 	}
 	SYSCALL(SYS_madvise, header, sizeof(*header), MADV_DONTDUMP);
 	process.settings = header->settings;
 	process.header = header;
+	process.recording = &header->recording;
 }
 
 static size_t bodies_size(size_t count)
@@ -111,7 +111,7 @@ static size_t window_size(unsigned int window)
 	return CHANNEL_PAGE + bodies_size((size_t)1 << window);
 }
 
-struct iovec attach_part(unsigned int part)
+struct iovec channel_part(unsigned int part)
 {
 	if (!part)
 		return (struct iovec){ process.header, sizeof(*process.header) };
@@ -128,6 +128,9 @@ struct iovec attach_part(unsigned int part)
  */
 static char *map_window(unsigned int window, char *previous_end)
 {
+	if (process_is_sandboxed())
+		return NULL;
+
 	size_t size = window_size(window);
 	char *start = address_or_null(
 		SYSCALL(SYS_mremap, previous_end - CHANNEL_PAGE, 0, size, MREMAP_MAYMOVE));
@@ -142,7 +145,7 @@ static char *map_window(unsigned int window, char *previous_end)
 	return other;
 }
 
-struct channel_body *attach_body(uint32_t slot)
+struct channel_body *channel_map_body(uint32_t slot)
 {
 	char *end = (char *)(process.header + 1);
 

@@ -34,7 +34,7 @@ void wait_end(struct tracer *self, int result);
 int acquire_slowly(enum op op, void *lock, struct deadline deadline,
 		   const struct call_frame *frame);
 /* The rest of one that the first tracer has counted in `tally`, and whose try gave `result`. */
-int acquire_after_try(enum op op, void *lock, struct channel_tally *tally, int result);
+int acquire_after_try(struct tally_key key, struct channel_tally *tally, int result);
 
 /* release.c */
 
@@ -64,23 +64,35 @@ void release_count_signal(struct tracer *self, enum op op, void *lock);
 /* After a successful init or destroy. `shareable` must be read while the lock is valid. */
 void release_life(enum op op, const void *lock, bool shareable, const struct call_frame *frame);
 
+HOT int begin_life(enum op op, const void *lock, int result, const struct call_frame *frame)
+{
+	if (!result)
+		release_life(op, lock, real_is_shareable(op, lock), frame);
+	return result;
+}
+
+HOT int end_life(enum op op, const void *lock, bool shareable, int result,
+		 const struct call_frame *frame)
+{
+	if (!result)
+		release_life(op, lock, shareable, frame);
+	return result;
+}
+
 /* sleep.c */
 
-int sleep_on_cond(enum op op, pthread_cond_t *cond, pthread_mutex_t *mutex,
-		  struct deadline deadline, const struct call_frame *frame);
-int sleep_signal_cond(enum op op, pthread_cond_t *cond, const struct call_frame *frame);
+int sleep_on_cond(const struct cond_functions *version, enum op op, pthread_cond_t *cond,
+		  pthread_mutex_t *mutex, struct deadline deadline, const struct call_frame *frame);
+int sleep_signal_cond(const struct cond_functions *version, enum op op, pthread_cond_t *cond,
+		      const struct call_frame *frame);
 int sleep_on_sem(enum op op, sem_t *sem, struct deadline deadline, const struct call_frame *frame);
 int sleep_on_barrier(pthread_barrier_t *barrier, const struct call_frame *frame);
 
-/* tracer.c */
+/* From a try that was not made, for a lock that seems to be free. */
+#define TRY_SKIPPED (-1)
 
-void tracer_rename(pthread_t thread, const char *name);
-
-HOT bool op_is_try(enum op op)
-{
-	return op == OP_MUTEX_TRYLOCK || op == OP_RWLOCK_TRYRDLOCK || op == OP_RWLOCK_TRYWRLOCK ||
-	       op == OP_SPIN_TRYLOCK;
-}
+/* acquire_try() where the plain try would differ from the call that the program made. */
+int acquire_try_specially(enum op op, void *lock);
 
 /* Takes the lock if the operation would get it without waiting. EBUSY if it would wait. */
 HOT int acquire_try(enum op op, void *lock)
@@ -88,13 +100,9 @@ HOT int acquire_try(enum op op, void *lock)
 	if (type_of(op) == LOCK_SPIN)
 		return real.pthread_spin_trylock(lock);
 	if (type_of(op) == LOCK_RWLOCK)
-		return op < OP_RWLOCK_WRLOCK ? real.pthread_rwlock_tryrdlock(lock)
-					     : real.pthread_rwlock_trywrlock(lock);
-	if (op_is_try(op) || likely(!(mutex_kind(lock) & MUTEX_ROBUST)))
+		return op_is_read(op) ? real.pthread_rwlock_tryrdlock(lock)
+				      : real.pthread_rwlock_trywrlock(lock);
+	if (op_is_try(op) || likely(!(mutex_kind(lock) & (GLIBC_KIND_ROBUST | GLIBC_KIND_CEILING))))
 		return real.pthread_mutex_trylock(lock);
-
-	/* glibc's trylock leaves an unrecoverable mutex locked, which its other calls do not. */
-	int result = real.pthread_mutex_timedlock(lock, &(struct timespec){ 0 });
-
-	return result == ETIMEDOUT ? EBUSY : result;
+	return acquire_try_specially(op, lock);
 }
