@@ -51,6 +51,19 @@ fall_behind() {
 	assert_json '.stop.reason | is("signal")' '.system.acquisitions > 0'
 }
 
+@test "with 500 threads on one mutex, --analyze obeys -d and takes its probes out" {
+	local began threads=500
+	! in_guest || threads=50
+	background "$SAMPLE/crowd" waiters $threads 1000000 >sample.out
+	SAMPLE_PID=$PID
+	eventually grep -q ^running= sample.out
+	attach_json --analyze -p "$SAMPLE_PID" -d "$(roomy 1)"
+	began=$(now_ms)
+	finish_splat
+	(($(now_ms) - began < 1000 * $(roomy 1) + EXIT_MS))
+	assert_json '.stop.reason | is("duration")' ".analysis.deepest_queue > $threads / 2"
+}
+
 # stop_with_backlog SIGNAL...: a program takes its lock PAIRS times while splat is stopped, which
 # then finds these signals waiting.
 stop_with_backlog() {
