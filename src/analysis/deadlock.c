@@ -64,7 +64,8 @@ static void graph_build(struct graph *graph, const struct open_span *spans, size
 	for (size_t i = 0; i < count; i++) {
 		const struct open_span *hold = &spans[i];
 
-		if (!hold->is_hold || hold->exited || !map_get(&graph->by_tid, hold->task.tid, 0))
+		if (!hold->is_hold || hold->exited || hold->forked || hold->is_unsure ||
+		    !map_get(&graph->by_tid, hold->task.tid, 0))
 			continue;
 		graph->edges[i] =
 			(struct edge){ hold, map_get(&graph->holds_by_lock, hold->lock->id, 0) };
@@ -164,6 +165,7 @@ static struct explanation *explain_cycle(struct model *model, const struct graph
 
 		holder->holds = *node->through->lock;
 		holder->holds_site = node->through->site;
+		holder->reader_count = node->through->is_read ? node->through->holder_count : 0;
 	}
 	explanation->cycle_length = length;
 	return explanation;

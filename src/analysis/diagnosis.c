@@ -111,6 +111,7 @@ static bool is_typical(const struct diagnosis *diagnosis, const struct explanati
 		return example->verdict_record == example->record &&
 		       is_much_of(breakdown->total_ns, breakdown->read_ns);
 	case VERDICT_HOLDER_EXITED:
+	case VERDICT_HOLDER_FORKED:
 		return is_much_of(breakdown->total_ns, example->record->duration_ns);
 	default:
 		return false;

@@ -23,8 +23,9 @@ enum verdict {
 	VERDICT_STARVED_WRITER,
 	VERDICT_QUEUED_WRITER, /* culprit, a queued writer, holds readers back */
 	VERDICT_HOLDER_EXITED,
-	VERDICT_SLOW_HANDOFF, /* the lock was free, but the waiter did not get a CPU */
-	VERDICT_NESTED,	      /* the holder waited for another lock, for no known reason */
+	VERDICT_HOLDER_FORKED, /* it was left behind at a fork */
+	VERDICT_SLOW_HANDOFF,  /* the lock was free, but the waiter did not get a CPU */
+	VERDICT_NESTED,	       /* the holder waited for another lock, for no known reason */
 	VERDICT_DEADLOCK,
 	VERDICT_MIXED, /* the causes are known, and none of them leads */
 	VERDICT_COUNT,
@@ -39,6 +40,8 @@ struct cycle_link {
 	/* What it holds that the link before it wants, and where it took that. */
 	struct lock_info holds;
 	place_id holds_site;
+	/* If it has that for reading: how many read holds of it are known. Else 0. */
+	uint32_t reader_count;
 };
 
 struct diagnosis;

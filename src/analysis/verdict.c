@@ -100,10 +100,11 @@ static const struct part *longest_part(const struct record *record, enum cause c
 	return longest;
 }
 
-static const struct holding *exited_holder(const struct record *record)
+/* One that will never unlock. */
+static const struct holding *absent_holder(const struct record *record)
 {
 	for (size_t i = 0; i < record->holding_count; i++) {
-		if (record->holdings[i].exited)
+		if (record->holdings[i].exited || record->holdings[i].forked)
 			return &record->holdings[i];
 	}
 	return NULL;
@@ -194,11 +195,11 @@ static enum verdict judge_preemption(struct explanation *explanation, const stru
 /* What follows from who held the lock, whatever they were doing. */
 static enum verdict judge_order(struct explanation *explanation, const struct record *record)
 {
-	const struct holding *exited = exited_holder(record);
+	const struct holding *absent = absent_holder(record);
 
-	if (exited) {
-		explanation->verdict_holder = exited;
-		return VERDICT_HOLDER_EXITED;
+	if (absent) {
+		explanation->verdict_holder = absent;
+		return absent->forked ? VERDICT_HOLDER_FORKED : VERDICT_HOLDER_EXITED;
 	}
 	if (!readers_held_it(record))
 		return VERDICT_NONE;

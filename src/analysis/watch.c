@@ -9,6 +9,8 @@
 /* What has passed a threshold gets this long to finish, since a whole wait explains more. */
 #define GRACE_NS NS_PER_S
 #define REPORTED_MAX 65536
+/* A waiter may be out of its sleep only for a moment, so a broken cycle is looked at again. */
+#define CONFIRM_AGAIN_NS (250 * NS_PER_MS)
 
 struct watch {
 	struct watch_config config;
@@ -16,6 +18,9 @@ struct watch {
 	uint64_t next_look_ns;
 	/* The start of each wait and hold that was a hit while under way, by task and kind. */
 	struct map reported;
+	/* Likewise the waits of the cycles that were found broken, and when that last happened. */
+	struct map refuted;
+	uint64_t refuted_ns;
 	/*
 	 * The oldest wait that is in its grace, as last seen, and the gaps until then. It is the
 	 * hit if it ends with no duration, as when its task is killed or it began before the
@@ -41,6 +46,7 @@ void watch_destroy(struct watch *watch)
 	explanation_destroy(watch->hit);
 	record_destroy(watch->graced);
 	map_clear(&watch->reported, NULL);
+	map_clear(&watch->refuted, NULL);
 	free(watch);
 }
 
@@ -126,6 +132,43 @@ static bool is_in_cycle(const struct explanation *deadlock, const struct open_sp
 	return false;
 }
 
+/* The end of its process must not turn a cycle that was found broken into a deadlock. */
+static bool is_confirmed(struct watch *watch, const struct explanation *deadlock)
+{
+	const struct record *wait = deadlock->record;
+	enum cycle_state state =
+		watch->config.confirm ? watch->config.confirm(deadlock) : CYCLE_STANDS;
+
+	if (state == CYCLE_STANDS ||
+	    (state == CYCLE_UNSEEN && !map_get(&watch->refuted, wait->task.tid, wait->start_ns)))
+		return true;
+	if (watch->refuted.count >= REPORTED_MAX)
+		map_clear(&watch->refuted, NULL);
+	map_put(&watch->refuted, wait->task.tid, wait->start_ns, watch);
+	watch->refuted_ns = model_now_ns(watch->model);
+	return false;
+}
+
+static struct explanation *find_confirmed(struct watch *watch, struct open_span *spans,
+					  size_t count)
+{
+	struct explanation *deadlock;
+
+	while ((deadlock = deadlock_find(watch->model, spans, count)) &&
+	       !is_confirmed(watch, deadlock)) {
+		for (size_t i = 0; i < count; i++)
+			spans[i].is_unsure |= is_in_cycle(deadlock, &spans[i]);
+		explanation_destroy(deadlock);
+	}
+	return deadlock;
+}
+
+/* When the search may go on after a cycle was found broken. */
+static uint64_t next_search_ns(const struct watch *watch)
+{
+	return watch->refuted_ns ? watch->refuted_ns + CONFIRM_AGAIN_NS : 0;
+}
+
 static void look_for_deadlock(struct watch *watch, struct open_span *spans, size_t count)
 {
 	bool any_due = false;
@@ -137,8 +180,10 @@ static void look_for_deadlock(struct watch *watch, struct open_span *spans, size
 		any_due |= spans[i].selected &&
 			   deadlock_due_ns(&spans[i]) <= model_now_ns(watch->model);
 	}
+	if (!any_due || model_now_ns(watch->model) < next_search_ns(watch))
+		return;
 
-	struct explanation *deadlock = any_due ? deadlock_find(watch->model, spans, count) : NULL;
+	struct explanation *deadlock = find_confirmed(watch, spans, count);
 
 	if (!deadlock)
 		return;
@@ -243,7 +288,7 @@ static uint64_t look(struct watch *watch, uint64_t grace_ns)
 
 	end_grace(watch, grace_ns);
 	for (size_t i = 0; i < count; i++) {
-		uint64_t cycle_ns = deadlock_due_ns(&spans[i]);
+		uint64_t cycle_ns = MAX(deadlock_due_ns(&spans[i]), next_search_ns(watch));
 
 		next_ns = MIN(next_ns, cycle_ns > now_ns ? cycle_ns : UNKNOWN);
 	}

@@ -1,17 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Watches a model for waits and holds over a threshold, and for deadlocks. It goes by the events'
- * time alone, so a saved trace gives the same hits as the live run.
+ * time alone, so a saved trace gives the same hits as the live run, unless that refuted a deadlock.
  */
 #pragma once
 
 #include "analysis/explain.h"
+
+/* What a look at the live threads and locks makes of a cycle. */
+enum cycle_state {
+	CYCLE_STANDS,
+	CYCLE_BROKEN,
+	CYCLE_UNSEEN, /* they are gone, or cannot be read */
+};
 
 struct watch_config {
 	/* UNKNOWN for none. Deadlocks are looked for anyway. */
 	uint64_t wait_ns;
 	uint64_t hold_ns;
 	bool dump_tasks;
+	/* Asked before a deadlock becomes a hit. May be NULL. */
+	enum cycle_state (*confirm)(const struct explanation *deadlock);
 };
 
 struct watch;

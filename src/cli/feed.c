@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/io.h"
 #include "base/log.h"
+#include "cli/confirm.h"
 #include "cli/run.h"
 #include "view/classes.h"
 
@@ -41,6 +42,14 @@ static void on_span(void *context, const struct span *span)
 		retract_deadlock(run, span);
 }
 
+static bool shows_breakdown(const struct run *run)
+{
+	const struct view_options *view = &run->options->view;
+
+	return run->options->analyze || view->layout == LAYOUT_REPORT ||
+	       view->format != FORMAT_TEXT || display_is_interactive(run->display);
+}
+
 void feed_create_model(struct run *run)
 {
 	const struct options *options = run->options;
@@ -52,6 +61,7 @@ void feed_create_model(struct run *run)
 		.count_from_ns = options->warm_up_ns ? run->from_ns : 0,
 		.max_bytes = options->max_memory_bytes,
 		.keep_recent = display_is_interactive(run->display),
+		.skip_causes = !shows_breakdown(run),
 		.grouping = grouping_create(run->names),
 		.context = run,
 		.wants_lock = options->locks.count ? wants_lock : NULL,
@@ -60,10 +70,10 @@ void feed_create_model(struct run *run)
 
 	run->lock_filter = lock_filter_create(&options->locks);
 	run->model = model_create(&config);
-	run->watch = watch_create(&(struct watch_config){ options->threshold_ns,
-							  options->hold_threshold_ns,
-							  options->dump_tasks },
-				  run->model);
+	run->watch = watch_create(
+		&(struct watch_config){ options->threshold_ns, options->hold_threshold_ns,
+					options->dump_tasks, run->input ? NULL : confirm_cycle },
+		run->model);
 }
 
 static double overhead_share(const struct run *run)

@@ -86,7 +86,10 @@ static void assume_holder(struct model *model, const struct call *call)
 
 	bool readers = lock->info.type == LOCK_RWLOCK && !call->owner;
 
-	hold_add(model, lock, task_of_owner(model, lock, call->owner), readers);
+	if (fork_is_stranger(model, lock, call->owner))
+		fork_hold_by_stranger(model, lock, call->thread, call->owner);
+	else
+		hold_add(model, lock, task_of_owner(model, lock, call->owner), readers);
 }
 
 static void call_wait(struct model *model, struct call *call)
@@ -106,6 +109,7 @@ static void attempt_begin(struct model *model, struct call *call, const struct e
 	if (!lock)
 		return;
 	lock->sparse = false;
+	holds_check(model, call);
 	call->taken_before = lock->taken;
 	call->written_before = lock->written;
 	if (lock->selected && event_is_selected(model, event)) {
@@ -338,6 +342,7 @@ void call_on_call(struct model *model, const struct event *event)
 		lock_on_init(model, thread, &ref);
 	else if (action == ACTION_DESTROY)
 		lock_on_destroy(model, thread, &ref);
+	thread->seen_ns = event->time_ns;
 }
 
 void call_on_return(struct model *model, const struct event *event)

@@ -47,7 +47,8 @@ enum event_kind {
 	EVENT_HANDOVER,
 	/*
 	 * The task was found holding a lock: op (how it took it), lock.{address, name, shared}, and
-	 * lock.{site, since_ns} if known. Any engine may send it.
+	 * lock.{site, since_ns} if known. Any engine may send it. With lock.owner, the task only
+	 * waits for the lock, and that thread held it in an ancestor when this process was forked.
 	 */
 	EVENT_OWNER,
 	/*
@@ -150,6 +151,8 @@ enum event_flag {
 	EVENT_MAY_SPIN = 1 << 10,
 	/* CALL: reporting it cost its task nothing that was measured. */
 	EVENT_COSTLESS = 1 << 11,
+	/* CALL: a rwlock's word was read, and showed no reader and no writer. */
+	EVENT_LOCK_FREE = 1 << 12,
 };
 
 enum stack_reason {

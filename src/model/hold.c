@@ -105,6 +105,37 @@ void holds_displace(struct model *model, struct lock *lock, bool is_read)
 		hold_abandon(model, LIST_FIRST(&lock->holds));
 }
 
+bool hold_is_unsure(const struct hold *hold)
+{
+	uint64_t released_ns = hold->lock->strangely_released_ns;
+
+	return hold->is_read && released_ns && hold->start_ns <= released_ns;
+}
+
+void holds_check(struct model *model, const struct call *call)
+{
+	struct lock *lock = call->lock;
+	const struct hold *newest = LIST_FIRST(&lock->holds);
+
+	if (!newest || call->state == CALL_DOUBTFUL)
+		return;
+	/* The lock's memory has been written over, or another task has unlocked it. */
+	if (((call->flags & EVENT_LOCK_FREE) && newest->start_ns < call->thread->seen_ns) ||
+	    (newest->task && newest->task->is_left_behind && !(call->flags & EVENT_LOCK_TAKEN) &&
+	     call->retake == RETAKE_NONE)) {
+		holds_displace(model, lock, false);
+		return;
+	}
+	if (!lock->strangely_released_ns || op_table[call->op].is_read || op_table[call->op].is_try)
+		return;
+
+	/* A task that still read would not ask to write. */
+	struct hold *own = hold_of(lock, call->thread->task);
+
+	if (own && hold_is_unsure(own))
+		hold_abandon(model, own);
+}
+
 void hold_on_acquired(struct model *model, const struct call *call)
 {
 	const struct probe_cost *cost = &model->config.stream.cost;
@@ -241,6 +272,8 @@ static void release_take(struct model *model, struct lock *lock, struct thread *
 
 		release->hold =
 			(struct hold){ .lock = lock, .task = thread->task, .is_read = is_read };
+		if (is_read)
+			lock->strangely_released_ns = model->now_ns;
 		charge_unseen_hold(model, lock);
 		lock_note_release(model, lock, thread, event);
 		return;

@@ -57,6 +57,10 @@ void holds_abandon(struct model *model, struct hold_list *holds);
 struct hold *hold_of(const struct lock *lock, const struct task *task);
 /* Abandons the holds that cannot go on now that the lock is taken this way. */
 void holds_displace(struct model *model, struct lock *lock, bool is_read);
+/* A reader that another task's unlock may have ended. */
+bool hold_is_unsure(const struct hold *hold);
+/* Abandons the holds that a new call shows to be over, though no unlock has ended them. */
+void holds_check(struct model *model, const struct call *call);
 void hold_on_acquired(struct model *model, const struct call *call);
 void hold_on_release(struct model *model, struct thread *thread, const struct event *event);
 /* The release with which a condition wait begins; `retake` keeps it pending. */

@@ -118,6 +118,19 @@ struct lock *lock_use(struct model *model, struct thread *thread, const struct l
 	return lock;
 }
 
+struct lock *lock_inherit(struct model *model, const struct thread *child, const struct lock *lock)
+{
+	const struct lock_info *info = &lock->info;
+	struct lock_ref ref = { info->type, info->address, 0, info->name, info->origin };
+	struct lock *copy = lock_find(model, child, &ref) ?: lock_create(model, child, &ref);
+
+	if (!copy->info.id) {
+		lock_list(model, copy);
+		copy->selected = is_wanted(model, copy);
+	}
+	return copy;
+}
+
 static void lock_end_life(struct model *model, struct lock *lock)
 {
 	if (!lock->info.id) {

@@ -23,6 +23,8 @@ struct lock {
 	uint64_t charged_ns;
 	uint64_t released_ns;
 	struct waker releaser;
+	/* When a task last let go of a read lock that it was not known to have, or 0. */
+	uint64_t strangely_released_ns;
 	/* How many locks it adds to its class: 0 if it is among the folded ones already. */
 	uint32_t lock_count;
 	/* Set once it is folded, or if it was before. Otherwise see class_of_lock(). */
@@ -90,6 +92,8 @@ struct lock *lock_find(const struct model *model, const struct thread *thread,
 		       const struct lock_ref *ref);
 /* Makes it if need be. NULL for a kind of lock that is not followed. */
 struct lock *lock_use(struct model *model, struct thread *thread, const struct lock_ref *ref);
+/* The copy that a new process has of its parent's lock. */
+struct lock *lock_inherit(struct model *model, const struct thread *child, const struct lock *lock);
 void lock_on_init(struct model *model, const struct thread *thread, const struct lock_ref *ref);
 void lock_on_destroy(struct model *model, const struct thread *thread, const struct lock_ref *ref);
 struct lock *lock_create_other(struct model *model, bool uncounted);

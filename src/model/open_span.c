@@ -26,14 +26,19 @@ static void add_holds(struct open_spans *spans, const struct hold_list *holds)
 {
 	for (const struct hold *hold = LIST_FIRST(holds); hold;
 	     hold = LIST_NEXT(hold, owner_link)) {
+		bool forked = hold->task && hold->task->is_left_behind;
+
 		add(spans,
 		    (struct open_span){
 			    .lock = &hold->lock->info,
 			    .task = task_actor(hold->task),
 			    .site = hold->site,
 			    .since_ns = hold->start_ns,
+			    .holder_count = hold->lock->hold_count,
 			    .is_hold = true,
-			    .exited = hold->task && !hold->task->thread,
+			    .exited = hold->task && !hold->task->thread && !forked,
+			    .forked = forked,
+			    .is_unsure = hold_is_unsure(hold),
 			    .is_read = hold->is_read,
 			    .selected = hold->cell || (hold->lock->sparse && hold->lock->selected),
 			    .state = hold,

@@ -206,7 +206,8 @@ static void record_fill(const struct model *model, struct record *record, const 
 			cell_find(model, lock, task, holding->site, holding->is_read);
 		bool still_holds = hold_of(lock, task);
 
-		holding->exited = still_holds && (owner_died || !task->thread);
+		holding->forked = task->is_left_behind;
+		holding->exited = still_holds && !holding->forked && (owner_died || !task->thread);
 		if (cell && cell->waits && !still_holds && !record->is_hold)
 			holding->stack = cell->waits->last_holding_stack;
 		if (i < HOLDERS_NESTED && waited_for_lock(holding))

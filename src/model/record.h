@@ -81,6 +81,8 @@ struct holding {
 	bool is_read;
 	/* It ended with the lock held. */
 	bool exited;
+	/* It is a thread of the parent, and held the lock when this process was forked. */
+	bool forked;
 	uint64_t ns;
 	/* Longest first; they add up to ns. */
 	struct part *parts;
@@ -132,6 +134,8 @@ struct open_span {
 	stack_id stack;
 	/* Zero for a hold whose start was not seen. */
 	uint64_t since_ns;
+	/* For a hold: how many the lock has, this one among them. */
+	uint32_t holder_count;
 	bool is_hold;
 	bool is_read;
 	/* A wait that gives up by itself. */
@@ -144,6 +148,10 @@ struct open_span {
 	bool passed_around;
 	/* A hold whose task has ended. */
 	bool exited;
+	/* As in struct holding. */
+	bool forked;
+	/* A read hold that another task may have released. */
+	bool is_unsure;
 	/* The lock passes the filters. */
 	bool selected;
 	/* The model's own. It is valid until the model changes. */

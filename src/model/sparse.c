@@ -55,6 +55,8 @@ void sparse_on_wait(struct model *model, const struct event *event)
 		return;
 	if (lock_type_has_holder(lock->info.type))
 		queue_join(call);
+	if (call->queued && fork_is_stranger(model, lock, call->owner))
+		fork_hold_by_stranger(model, lock, thread, call->owner);
 	call->taken_before = lock->taken;
 	/* Whoever it waits for has taken the lock since the last hand-over. */
 	lock->handed_over = false;
@@ -193,6 +195,10 @@ void sparse_on_owner(struct model *model, const struct event *event)
 	/* What the probes have seen since is newer than what was read from the process. */
 	if (!lock->sparse && (lock->released_ns || !LIST_EMPTY(&lock->holds)))
 		return;
+	if (event->lock.owner && event->lock.owner != event->tid) {
+		fork_hold_by_stranger(model, lock, thread, event->lock.owner);
+		return;
+	}
 
 	struct hold *hold = claim(model, lock, thread, event, op_table[event->op].is_read);
 

@@ -12,6 +12,7 @@
 #include "model/class.h"
 #include "model/cpu.h"
 #include "model/fold.h"
+#include "model/fork.h"
 #include "model/interval.h"
 #include "model/lock.h"
 #include "model/other_wait.h"

@@ -228,8 +228,12 @@ void task_on_fork(struct model *model, const struct event *event)
 	}
 
 	text_id comm = model_task_comm(model, event->task.parent_tid);
+	struct thread *thread = thread_of(model, event);
 
-	task_set_comm(thread_of(model, event)->task, event->task.comm ? event->task.comm : comm);
+	task_set_comm(thread->task, event->task.comm ? event->task.comm : comm);
+	thread->seen_ns = thread->seen_ns ?: event->time_ns;
+	if (event->pid == event->tid && !model->doubtful)
+		fork_copy_holds(model, thread, event);
 }
 
 void task_on_exec(struct model *model, const struct event *event)
@@ -246,6 +250,7 @@ void task_on_exec(struct model *model, const struct event *event)
 	thread_orphan_holds(model, thread);
 	process_drop_private_holds(model, process);
 	process->leader_exited = false;
+	process->forker_tid = 0;
 	process->image = ++model->last_id;
 }
 

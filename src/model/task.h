@@ -16,6 +16,8 @@ struct process {
 	/* New at each exec, and part of its locks' keys. */
 	uint64_t image;
 	uint32_t task_count;
+	/* The parent's thread that its first one is a copy of, or 0. */
+	uint32_t forker_tid;
 	bool leader_exited;
 	bool used;
 	/* Only while folding. */
@@ -34,6 +36,8 @@ struct task {
 	int32_t prio;
 	/* It took part in a lock operation, so cells and shares may point to it. */
 	bool used;
+	/* It never ran in this process: see fork.h. */
+	bool is_left_behind;
 	uint32_t cell_count;
 	/* Only while folding. */
 	bool pinned;
@@ -55,6 +59,8 @@ struct thread {
 	/* How many probes it has hit, and what they cost it. */
 	uint64_t hits;
 	uint64_t probes_ns;
+	/* Its birth or its last lock call, or 0. What its next call tells was read after this. */
+	uint64_t seen_ns;
 	uint16_t cpu;
 	/* A lock has named it as its holder, and it has had no event: its process is a guess. */
 	bool is_hearsay;

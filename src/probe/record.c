@@ -143,6 +143,8 @@ static void decode_call(const struct probe_record *record, struct event *event)
 		if (record->word & GLIBC_RWLOCK_WRITE_LOCKED ||
 		    record->word >> GLIBC_RWLOCK_READER_SHIFT)
 			set_taken(event, record->owner);
+		else if (!record->word && op_table[event->op].action == ACTION_ACQUIRE)
+			event->flags |= EVENT_LOCK_FREE;
 		break;
 	case LOCK_SPIN:
 		if ((int32_t)record->word <= 0)

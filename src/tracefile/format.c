@@ -22,7 +22,8 @@ static const char *flag_word(uint64_t bit)
 {
 	static const char *const words[] = { "taken",	  "recursive",	 "checked",   "adaptive",
 					     "word_try",  "shared_exit", "under_way", "reader",
-					     "uncounted", "cheap",	 "may_spin",  "costless" };
+					     "uncounted", "cheap",	 "may_spin",  "costless",
+					     "free" };
 
 	return WORD_AT(words, bit);
 }

@@ -214,7 +214,9 @@ static void print_holder(const struct account *account, const struct holding *ho
 		  is_one_of_many ? " for " : "",
 		  is_one_of_many ? units_time_like(holding->ns, record->duration_ns).text : "",
 		  holding->site ? verb : "not seen taking it", holding->site ? site : "",
-		  holding->exited ? "; it exited with the lock held" : "");
+		  holding->forked   ? "; it was left behind at a fork"
+		  : holding->exited ? "; it exited with the lock held"
+				    : "");
 }
 
 /* The preemptions that are not worth a line each. The longest always is. */

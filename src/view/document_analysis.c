@@ -88,6 +88,7 @@ static void put_holding(struct json *json, struct names *names, const struct hol
 	json_number(json, "share_ns", holding->ns);
 	json_bool(json, "read", holding->is_read);
 	json_bool(json, "exited", holding->exited);
+	json_bool(json, "forked", holding->forked);
 	document_site(json, "site", names, holding->site);
 	document_stack(json, names, holding->stack, holding->site);
 	json_open(json, "parts", '[');

@@ -46,6 +46,10 @@ static const struct {
 				    FIX
 				    "unlock on every way out of the thread, or make the mutex robust.",
 				    "exited without releasing the lock" },
+	[VERDICT_HOLDER_FORKED] = { "holder-forked",
+				    FIX
+				    "take the lock around the fork (pthread_atfork), or exec at once.",
+				    "was left behind at a fork: it had the lock then, and does not exist in this process" },
 	[VERDICT_SLOW_HANDOFF] = { "slow-handoff", FIX
 				   "take the lock less often, or spin briefly first (an adaptive mutex)." },
 	[VERDICT_NESTED] = { "nested",

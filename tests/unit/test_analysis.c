@@ -370,6 +370,98 @@ START_TEST(a_mutex_that_others_unlock_makes_no_deadlock)
 }
 END_TEST
 
+static void read_lock(struct script *s, uint64_t at, uint32_t tid, place_id site)
+{
+	script_call(s, at, tid, OP_RWLOCK_RDLOCK, LOCK_A, site);
+	script_return(s, at, tid, 0);
+}
+
+static void ask_to_write(struct script *s, uint64_t at, uint32_t tid)
+{
+	script_call(s, at, tid, OP_RWLOCK_WRLOCK, LOCK_A, 9);
+	script_block(s, at, tid, LOCK_A + 8);
+}
+
+/* The word may have been read long before the event's time, but not before the task's last call. */
+START_TEST(a_free_word_ends_only_the_reads_that_are_surely_older)
+{
+	SCRIPT s = script_plain();
+
+	script_unlock(s, 50, HOLDER, LOCK_B);
+	read_lock(s, 100, WAITER, 1);
+	if (_i)
+		script_unlock(s, 150, HOLDER, LOCK_B);
+	s->flags = EVENT_LOCK_FREE;
+	read_lock(s, 200, HOLDER, 2);
+	s->flags = 0;
+	ask_to_write(s, 300, WAITER);
+	script_advance(s, 60 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, !_i);
+}
+END_TEST
+
+START_TEST(a_read_that_a_stranger_may_have_ended_makes_no_deadlock)
+{
+	SCRIPT s = script_plain();
+
+	script_take(s, 50, WAITER, LOCK_B, 3);
+	read_lock(s, _i ? 300 : 100, HOLDER, 1);
+	if (!_i)
+		script_call(s, 300, THIRD, OP_RWLOCK_UNLOCK, LOCK_A, 0);
+	script_queue(s, 400, HOLDER, LOCK_B, 4);
+	ask_to_write(s, 500, WAITER);
+	script_advance(s, 60 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, _i);
+}
+END_TEST
+
+static enum cycle_state staged_state;
+
+static enum cycle_state confirm_as_staged(__attribute__((unused)) const struct explanation *cycle)
+{
+	return staged_state;
+}
+
+START_TEST(a_broken_cycle_is_a_deadlock_only_once_it_is_seen_to_stand)
+{
+	SCRIPT s = script_plain();
+
+	watch_destroy(s->watch);
+	s->watch = watch_create(
+		&(struct watch_config){ UNKNOWN, UNKNOWN, .confirm = confirm_as_staged }, s->model);
+	script_take(s, 1, WAITER, LOCK_A, 1);
+	script_queue(s, 2, WAITER, LOCK_A, 2);
+	staged_state = CYCLE_BROKEN;
+	script_advance(s, 3 * NS_PER_S);
+	staged_state = CYCLE_UNSEEN;
+	script_advance(s, 6 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 0);
+	staged_state = CYCLE_STANDS;
+	script_advance(s, 9 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 1);
+}
+END_TEST
+
+START_TEST(a_child_has_what_the_forking_thread_held_and_no_other_does)
+{
+	SCRIPT s = script_create(script_config(), 1, UNKNOWN);
+	struct event call = { .kind = EVENT_CALL, .op = OP_MUTEX_LOCK, .flags = EVENT_LOCK_TAKEN };
+	uint32_t child = 500;
+
+	script_take(s, 100, HOLDER, LOCK_A, 1);
+	s->pid = child;
+	script_feed(
+		s, 200, child,
+		(struct event){ .kind = EVENT_FORK, .task = { SCRIPT_PID, _i ? HOLDER : THIRD } });
+	call.lock = (struct lock_event){ LOCK_A, .sp = SCRIPT_SP, .owner = HOLDER };
+	script_feed(s, 300, child + 1, call);
+	script_block(s, 300, child + 1, LOCK_A);
+	script_advance(s, 2 * NS_PER_S);
+	ck_assert_uint_eq(s->hit->record->holdings[0].task.tid, _i ? child : HOLDER);
+	ck_assert_int_eq(s->hit->verdict, _i ? VERDICT_NONE : VERDICT_HOLDER_FORKED);
+}
+END_TEST
+
 START_TEST(a_convoy_needs_its_holders_to_fill_the_wait)
 {
 	SCRIPT s = with_sched(1, UNKNOWN);
@@ -495,6 +587,11 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_hand_over_that_never_arrives_is_no_hand_off, 0, 2);
 	tcase_add_loop_test(tests, a_convoy_needs_its_holders_to_fill_the_wait, 0, 2);
 	tcase_add_test(tests, a_mutex_that_others_unlock_makes_no_deadlock);
+	tcase_add_loop_test(tests, a_free_word_ends_only_the_reads_that_are_surely_older, 0, 2);
+	tcase_add_loop_test(tests, a_read_that_a_stranger_may_have_ended_makes_no_deadlock, 0, 2);
+	tcase_add_test(tests, a_broken_cycle_is_a_deadlock_only_once_it_is_seen_to_stand);
+	tcase_add_loop_test(tests, a_child_has_what_the_forking_thread_held_and_no_other_does, 0,
+			    2);
 	tcase_add_test(tests, five_staggered_holders_are_blamed_by_the_arithmetic);
 	tcase_add_test(tests, each_nanosecond_of_a_wait_has_one_cause);
 	tcase_add_test(tests, a_long_wait_outlasts_the_timeline);

@@ -147,6 +147,14 @@ static uint32_t process_of(uint32_t tid)
 	return tasks_list(tid, &tasks) > 0 ? tasks[0].pid : 0;
 }
 
+/* A private lock that names a thread of another process was copied from there, by a fork. */
+static bool left_at_fork(const struct event *wait, struct event *owner)
+{
+	owner->lock.owner = owner->tid;
+	owner->tid = wait->tid;
+	return process_of(owner->lock.owner);
+}
+
 bool peek_owner(const struct event *wait, struct inner_tids *tids, struct event *owner)
 {
 	uint32_t inner = read_owner(wait);
@@ -166,7 +174,9 @@ bool peek_owner(const struct event *wait, struct inner_tids *tids, struct event 
 		return true;
 	if (tasks_inner_tid(wait->pid, wait->tid) != wait->tid)
 		owner->tid = outer_tid(tids, wait->pid, inner);
+	else if (wait->lock.shared)
+		owner->pid = process_of(inner);
 	else
-		owner->pid = wait->lock.shared ? process_of(inner) : 0;
+		return left_at_fork(wait, owner);
 	return owner->pid && owner->tid;
 }
