@@ -13,6 +13,7 @@ FUZZ_FLAGS := -std=gnu11 -O1 -g -fsanitize=address,undefined -fno-sanitize-recov
 FUZZ_SOURCES := src/probe/record.c src/symbols/names.c \
 	$(wildcard src/base/*.c src/locks/*.c src/model/*.c src/tracefile/*.c)
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%.c=$(FUZZ)/%.o)
+.SECONDARY: $(FUZZ_OBJECTS) $(patsubst %.c,$(FUZZ)/%.o,$(wildcard tests/fuzz/*.c))
 
 # $(1) is the fuzzer, $(2) its seconds, $(3) its seeds.
 define run_fuzzer
