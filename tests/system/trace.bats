@@ -47,6 +47,24 @@ figures() { json '{duration_ns, quality, system, processes, tasks, locks}'; }
 	assert_json "$row | is([8, 6, 73042422, 23425369, 3831232])" '.quality.probes_total_ns | is(1112)'
 }
 
+# The waits are those that futex_kinds measured itself, in microseconds, when it was recorded.
+# bats test_tags=asan
+@test "a version 2 trace keeps its figures, its uncounted lock and its other waits" {
+	read_json "$ROOT/tests/traces/version2.txt"
+	[ ! -s splat.err ]
+	assert_exact
+	assert_json '[("mutex", "written", "being_read") as $name | lock($name) | .acquisitions, .contended] | is([2,1,2,1,2,1])' \
+		'lock("mutex").wait.total_ns / 1000 | near(104011; 0.05)' \
+		'lock("written").wait.total_ns / 1000 | near(104200; 0.05)' \
+		'lock("being_read").wait.total_ns / 1000 | near(112043; 0.05)' \
+		'.uncounted.locks | map([.name, .acquisitions]) | is([["_IO_stdfile_2_lock", null]])' \
+		'.uncounted.locks[0].wait.total_ns / 1000 | near(104207; 0.05)' \
+		'[.other_waits[] | .type, .waiter.function] |
+			is(["cond", "want_work", "sem", "want_token", "barrier", "want_company"])' \
+		'.other_waits | map(.waker.function) | unique | is(["keep_all"])' \
+		'.other_waits[0].total_ns / 1000 | near(104099; 0.05)'
+}
+
 # bats test_tags=asan
 @test "a dump, a compressed copy and a pipe all give the same figures" {
 	read_json "$KEPT"
