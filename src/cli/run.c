@@ -129,7 +129,7 @@ static void wait_for_work(struct run *run, enum pace pace)
 static void notice_descendants(struct run *run)
 {
 	if (!run->command_end_ns || run->follows_descendants || run->stopping || run->drained ||
-	    run->source->now_ns < run->command_end_ns + OUTLIVING_NS)
+	    run->source->may_be_over || run->source->now_ns < run->command_end_ns + OUTLIVING_NS)
 		return;
 	run->follows_descendants = true;
 	log_notice("the command has left a daemon or a background job; tracing until that ends, %s",

@@ -55,6 +55,8 @@ struct source {
 	uint64_t idle_ns;
 	/* Records that came twice and were dropped. */
 	uint64_t duplicates;
+	/* The targets may all be gone: exits were lost, or the end is still to be delivered. */
+	bool may_be_over;
 	/* The CPU time that the targets have used since the start, probes included; or UNKNOWN. */
 	uint64_t target_cpu_ns;
 	/* For a file: how much of it is read. total_bytes is 0 if not known. */

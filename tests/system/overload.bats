@@ -92,6 +92,17 @@ stop_with_backlog() {
 	grep -q 'skipped the backlog' splat.err
 }
 
+@test "a command whose exit was lost is not taken for a daemon" {
+	start_sample "$SPLAT" -q --engine uprobe --buffer-size 8k -- "$SAMPLE/loop" -n 5000 2>splat.err
+	kill -STOP "$PID"
+	open_gate
+	eventually has_ended "$(value ready)"
+	kill -CONT "$PID"
+	finish "$PID"
+	grep -q 'events were lost' splat.err
+	run -1 grep daemon splat.err
+}
+
 @test "the ring that is advised after a loss does prevent it" {
 	local size=8k round
 	for round in lossy whole; do

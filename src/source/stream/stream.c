@@ -135,6 +135,8 @@ static enum source_state read_round(struct stream *stream)
 	stream->source.now_ns =
 		MAX(stream->source.now_ns,
 		    MIN(stream_now_ns(stream), holdback_first_ns(&stream->holdback)));
+	stream->source.may_be_over =
+		stream->tasks.is_stale || stream->tasks.expiry_ns || stream->stop_ns;
 	if (is_busy)
 		return SOURCE_BUSY;
 	stream->has_ended = stream->is_drained;
