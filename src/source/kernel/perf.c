@@ -121,16 +121,6 @@ int cpu_list_read(struct cpu_list *cpus)
 	}
 }
 
-/* Both are in rising order. */
-bool cpu_list_contains(const struct cpu_list *all, const struct cpu_list *some)
-{
-	size_t found = 0;
-
-	for (size_t i = 0; i < all->count && found < some->count; i++)
-		found += all->ids[i] == some->ids[found];
-	return found == some->count;
-}
-
 int perf_init(struct perf *perf)
 {
 	*perf = (struct perf){ .poll_fd = epoll_create1(EPOLL_CLOEXEC) };

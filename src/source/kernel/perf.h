@@ -80,7 +80,6 @@ int perf_map_rings(struct perf *perf, enum ring_purpose purpose, size_t bytes, s
 void perf_clear(struct perf *perf);
 /* Reads the CPUs that are online now. Returns 0, or a negative errno after reporting it. */
 int cpu_list_read(struct cpu_list *cpus);
-bool cpu_list_contains(const struct cpu_list *all, const struct cpu_list *some);
 /* Says why an event for `what` could not be opened. Returns `error`. */
 int perf_report(const struct perf *perf, int error, const char *what);
 

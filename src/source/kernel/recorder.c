@@ -85,18 +85,9 @@ static void update_cpu_time(struct recorder *recorder)
 static void check_cpus(struct recorder *recorder)
 {
 	struct stream *stream = recorder->producer.stream;
-	struct cpu_list online = { 0 };
 
-	if (!recorder->cpus.count || cpu_list_read(&online))
+	if (!hotplug_finds_new_cpu(&recorder->hotplug))
 		return;
-
-	bool has_new = !cpu_list_contains(&recorder->cpus, &online);
-
-	free(recorder->cpus.ids);
-	recorder->cpus = online;
-	if (!has_new)
-		return;
-	recorder->cpus.count = 0;
 	stream_notice_missed(
 		stream, "a CPU has come online, and what runs on it is missed; start splat again");
 	stream_lose(stream, LOST_LOCKS, 0, UINT64_MAX);
@@ -237,7 +228,7 @@ static void recorder_destroy(struct producer *producer)
 	tracepoints_destroy(recorder->tracepoints);
 	targets_clear(&recorder->targets);
 	free(recorder->stackless_until_ns);
-	free(recorder->cpus.ids);
+	hotplug_clear(&recorder->hotplug);
 	free(recorder);
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "probe/session.h"
+#include "source/kernel/hotplug.h"
 #include "source/kernel/instance.h"
 #include "source/kernel/task_events.h"
 #include "source/stream/tracepoints.h"
@@ -46,8 +47,7 @@ struct recorder {
 	uint64_t start_cpu_ns;
 	uint64_t next_periodic_ns;
 	uint64_t next_rescan_ns;
-	/* The CPUs that have been online throughout. */
-	struct cpu_list cpus;
+	struct hotplug hotplug;
 };
 
 /* Whether this process may record kernel events at all. Changes nothing and prints nothing. */

@@ -92,8 +92,7 @@ int recorder_open(struct recorder *recorder)
 
 	if (error)
 		return error;
-	recorder->cpus = (struct cpu_list){ mem_copy(cpus->ids, cpus->count, sizeof(*cpus->ids)),
-					    cpus->count };
+	hotplug_watch(&recorder->hotplug, cpus);
 	recorder->stackless_until_ns = mem_alloc(cpus->ids[cpus->count - 1] + 1U, sizeof(uint64_t));
 	return 0;
 }
