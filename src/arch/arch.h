@@ -56,7 +56,7 @@ struct arch {
 	/* Registers, as tracefs calls them. `link` is NULL where a call pushes its return address.
 	 */
 	struct {
-		const char *arguments[4];
+		const char *arguments[6];
 		const char *result;
 		const char *sp;
 		const char *link;

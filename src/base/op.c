@@ -20,6 +20,13 @@ enum op op_of_acquire(enum lock_type type, bool is_read)
 	return type == LOCK_RWLOCK && is_read ? OP_RWLOCK_RDLOCK : acquires[type];
 }
 
+enum op op_of_try(enum lock_type type, bool is_read)
+{
+	if (type == LOCK_RWLOCK)
+		return is_read ? OP_RWLOCK_TRYRDLOCK : OP_RWLOCK_TRYWRLOCK;
+	return type == LOCK_SPIN ? OP_SPIN_TRYLOCK : OP_MUTEX_TRYLOCK;
+}
+
 enum op op_of_release(enum lock_type type)
 {
 	static const enum op releases[LOCK_TYPE_COUNT] = {

@@ -162,6 +162,8 @@ static inline bool lock_type_has_holder(enum lock_type type)
 
 /* The operation that takes a lock of this type and waits for as long as need be. */
 enum op op_of_acquire(enum lock_type type, bool is_read);
+/* The one that gives up at once, for a mutex, an rwlock or a spinlock. */
+enum op op_of_try(enum lock_type type, bool is_read);
 /* The one that lets go of it, or that wakes those who wait for it. */
 enum op op_of_release(enum lock_type type);
 

@@ -7,6 +7,7 @@
 #include "source/futex/futex.h"
 #include "source/preload.h"
 #include "source/sched/sched.h"
+#include "source/stream/unseen.h"
 #include "source/uprobe/uprobe.h"
 
 static int create_command(struct run *run, char *const *environment)
@@ -41,7 +42,7 @@ static int add_recorder(struct run *run, struct stream *stream, struct recorder 
 	return recorder_create(stream, &config, recorder);
 }
 
-static int add_uprobe(const struct options *options, struct recorder *recorder,
+static int add_uprobe(const struct options *options, struct recorder *recorder, bool want_stacks,
 		      struct uprobe **uprobe)
 {
 	struct uprobe_config config = {
@@ -49,6 +50,7 @@ static int add_uprobe(const struct options *options, struct recorder *recorder,
 		.lib_count = options->libs.count,
 		.types = options->types,
 		.exit_probes = options->exit_probes,
+		.want_stacks = want_stacks,
 		.is_optional = options->engine == ENGINE_AUTO,
 		.max_overhead = options_max_overhead(options),
 		.skips_distortion = !options_need_counts(options),
@@ -75,6 +77,8 @@ static int start_recorder(struct run *run, struct recorder *recorder, struct upr
 	if (error)
 		return error;
 	futex_producer_add(recorder, futex);
+	if (!recorder->targets.is_system)
+		unseen_producer_add(recorder->producer.stream);
 	if (!info->has_sleeps && !info->has_counts)
 		return log_error(
 			-ENOENT,
@@ -113,7 +117,7 @@ static int open_kernel(struct run *run, bool want_stacks, bool want_sched)
 	if (!error)
 		error = add_recorder(run, stream, &recorder);
 	if (!error && options->engine != ENGINE_FUTEX)
-		error = add_uprobe(options, recorder, &uprobe);
+		error = add_uprobe(options, recorder, want_stacks, &uprobe);
 	if (error)
 		return error;
 	info->engine = uprobe ? ENGINE_UPROBE : ENGINE_FUTEX;
@@ -170,8 +174,14 @@ int engine_open(struct run *run, bool want_stacks, bool want_sched)
 	const struct options *options = run->options;
 	bool may_preload = options->engine == ENGINE_AUTO && options->command &&
 			   !options_place_uprobes(options);
+	int error = options->engine == ENGINE_PRELOAD || (may_preload && !recorder_has_rights())
+			    ? open_preload(run, want_stacks)
+			    : open_kernel(run, want_stacks, want_sched);
 
-	if (options->engine == ENGINE_PRELOAD || (may_preload && !recorder_has_rights()))
-		return open_preload(run, want_stacks);
-	return open_kernel(run, want_stacks, want_sched);
+	if (!error && run->source->info.engine != ENGINE_UPROBE &&
+	    definitions_user_has(options->definitions, DEFINED_PROBES))
+		log_notice(
+			"the %s engine probes no function, so --lock-function and 'acquire', 'release' and 'slow' lines have no effect; use --engine uprobe, as root",
+			engine_names[run->source->info.engine]);
+	return error;
 }

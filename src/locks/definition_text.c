@@ -9,15 +9,21 @@
 
 #define MAX_FILE_BYTES (1U << 20)
 #define MAX_OFFSET 4096
+#define MAX_COUNTED_LINES 64
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define BLANKS " \t\f\v"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
+#define OF_COUNTED (DEFINED(DEFINE_ACQUIRE) | DEFINED(DEFINE_RELEASE))
+#define OF_FUTEXES (DEFINED(DEFINE_WAIT) | DEFINED(DEFINE_WAKE))
+#define OF_LOCKS (DEFINED_PROBES | OF_FUTEXES)
+
 static const char *const kind_names[DEFINITION_KINDS] = {
 	[DEFINE_ACQUIRE] = "acquire", [DEFINE_RELEASE] = "release", [DEFINE_SLOW] = "slow",
 	[DEFINE_WAIT] = "wait",	      [DEFINE_WAKE] = "wake",	    [DEFINE_OTHER] = "other",
 	[DEFINE_IDLE] = "idle",	      [DEFINE_WRAPPER] = "wrapper", [DEFINE_UNSEEN] = "unseen",
+	[DEFINE_RETRY] = "retry",
 };
 
 struct parser {
@@ -28,6 +34,11 @@ struct parser {
 	struct definition *definition;
 	unsigned int settings_given;
 	size_t pattern_count;
+	/* The section's acquire and release lines, which must agree on the type. */
+	struct definition *counted[MAX_COUNTED_LINES];
+	size_t counted_count;
+	/* Where the first of them is. */
+	const char *counted_where;
 };
 
 static bool read_number(const char *text, int64_t least, int64_t most, uint32_t *number)
@@ -47,7 +58,28 @@ static bool read_either(const char *text, const char *no, const char *yes, bool 
 
 static bool set_argument(struct definition *definition, const char *text)
 {
-	return read_number(text, 1, DEFINITION_MAX_ARGUMENT, &definition->argument);
+	definition->argument = 0;
+	return !strcasecmp(text, "none") ||
+	       read_number(text, 1, DEFINITION_MAX_ARGUMENT, &definition->argument);
+}
+
+static bool set_unless(struct definition *definition, const char *text)
+{
+	return read_number(text, 1, DEFINITION_MAX_ARGUMENT, &definition->unless_argument);
+}
+
+static bool set_success(struct definition *definition, const char *text)
+{
+	bool is_true;
+	bool is_read = read_either(text, "0", "true", &is_true);
+
+	definition->success = is_true ? SUCCESS_TRUE : SUCCESS_ZERO;
+	return is_read;
+}
+
+static bool set_path(struct definition *definition, const char *text)
+{
+	return read_either(text, "self", "jump", &definition->is_behind_jump);
 }
 
 static bool set_value(struct definition *definition, const char *text)
@@ -76,7 +108,9 @@ static bool set_type(struct definition *definition, const char *text)
 	for (enum lock_type type = 0; type < LOCK_TYPE_COUNT; type++) {
 		if (!strcasecmp(text, lock_type_names[type])) {
 			definition->type = type;
-			return lock_type_has_holder(type) != (definition->kind == DEFINE_OTHER);
+			return type != LOCK_FILE &&
+			       (type != LOCK_FUTEX || !(DEFINED(definition->kind) & OF_COUNTED)) &&
+			       lock_type_has_holder(type) != (definition->kind == DEFINE_OTHER);
 		}
 	}
 	return false;
@@ -100,9 +134,6 @@ static bool set_note(struct definition *definition, const char *text)
 	return *text;
 }
 
-#define OF_FUTEXES (DEFINED(DEFINE_WAIT) | DEFINED(DEFINE_WAKE))
-#define OF_LOCKS (DEFINED_PROBES | OF_FUTEXES)
-
 static const struct setting {
 	const char *key;
 	unsigned int kinds;
@@ -111,9 +142,13 @@ static const struct setting {
 	const char *wanted;
 } settings[] = {
 	{ "object", DEFINED(DEFINITION_KINDS) - 1, set_object, "a pattern for the file" },
-	{ "arg", DEFINED_PROBES, set_argument, "the argument's number, from 1 to 6" },
+	{ "arg", DEFINED_PROBES, set_argument, "the argument's number, from 1 to 6, or none" },
+	{ "unless", DEFINED(DEFINE_SLOW), set_unless, "the argument's number, from 1 to 6" },
+	{ "success", DEFINED(DEFINE_ACQUIRE), set_success, "0 or true" },
+	{ "path", DEFINED(DEFINE_SLOW), set_path, "self or jump" },
 	{ "mode", OF_LOCKS, set_mode, "read or write" },
-	{ "type", OF_LOCKS, set_type, "mutex, rwlock, spin or futex" },
+	{ "type", OF_COUNTED, set_type, "mutex, rwlock or spin" },
+	{ "type", OF_LOCKS & ~OF_COUNTED, set_type, "mutex, rwlock, spin or futex" },
 	{ "type", DEFINED(DEFINE_OTHER), set_type, "cond, sem, barrier or join" },
 	{ "value", DEFINED_SLEEPS, set_value, "a 32-bit number, such as 2, -1 or 0x7fffffff" },
 	{ "offset", OF_FUTEXES, set_offset, "a number of bytes, from 0 to 4096" },
@@ -235,10 +270,53 @@ static int take_words(struct parser *parser, char *line)
 	parser->definition->has_function = parser->pattern_count;
 	if (parser->pattern_count)
 		return 0;
-	if (parser->definition->object)
+	if (parser->definition->object && !(DEFINED(parser->definition->kind) & DEFINED_PROBES))
 		return take_pattern(parser, "*");
-	return log_error(-EINVAL, "%s: '%s' names no function; give a pattern, or object=FILE",
-			 parser->where, kind_names[parser->definition->kind]);
+	return log_error(-EINVAL, "%s: '%s' names no function; give a pattern%s", parser->where,
+			 kind_names[parser->definition->kind],
+			 DEFINED(parser->definition->kind) & DEFINED_PROBES ? ""
+									    : ", or object=FILE");
+}
+
+/* A lock has one type, so whatever one of a section's lines says of it holds for all of them. */
+static int add_counted_line(struct parser *parser)
+{
+	struct definition *line = parser->definition;
+	enum lock_type before = parser->counted_count ? parser->counted[0]->type : LOCK_MUTEX;
+	enum lock_type type = line->is_read ? LOCK_RWLOCK : line->type;
+
+	if (type != LOCK_MUTEX && before != LOCK_MUTEX && type != before)
+		return log_error(-EINVAL,
+				 "%s: a %s comes under the heading of a %s; give it its own",
+				 parser->where, lock_type_names[type], lock_type_names[before]);
+	if (parser->counted_count == MAX_COUNTED_LINES)
+		return log_error(-EINVAL, "%s: over %d lines take or release one lock; join some",
+				 parser->where, MAX_COUNTED_LINES);
+	if (!parser->counted_count)
+		parser->counted_where = keep_text(parser, parser->where);
+	parser->counted[parser->counted_count++] = line;
+	for (size_t i = 0; i < parser->counted_count; i++)
+		parser->counted[i]->type = type == LOCK_MUTEX ? before : type;
+	return 0;
+}
+
+static int end_section(struct parser *parser)
+{
+	unsigned int kinds = 0;
+
+	while (parser->counted_count)
+		kinds |= DEFINED(parser->counted[--parser->counted_count]->kind);
+	if (kinds == DEFINED(DEFINE_ACQUIRE))
+		return log_error(
+			-EINVAL,
+			"%s: nothing releases this lock; add a 'release' under the same heading, or use 'slow'",
+			parser->counted_where);
+	if (kinds == DEFINED(DEFINE_RELEASE))
+		return log_error(
+			-EINVAL,
+			"%s: nothing takes this lock; add an 'acquire' under the same heading",
+			parser->counted_where);
+	return 0;
 }
 
 static char *trim(char *text)
@@ -258,7 +336,7 @@ static int take_section(struct parser *parser, char *line)
 		return log_error(-EINVAL, "%s: this is no heading; write [NAME] alone on its line",
 				 parser->where);
 	parser->section = keep_text(parser, name);
-	return 0;
+	return end_section(parser);
 }
 
 static int take_line(struct parser *parser, char *line)
@@ -274,12 +352,14 @@ static int take_line(struct parser *parser, char *line)
 	for (enum definition_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
 		if (!strcasecmp(word, kind_names[kind])) {
 			begin_definition(parser, kind);
-			return take_words(parser, line ? trim(line) : (char[]){ "" });
+			return take_words(parser, line ? trim(line) : (char[]){ "" })
+				       ?: (DEFINED(kind) & OF_COUNTED ? add_counted_line(parser)
+								      : 0);
 		}
 	}
 	return log_error(
 		-EINVAL,
-		"%s: '%.40s' is no kind of definition; begin the line with acquire, release, slow, wait, wake, other, idle, wrapper or unseen",
+		"%s: '%.40s' is no kind of definition; begin the line with acquire, release, slow, retry, wait, wake, other, idle, wrapper or unseen",
 		parser->where, word);
 }
 
@@ -320,7 +400,7 @@ int definitions_add_text(struct definitions *definitions, const char *origin, co
 		parser.where = where;
 		error = take_line(&parser, cut_line(&rest));
 	}
-	return error;
+	return error ?: end_section(&parser);
 }
 
 int definitions_add_file(struct definitions *definitions, const char *path)
@@ -380,7 +460,9 @@ int definitions_add_lock_function(struct definitions *definitions, const char *t
 	struct parser parser = { definitions, .where = "--lock-function" };
 	AUTO_FREE char *copy = mem_strdup(text);
 	char *rest = copy;
-	int error = take_function(&parser, DEFINE_ACQUIRE, cut_function(&rest));
+	char *acquire = cut_function(&rest);
+	/* With no release there are no holds, and all that a call can tell is how long it took. */
+	int error = take_function(&parser, rest ? DEFINE_ACQUIRE : DEFINE_SLOW, acquire);
 
 	if (!error && rest)
 		error = take_function(&parser, DEFINE_RELEASE, cut_function(&rest));

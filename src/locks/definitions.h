@@ -13,6 +13,7 @@ enum definition_kind {
 	DEFINE_ACQUIRE,
 	DEFINE_RELEASE,
 	DEFINE_SLOW,  /* called only when the lock is taken; returns with it */
+	DEFINE_RETRY, /* the failed trylocks that it repeats are part of one wait */
 	DEFINE_WAIT,  /* a sleep under it is a wait for the lock */
 	DEFINE_WAKE,  /* a wake under it is the lock's release */
 	DEFINE_OTHER, /* a sleep under it is an other wait */
@@ -27,8 +28,16 @@ enum definition_kind {
 #define DEFINED_PROBES (DEFINED(DEFINE_ACQUIRE) | DEFINED(DEFINE_RELEASE) | DEFINED(DEFINE_SLOW))
 #define DEFINED_SLEEPS (DEFINED(DEFINE_WAIT) | DEFINED(DEFINE_OTHER) | DEFINED(DEFINE_IDLE))
 /* A lock's own functions are no more its callers than its wrappers are. */
-#define DEFINED_WRAPPERS \
-	(DEFINED_PROBES | DEFINED(DEFINE_WAIT) | DEFINED(DEFINE_WAKE) | DEFINED(DEFINE_WRAPPER))
+#define DEFINED_WRAPPERS                                                                        \
+	(DEFINED_PROBES | DEFINED(DEFINE_RETRY) | DEFINED(DEFINE_WAIT) | DEFINED(DEFINE_WAKE) | \
+	 DEFINED(DEFINE_WRAPPER))
+
+/* What an acquire function returns when it has got the lock. */
+enum success {
+	SUCCESS_ALWAYS,
+	SUCCESS_ZERO,
+	SUCCESS_TRUE,
+};
 
 /* One line. It and its strings last as long as its set. */
 struct definition {
@@ -41,8 +50,13 @@ struct definition {
 	const char *object;
 	/* Of the lock; for DEFINE_OTHER, of the wait. */
 	enum lock_type type;
-	/* Which argument is the lock, from 1. */
+	/* Which argument is the lock, from 1; or 0 if none is. */
 	unsigned int argument;
+	/* A call in which this argument is not null waits for something else; or 0. */
+	unsigned int unless_argument;
+	enum success success;
+	/* The slow path is not this function, but the one that it leaves by a jump to. */
+	bool is_behind_jump;
 	bool is_read;
 	/* It holds only for sleeps on this value of the futex word. */
 	bool has_value;

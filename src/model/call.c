@@ -435,7 +435,10 @@ void call_on_stack(struct model *model, const struct event *event)
 
 	if (!thread || !event->stack.id)
 		return;
-	if (event->stack.reason == STACK_AT_WAIT) {
+	if (event->flags & EVENT_UNCOUNTED) {
+		if (thread->uncounted_wait)
+			thread->uncounted_wait->stack = event->stack.id;
+	} else if (event->stack.reason == STACK_AT_WAIT) {
 		on_wait_stack(thread, event->stack.id);
 	} else if (event->stack.reason == STACK_AT_SWITCH) {
 		cpu_on_switch_stack(thread, event->stack.id);

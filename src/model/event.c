@@ -31,4 +31,5 @@ const struct event_kind_info event_kinds[EVENT_KIND_COUNT] = {
 	[EVENT_WORK] = { SUBJECT_KERNEL },
 	[EVENT_LOST] = { SUBJECT_STREAM },
 	[EVENT_ENGINE] = { SUBJECT_STREAM },
+	[EVENT_UNSEEN] = { SUBJECT_STREAM },
 };

@@ -97,6 +97,8 @@ enum event_kind {
 	EVENT_LOST,
 	/* Counting has ended. From here on only waits are seen, under the name of `engine`. */
 	EVENT_ENGINE,
+	/* A target may use a lock whose waits no producer can see. `note` tells the user of it. */
+	EVENT_UNSEEN,
 	EVENT_KIND_COUNT,
 };
 
@@ -143,6 +145,7 @@ enum event_flag {
 	/*
 	 * WAIT, WAIT_END, HANDOVER, OWNER: the producer sees this lock only when a task sleeps for
 	 * it, and counts none of its operations. The event has no measured cost.
+	 * STACK: it is that of the task's wait for such a lock.
 	 */
 	EVENT_UNCOUNTED = 1 << 8,
 	/* RETURN: its probe costs probe_cost.event_ns, as a call's does, and not an exit's. */
@@ -153,6 +156,9 @@ enum event_flag {
 	EVENT_COSTLESS = 1 << 11,
 	/* CALL: a rwlock's word was read, and showed no reader and no writer. */
 	EVENT_LOCK_FREE = 1 << 12,
+	/* WAIT, WAIT_END: it is uncounted, but a probe saw it, at the cost of a call or a return.
+	 */
+	EVENT_PROBED = 1 << 13,
 };
 
 enum stack_reason {
@@ -265,6 +271,7 @@ struct event {
 			uint64_t until_ns;
 		} lost;
 		enum engine engine;
+		text_id note;
 	};
 };
 

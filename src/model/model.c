@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+
 #include "base/mem.h"
 #include "model/state.h"
 
@@ -136,6 +138,16 @@ static void on_engine(struct model *model, __attribute__((unused)) const struct 
 	model->is_counting = false;
 }
 
+static void on_unseen(struct model *model, const struct event *event)
+{
+	text_id *notes = model->quality.unseen;
+	size_t at = 0;
+
+	while (at < UNSEEN_NOTES_MAX - 1 && notes[at] && notes[at] != event->note)
+		at++;
+	notes[at] = event->note;
+}
+
 static void (*const handlers[EVENT_KIND_COUNT])(struct model *, const struct event *) = {
 	[EVENT_CALL] = call_on_call,
 	[EVENT_RETURN] = call_on_return,
@@ -160,6 +172,7 @@ static void (*const handlers[EVENT_KIND_COUNT])(struct model *, const struct eve
 	[EVENT_WORK] = cpu_on_work,
 	[EVENT_LOST] = on_lost,
 	[EVENT_ENGINE] = on_engine,
+	[EVENT_UNSEEN] = on_unseen,
 };
 
 void model_advance(struct model *model, uint64_t now_ns)
@@ -255,7 +268,11 @@ void model_reset(struct model *model)
 	class_reset(&model->folded);
 	other_waits_reset(&model->others);
 	model->config.count_from_ns = model->now_ns;
-	model->quality = (struct quality){ .is_incomplete = model->quality.is_incomplete };
+
+	struct quality lasting = { .is_incomplete = model->quality.is_incomplete };
+
+	memcpy(lasting.unseen, model->quality.unseen, sizeof(lasting.unseen));
+	model->quality = lasting;
 	model->probes_ns = 0;
 }
 

@@ -91,6 +91,8 @@ struct model_config {
 	void (*on_span)(void *context, const struct span *span);
 };
 
+#define UNSEEN_NOTES_MAX 4
+
 struct quality {
 	uint64_t events;
 	/* Those of `events` that are the kernel's doings, on the whole machine. */
@@ -107,6 +109,9 @@ struct quality {
 	uint64_t evicted;
 	/* Operations may be missing that `lost` does not count. */
 	bool is_incomplete;
+	/* What the user is told of locks that may be in use and cannot be seen. Ends early with 0.
+	 */
+	text_id unseen[UNSEEN_NOTES_MAX];
 	/* Some task began to wait, whether or not that gave a duration. */
 	bool has_waiter;
 	/* What the probes slowed their tasks by, in total: an estimate. UNKNOWN if not measured. */

@@ -19,7 +19,9 @@ static struct lock *sparse_lock(struct model *model, struct thread *thread,
 
 static void note_event(struct model *model, struct thread *thread, const struct event *event)
 {
-	if (!(event->flags & EVENT_UNCOUNTED))
+	if (event->kind == EVENT_WAIT_END && (event->flags & EVENT_PROBED))
+		model->probes_ns += model->return_cost_ns;
+	else if (!(event->flags & EVENT_UNCOUNTED) || (event->flags & EVENT_PROBED))
 		model->probes_ns += model->config.stream.cost.event_ns;
 	if (model->config.stream.has_sched && thread->scheduled.cause != CAUSE_RUNNING)
 		cpu_note_running(model, thread, event->cpu);

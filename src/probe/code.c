@@ -204,7 +204,7 @@ bool addresses_have(const struct addresses *addresses, uint64_t address)
 	return false;
 }
 
-static void addresses_add(struct addresses *addresses, uint64_t address)
+void addresses_add(struct addresses *addresses, uint64_t address)
 {
 	if (addresses_have(addresses, address))
 		return;

@@ -21,6 +21,7 @@ struct addresses {
 };
 
 bool addresses_have(const struct addresses *addresses, uint64_t address);
+void addresses_add(struct addresses *addresses, uint64_t address);
 
 /* All that one call of a function can run without calling further: it follows tail jumps. */
 struct walk {

@@ -47,17 +47,8 @@ static char *path_for_kernel(int fd, bool is_lasting)
 	return by_fd;
 }
 
-static int define_probe(const char *group, const char *path, const struct probe_site *site,
-			uint16_t mark)
+static int create_event(struct tracefs_dynevent *event)
 {
-	AUTO_FREE char *format =
-		probe_record_format(PROBE_ID(site->op, site->role) | mark, site->context);
-	struct tracefs_dynevent *event =
-		site->role == ROLE_RETURN ? tracefs_uretprobe_alloc(group, PROBE_RETURN_EVENT, path,
-								    site->file_offset, format)
-					  : tracefs_uprobe_alloc(group, PROBE_CALL_EVENT, path,
-								 site->file_offset, format);
-
 	if (!event)
 		return -ENOMEM;
 	errno = 0;
@@ -67,6 +58,19 @@ static int define_probe(const char *group, const char *path, const struct probe_
 	tracefs_dynevent_free(event);
 	/* The same file under two names, as the layers of containers often are. */
 	return error == -EEXIST ? 0 : error;
+}
+
+static int define_probe(const char *group, const char *path, const struct probe_site *site,
+			uint16_t mark)
+{
+	AUTO_FREE char *format =
+		probe_record_format(PROBE_ID(site->op, site->role) | mark, site->context);
+
+	if (site->role == ROLE_RETURN)
+		return create_event(tracefs_uretprobe_alloc(group, PROBE_RETURN_EVENT, path,
+							    site->file_offset, format));
+	return create_event(
+		tracefs_uprobe_alloc(group, PROBE_CALL_EVENT, path, site->file_offset, format));
 }
 
 static int define_plan(struct probe_group *group, const struct plan *plan, const char *path,
@@ -148,6 +152,21 @@ int group_define(struct probe_group *group, const struct probe_request *request)
 	if (request->calibration)
 		define_calibration(group, request->exit_probes);
 	return 0;
+}
+
+int group_define_sites(const char *name, const struct defined_plan *plan, uint32_t first_number)
+{
+	AUTO_FREE char *by_fd = path_for_kernel(plan->fd, false);
+	int error = 0;
+
+	for (size_t i = 0; i < plan->count && !error; i++) {
+		AUTO_FREE char *format = defined_site_format(&plan->sites[i], first_number + i);
+
+		error = create_event(tracefs_uprobe_alloc(name, PROBE_CALL_EVENT, by_fd,
+							  plan->sites[i].file_offset, format));
+	}
+	log_debug("%s: %zu probes in %s", plan->path, plan->count, name);
+	return error ? report_refusal(error, plan->path) : 0;
 }
 
 static int remove_event(const char *group, const char *event)

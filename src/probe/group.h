@@ -2,6 +2,7 @@
 /* Defines and removes one group of probes in a mounted tracefs. */
 #pragma once
 
+#include "probe/defined.h"
 #include "probe/session.h"
 
 /* The wish, or EXIT_PROBES_ONLY on a kernel whose return probes are unsafe. */
@@ -13,6 +14,9 @@ enum exit_probes group_limit_returns(enum exit_probes wish);
  * probes may be defined.
  */
 int group_define(struct probe_group *group, const struct probe_request *request);
+
+/* The same for the sites of a plan, whose records are numbered from first_number. */
+int group_define_sites(const char *name, const struct defined_plan *plan, uint32_t first_number);
 
 /* Returns 0, also if there is no such group, or a negative errno: -EBUSY while it is enabled. */
 int group_remove(const char *name);

@@ -34,6 +34,27 @@ static Elf_Data *find_section(const struct image *image, GElf_Word type, const c
 	return NULL;
 }
 
+bool image_has_section(const struct image *image, const char *name)
+{
+	GElf_Shdr header;
+
+	return find_section(image, SHT_NULL, name, &header);
+}
+
+void image_visit_sections(const struct image *image, void (*visit)(void *context, const char *name),
+			  void *context)
+{
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(image->elf, &names))
+		return;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+		if (gelf_getshdr(section, &header))
+			visit(context, elf_strptr(image->elf, names, header.sh_name) ?: "");
+	}
+}
+
 static bool read_at(int fd, void *out, size_t size, uint64_t offset)
 {
 	return pread(fd, out, size, (off_t)offset) == (ssize_t)size;
@@ -79,6 +100,12 @@ static bool read_segments(struct image *image, uint64_t file_size)
 	return image->segment_count;
 }
 
+static void add_needed(struct image *image, const char *name)
+{
+	image->needed = mem_grow(image->needed, image->needed_count, sizeof(name));
+	image->needed[image->needed_count++] = name ?: "";
+}
+
 /* Returns whether the file calls itself a position-independent program. */
 static bool read_dynamic(struct image *image)
 {
@@ -89,7 +116,7 @@ static bool read_dynamic(struct image *image)
 
 	for (int i = 0; data && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++) {
 		if (entry.d_tag == DT_NEEDED)
-			image->needs_libraries = true;
+			add_needed(image, elf_strptr(image->elf, header.sh_link, entry.d_un.d_val));
 		else if (entry.d_tag == DT_SONAME)
 			image->soname = elf_strptr(image->elf, header.sh_link, entry.d_un.d_val);
 		else if (entry.d_tag == DT_RUNPATH || (entry.d_tag == DT_RPATH && !image->run_path))
@@ -133,7 +160,7 @@ static bool read_headers(struct image *image)
 
 	bool is_program = read_dynamic(image) || header.e_type == ET_EXEC;
 
-	image->is_static = is_program && !image->interpreter && !image->needs_libraries;
+	image->is_static = is_program && !image->interpreter && !image->needed_count;
 	image->has_symtab = has_symtab(image);
 	return true;
 }
@@ -156,6 +183,7 @@ void image_destroy(struct image *image)
 	elf_end(image->elf);
 	cleanup_fd(&image->fd);
 	free(image->interpreter);
+	free(image->needed);
 	free(image->segments);
 	free(image->functions);
 	free(image);
@@ -191,7 +219,7 @@ static void visit_table(const struct image *image, GElf_Word type, Elf_Data *ver
 			.extent = { entry.st_value, entry.st_value + entry.st_size },
 			/* A library's .symtab has the old versions too, with no mark on them. */
 			.is_default = type == SHT_DYNSYM ? !(version & VERSION_HIDDEN)
-							 : !image->needs_libraries,
+							 : !image->needed_count,
 		};
 
 		if (symbol.name && is_code(image, &symbol.extent))

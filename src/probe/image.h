@@ -29,12 +29,14 @@ struct image {
 	bool is_foreign;
 	/* A program that needs no dynamic linker. */
 	bool is_static;
-	bool needs_libraries;
 	bool has_symtab;
 	/* Each may be NULL. */
 	const char *soname;
 	const char *run_path;
 	char *interpreter;
+	/* The names of the libraries that it asks for. */
+	const char **needed;
+	size_t needed_count;
 	struct segment *segments;
 	size_t segment_count;
 
@@ -60,6 +62,10 @@ struct image_symbol {
 void image_visit_symbols(const struct image *image,
 			 void (*visit)(void *context, const struct image_symbol *symbol),
 			 void *context);
+
+void image_visit_sections(const struct image *image, void (*visit)(void *context, const char *name),
+			  void *context);
+bool image_has_section(const struct image *image, const char *name);
 
 /* The bounds of the function at an address, from symbols and unwind data; or NULL. */
 const struct extent *image_function_at(struct image *image, uint64_t address);

@@ -47,7 +47,7 @@ static bool signature_applies(const struct image *image, const char *soname)
 {
 	/* Sanitizers and other interposers define lock functions too, but they need a C library. */
 	if (!soname)
-		return !image->needs_libraries;
+		return !image->needed_count;
 	return image->soname && !strcmp(image->soname, soname);
 }
 

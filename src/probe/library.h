@@ -62,6 +62,8 @@ struct command_files {
 };
 
 void command_files_find(struct command_files *files, char *const *argv);
+/* Adds all the libraries that those files ask for, as far as the usual folders have them. */
+void command_files_add_needed(struct command_files *files);
 void command_files_clear(struct command_files *files);
 /* The string of "sh -c STRING", or NULL for any other command. */
 const char *command_shell_string(char *const *argv);

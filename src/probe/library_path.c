@@ -18,6 +18,7 @@
 #define WORD_SEPARATORS " \t\n;&|()<>`'\"=:"
 /* More are hardly meant to be run: they are the arguments of something like "ls *". */
 #define MAX_PROGRAMS 64
+#define MAX_LIBRARIES 512
 #define SCRIPT_BYTES 16384
 
 static const char *const c_library_names[] = { LIBC_SO, LIBPTHREAD_SO };
@@ -233,6 +234,52 @@ void command_files_find(struct command_files *files, char *const *argv)
 	/* The list grows meanwhile, by what scripts name. */
 	for (size_t i = 0; files->programs[i]; i++)
 		look_into(files, files->programs[i]);
+}
+
+static bool add_from_folders(struct command_files *files, const char *name, const char *folders,
+			     const char *origin)
+{
+	AUTO_FREE char *copy = mem_strdup(folders ?: "");
+
+	for (char *rest = *copy ? copy : NULL; rest;) {
+		AUTO_FREE char *folder = expand_origin(strsep(&rest, ":;"), origin);
+		AUTO_FREE char *path = mem_printf("%s/%s", *folder ? folder : ".", name);
+
+		if (!access(path, F_OK)) {
+			list_add(&files->libraries, path);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void add_needed_by(struct command_files *files, const char *path, const char *usual_folders)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_FREE char *origin = folder_of(path);
+	struct image *image = image_create(fd);
+
+	for (size_t i = 0; image && i < image->needed_count; i++) {
+		const char *name = image->needed[i];
+
+		if (strchr(name, '/'))
+			list_add(&files->libraries, name);
+		else if (!add_from_folders(files, name, getenv("LD_LIBRARY_PATH"), origin) &&
+			 !add_from_folders(files, name, image->run_path, origin))
+			add_from_folders(files, name, usual_folders, origin);
+	}
+	image_destroy(image);
+}
+
+void command_files_add_needed(struct command_files *files)
+{
+	AUTO_FREE char *libc_folder = folder_of(files->libraries[0] ?: ".");
+	AUTO_FREE char *folders = mem_printf("/usr/local/lib:%s:/usr/lib64:/usr/lib", libc_folder);
+
+	for (size_t i = 0; files->programs[i]; i++)
+		add_needed_by(files, files->programs[i], folders);
+	for (size_t i = 0; files->libraries[i] && i < MAX_LIBRARIES; i++)
+		add_needed_by(files, files->libraries[i], folders);
 }
 
 static void list_free(char **list)

@@ -167,6 +167,25 @@ const char *session_name(const struct session *session)
 	return session->name;
 }
 
+static void name_group(struct session *session, struct probe_group *group)
+{
+	*group = (struct probe_group){ 0 };
+	snprintf(group->name, sizeof(group->name), "%s_%u", session->name, session->group_count++);
+}
+
+int session_add_defined(struct session *session, const struct defined_plan *plans, size_t count,
+			uint32_t first_number, struct probe_group *group)
+{
+	int error = 0;
+
+	name_group(session, group);
+	for (size_t i = 0; i < count && !error; first_number += plans[i++].count)
+		error = group_define_sites(group->name, &plans[i], first_number);
+	if (error)
+		group_remove(group->name);
+	return error;
+}
+
 int session_add_probes(struct session *session, const struct probe_request *request,
 		       struct probe_group *group)
 {
@@ -175,7 +194,7 @@ int session_add_probes(struct session *session, const struct probe_request *requ
 	if (!session->group_count)
 		session->exit_probes = group_limit_returns(request->exit_probes);
 	safe.exit_probes = session->exit_probes;
-	snprintf(group->name, sizeof(group->name), "%s_%u", session->name, session->group_count++);
+	name_group(session, group);
 
 	int error = group_define(group, &safe);
 

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "probe/defined.h"
 #include "probe/exits.h"
 #include "probe/library.h"
 
@@ -49,6 +50,9 @@ struct probe_group {
  */
 int session_add_probes(struct session *session, const struct probe_request *request,
 		       struct probe_group *group);
+/* The same for defined functions. Their sites are numbered in order, from first_number. */
+int session_add_defined(struct session *session, const struct defined_plan *plans, size_t count,
+			uint32_t first_number, struct probe_group *group);
 
 /*
  * Calls stand-ins for locking and unlocking a free mutex, which are probed the way libc's are: it

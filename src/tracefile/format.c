@@ -23,7 +23,7 @@ static const char *flag_word(uint64_t bit)
 	static const char *const words[] = { "taken",	  "recursive",	 "checked",   "adaptive",
 					     "word_try",  "shared_exit", "under_way", "reader",
 					     "uncounted", "cheap",	 "may_spin",  "costless",
-					     "free" };
+					     "free",	  "probed" };
 
 	return WORD_AT(words, bit);
 }
@@ -131,6 +131,7 @@ static const struct field other_wait_fields[] = {
 static const struct field stack_fields[] = {
 	EVENT("at", stack.reason, FIELD_ENUM, REQUIRED, reason_word),
 	EVENT("stack", stack.id, FIELD_STACK),
+	FLAGS,
 	LATE,
 };
 
@@ -180,6 +181,11 @@ static const struct field engine_fields[] = {
 	LATE,
 };
 
+static const struct field unseen_fields[] = {
+	EVENT("note", note, FIELD_TEXT, REQUIRED),
+	LATE,
+};
+
 const struct layout event_layouts[EVENT_KIND_COUNT] = {
 	[EVENT_CALL] = LAYOUT("call", call_fields),
 	[EVENT_RETURN] = LAYOUT("return", return_fields),
@@ -203,6 +209,7 @@ const struct layout event_layouts[EVENT_KIND_COUNT] = {
 	[EVENT_WORK] = LAYOUT("work", irq_fields),
 	[EVENT_LOST] = LAYOUT("lost", lost_fields),
 	[EVENT_ENGINE] = LAYOUT("engine", engine_fields),
+	[EVENT_UNSEEN] = LAYOUT("unseen", unseen_fields),
 };
 
 static const struct field host_note[] = {

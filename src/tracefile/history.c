@@ -257,6 +257,12 @@ static struct writer *start_in_mid_run(const struct history *history, struct wri
 		write_gap(writer, lost, oldest_ns, history->lost_until_ns[lost]);
 	if (history->is_incomplete)
 		writer_add(writer, &(struct event){ .time_ns = oldest_ns, .kind = EVENT_LOST });
+
+	struct quality quality = model_quality(history->dropped);
+
+	for (size_t i = 0; i < UNSEEN_NOTES_MAX && quality.unseen[i]; i++)
+		writer_add(writer, &(struct event){ oldest_ns, .kind = EVENT_UNSEEN,
+						    .note = quality.unseen[i] });
 	return writer;
 }
 

@@ -334,6 +334,10 @@ static void put_quality(struct json *json, const struct snapshot *snapshot)
 	json_number(json, "probes_total_ns", quality.probes_ns);
 	json_share(json, "probe_share", snapshot->status->overhead);
 	json_bool(json, "distorted", snapshot->status->is_distorted);
+	json_open(json, "unseen", '[');
+	for (size_t i = 0; i < UNSEEN_NOTES_MAX && quality.unseen[i]; i++)
+		json_string(json, NULL, names_text(snapshot->names, quality.unseen[i]));
+	json_close(json, ']');
 	json_close(json, '}');
 }
 

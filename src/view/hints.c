@@ -90,10 +90,13 @@ struct hints hints_find(const struct snapshot *snapshot)
 
 	ranking_build(&locks, snapshot, &(struct query){ .by = BY_LOCK });
 
-	char *found[HINTS_MAX] = { about_types(snapshot, &locks), about_symbols(&locks),
-				   about_causes(snapshot) };
+	char *found[] = { about_types(snapshot, &locks), about_symbols(&locks),
+			  about_causes(snapshot) };
+	struct quality quality = model_quality(snapshot->model);
 
-	for (size_t i = 0; i < HINTS_MAX; i++)
+	for (size_t i = 0; i < UNSEEN_NOTES_MAX && quality.unseen[i]; i++)
+		hints.lines[hints.count++] = mem_strdup(names_text(locks.names, quality.unseen[i]));
+	for (size_t i = 0; i < ARRAY_SIZE(found); i++)
 		if (found[i])
 			hints.lines[hints.count++] = found[i];
 	ranking_clear(&locks);

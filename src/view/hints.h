@@ -4,7 +4,7 @@
 
 #include "view/view.h"
 
-#define HINTS_MAX 3
+#define HINTS_MAX (3 + UNSEEN_NOTES_MAX)
 
 struct hints {
 	/* Raw bytes. */

@@ -113,6 +113,8 @@ const char *top_remark(const struct ranking *ranking)
 		return "No wait was seen, but some operations may have been missed.";
 	if (quality.has_waiter && quality.unpaired)
 		return "Tasks waited for a lock, but no wait was seen from start to end.";
+	if (quality.unseen[0])
+		return "No known lock was waited for, but the program may use locks that splat cannot see.";
 	if (has_other_waits(ranking))
 		return "No known lock was waited for, but there were other waits.";
 	if (!stream->has_counts && !stream->has_sleeps)

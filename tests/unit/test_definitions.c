@@ -76,6 +76,9 @@ static const struct {
 	{ "wrapper \"f", "quote" },
 	{ "wrapper \"\"", "empty" },
 	{ "wrapper {a,b,c}{a,b,c}{a,b,c}{a,b,c}{a,b,c}{a,b}", "over 256" },
+	{ "acquire f success=1", "0 or true" },
+	{ "slow object=app", "names no function" },
+	{ "slow f unless=7", "from 1 to 6" },
 	{ "unseen f", "no note" },
 	{ "[latch", "no heading" },
 	{ "[latch] wait f", "no heading" },
@@ -93,6 +96,25 @@ START_TEST(a_mistake_is_refused_with_its_line_and_cause)
 	ck_assert_msg(strstr(message, "my.locks:3: ") && strstr(message, mistakes[_i].cause) &&
 			      !strchr(message, '\n')[1],
 		      "%s", message);
+}
+END_TEST
+
+START_TEST(half_a_lock_is_refused)
+{
+	int saved = stderr_collect();
+	bool refused = add("[a]\nacquire f\n[b]\nrelease g\n") && add("\n\nrelease g\n");
+	AUTO_FREE char *message = stderr_collected(saved);
+
+	ck_assert(refused);
+	ck_assert_ptr_nonnull(strstr(message, "my.locks:2: nothing releases"));
+	ck_assert_ptr_nonnull(strstr(message, "my.locks:3: nothing takes"));
+}
+END_TEST
+
+START_TEST(one_reader_makes_the_whole_section_an_rwlock)
+{
+	ck_assert_int_eq(add("acquire take\nacquire share mode=read\nrelease drop\n"), 0);
+	ck_assert(find("take")->type == LOCK_RWLOCK && find("drop")->type == LOCK_RWLOCK);
 }
 END_TEST
 
@@ -186,7 +208,7 @@ static const struct {
 
 START_TEST(the_filter_for_mangled_names_loses_no_match)
 {
-	AUTO_FREE char *line = mem_printf("acquire %s", mangled[_i].pattern);
+	AUTO_FREE char *line = mem_printf("slow %s", mangled[_i].pattern);
 	AUTO_FREE char *name = demangle_symbol(mangled[_i].symbol);
 
 	add(line);
@@ -204,6 +226,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_mistake_is_refused_with_its_line_and_cause, 0,
 			    ARRAY_SIZE(mistakes));
 	tcase_add_loop_test(tests, patterns_match_as_a_shells_do, 0, ARRAY_SIZE(patterns));
+	tcase_add_test(tests, half_a_lock_is_refused);
+	tcase_add_test(tests, one_reader_makes_the_whole_section_an_rwlock);
 	tcase_add_test(tests, the_users_lines_come_first_and_in_order);
 	tcase_add_test(tests, a_lock_function_is_a_section_of_two_lines);
 	tcase_add_test(tests, only_patterns_that_matched_nothing_get_a_notice);

@@ -73,6 +73,7 @@ static const struct event every_kind[] = {
 	{ 26, 0, 0, 1, EVENT_NMI, .irq = { .name = 1, .duration_ns = 77 } },
 	{ 27, 0, 5, 1, EVENT_WORK, .irq.name = 1 },
 	{ 28, .kind = EVENT_LOST, .lost = { LOST_STACKS, 3, UINT64_MAX } },
+	{ 29, .kind = EVENT_UNSEEN, .note = 1 },
 	{ UINT64_MAX - 1, .kind = EVENT_ENGINE, .engine = ENGINE_FUTEX },
 };
 

@@ -12,7 +12,7 @@ static const struct arch_vector vectors[] = {
 const struct arch arch_x86_64 = {
 	.name = "x86-64",
 	.elf_machine = EM_X86_64,
-	.fetch = { .arguments = { "%di", "%si", "%dx", "%cx" },
+	.fetch = { .arguments = { "%di", "%si", "%dx", "%cx", "%r8", "%r9" },
 		   .result = "%ax",
 		   .sp = "%sp",
 		   .flags = "%flags" },

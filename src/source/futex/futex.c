@@ -61,6 +61,9 @@ static void emit_block(struct stream *stream, struct stream_task *task, struct e
 		task->reports_blocks && call->kind == CALL_FUTEX && futex_op_waits(call->op);
 	event.kind = EVENT_BLOCK;
 	event.lock.address = call->address;
+	/* A defined lock may sleep on any word. */
+	if (task->defined.definition && task->defined.event.kind == EVENT_CALL && !task->call.op)
+		event.lock.address = task->defined.event.lock.address;
 	if (task->is_blocked)
 		stream_emit(stream, &event);
 }

@@ -19,6 +19,13 @@ struct locked_file {
 	uint64_t checked_ns;
 };
 
+/* The one file that a descriptor has been in every lock call so far; `name` is 0 if there is none.
+ */
+struct steady_file {
+	uint64_t key;
+	place_id name;
+};
+
 static uint64_t key_of(uint64_t a, uint64_t b)
 {
 	return (a * UINT64_C(0x9e3779b97f4a7c15) + b) * UINT64_C(0xc2b2ae3d27d4eb4f) | 1;
@@ -48,6 +55,27 @@ static place_id name_file(struct futex_waits *waits, const char *link, uint64_t 
 	return file->name;
 }
 
+/* A task's last calls are handled after its exit, when /proc no longer has its descriptors. */
+static void recall_file(struct futex_waits *waits, const struct event *head, int fd, bool is_open,
+			struct lock_event *lock)
+{
+	/* The files themselves have 0 for the second key. */
+	struct steady_file *steady = map_get(&waits->files, (uint32_t)fd, head->pid);
+	struct task_entry task;
+
+	if (!steady) {
+		if (lock->name && waits->files.count < FILES_MAX)
+			map_put(&waits->files, (uint32_t)fd, head->pid,
+				mem_copy(&(struct steady_file){ lock->shared, lock->name }, 1,
+					 sizeof(*steady)));
+	} else if (!is_open && (!tasks_peek(head->pid, head->tid, &task) || task.state == 'Z')) {
+		lock->name = steady->name;
+		lock->shared = steady->key;
+	} else if (is_open && lock->shared != steady->key) {
+		steady->name = 0;
+	}
+}
+
 void kernel_lock_name(struct futex_waits *waits, const struct event *head,
 		      const struct futex_call *call, struct lock_event *lock)
 {
@@ -63,10 +91,14 @@ void kernel_lock_name(struct futex_waits *waits, const struct event *head,
 	}
 	snprintf(text, sizeof(text), "/proc/%u/fd/%d", head->tid, id);
 	lock->name = 0;
-	if (!stat(text, &status)) {
+
+	bool is_open = !stat(text, &status);
+
+	if (is_open) {
 		lock->shared = key_of(status.st_dev, status.st_ino);
 		lock->name = name_file(waits, text, lock->shared, status.st_ino);
 	}
+	recall_file(waits, head, id, is_open, lock);
 	if (lock->name)
 		return;
 	snprintf(text, sizeof(text), "the file of descriptor %d", id);

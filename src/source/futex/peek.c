@@ -62,6 +62,13 @@ bool peek_call(uint32_t pid, uint32_t tid, struct futex_call *call)
 	return is_futex && futex_op_waits(call->op);
 }
 
+uint64_t peek_stack_pointer(uint32_t pid, uint32_t tid)
+{
+	uint64_t fields[FIELD_COUNT];
+
+	return read_syscall(pid, tid, fields) ? fields[FIELD_SP] : 0;
+}
+
 bool peek_is_unmoved(uint32_t pid, uint32_t tid, const struct futex_call *call)
 {
 	struct futex_call now;

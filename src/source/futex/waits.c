@@ -134,6 +134,13 @@ stack_id futex_waits_sleep(struct futex_waits *waits, const struct event *head,
 		move_on(waits, head);
 	if (is_seen_whole)
 		waiter_remember(waits, &waiter, call);
+	/* The probe at the slow path's entry copied only the top of the stack. */
+	if (waiter.sleep.is_in_slow_path && waiter.sleep.stack)
+		stream_emit(waits->stream,
+			    &(struct event){ head->time_ns, head->pid, head->tid, head->cpu,
+					     EVENT_STACK, .flags = EVENT_UNCOUNTED,
+					     .stack = { .id = waiter.sleep.stack,
+							.reason = STACK_AT_WAIT } });
 	return waiter.sleep.is_counted ? waiter.sleep.stack : 0;
 }
 

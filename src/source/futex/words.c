@@ -83,6 +83,11 @@ static void find_producer(const struct futex_waits *waits, const struct stream_t
 	sleep->is_in_slow_path = false;
 	if (!defined || sleep->op == OP_NONE)
 		return;
+	if (task->defined.event.kind == EVENT_OTHER_WAIT) {
+		if (sleep->definition)
+			*sleep = (struct sleep){ .op = OP_COND_WAIT, .stack = sleep->stack };
+		return;
+	}
 	/* A lock of the C library that is taken on the way is no part of the defined one. */
 	if (task->defined.event.kind == EVENT_CALL ||
 	    (!sleep->definition && sleep->function != OP_NONE &&

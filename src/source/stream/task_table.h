@@ -50,9 +50,23 @@ struct probed_call {
 /* The defined function that a task is in, unless `definition` is NULL. */
 struct defined_call {
 	const struct definition *definition;
-	/* Of a slow path, its EVENT_WAIT; else its EVENT_CALL. */
+	/* Of a slow path, its EVENT_WAIT, or just the kind EVENT_OTHER_WAIT if it waits for no
+	 * lock. Else its EVENT_CALL. */
 	struct event event;
 	uint64_t sp;
+	uint32_t site;
+	/* When /proc was last asked about the task, and when that showed it outside the call. */
+	uint64_t looked_ns;
+	uint64_t left_ns;
+};
+
+/* The trylock that a task has failed at, one time after another. */
+struct retried_call {
+	uint64_t address;
+	uint64_t sp;
+	uint64_t failures;
+	/* Once the tries count as a wait, the stack pointer of the latest call in it; else 0. */
+	uint64_t inner_sp;
 };
 
 struct stream_task {
@@ -84,6 +98,9 @@ struct stream_task {
 	struct probed_call call;
 	/* The same for a function that definitions name. Its sleeps are part of that call. */
 	struct defined_call defined;
+	/* The stack pointer of a probed call that is only a part of a defined one; or 0. */
+	uint64_t hidden_sp;
+	struct retried_call retried;
 
 	max_align_t reserved[];
 };

@@ -3,22 +3,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "base/mem.h"
+#include "source/stream/mapped_files.h"
 
 #define MAX_SEEN_MAPPINGS 16384
 #define KIND_BIT(kind) (1U << (kind))
 #define UNFIT_KINDS \
 	(KIND_BIT(LIBRARY_MUSL) | KIND_BIT(LIBRARY_STRIPPED_STATIC) | KIND_BIT(LIBRARY_FOREIGN))
-
-struct file_identity {
-	struct stat status;
-	bool is_overlay;
-};
 
 struct libraries {
 	struct stream *stream;
@@ -27,7 +20,7 @@ struct libraries {
 	bool is_unusable;
 	bool has_wrappers;
 	struct library **files;
-	struct file_identity *identities;
+	struct file_set chosen;
 	size_t count;
 	/* The files before this one have been taken. */
 	size_t taken;
@@ -40,41 +33,10 @@ struct libraries {
 	bool noticed_vanished;
 };
 
-/*
- * Uprobes go by the inode under an overlay, while stat gives each overlay a device of its own and
- * may use the inode number's high bits for the layer.
- */
-static bool is_same_file(const struct file_identity *a, const struct file_identity *b)
-{
-	const struct stat *x = &a->status, *y = &b->status;
-
-	if (x->st_dev == y->st_dev && x->st_ino == y->st_ino)
-		return true;
-	return (a->is_overlay || b->is_overlay) && (uint32_t)x->st_ino == (uint32_t)y->st_ino &&
-	       x->st_size == y->st_size && x->st_mtim.tv_sec == y->st_mtim.tv_sec &&
-	       x->st_mtim.tv_nsec == y->st_mtim.tv_nsec;
-}
-
-static bool is_chosen(const struct libraries *libraries, int fd, struct file_identity *identity)
-{
-	struct statfs system;
-
-	*identity = (struct file_identity){ 0 };
-	fstat(fd, &identity->status);
-	identity->is_overlay = !fstatfs(fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
-	for (size_t i = 0; i < libraries->count; i++) {
-		if (is_same_file(identity, &libraries->identities[i]))
-			return true;
-	}
-	return false;
-}
-
 /* Chooses the file if it is a glibc that is not chosen yet. */
 static enum library_kind consider(struct libraries *libraries, int fd, const char *path)
 {
-	struct file_identity identity;
-
-	if (is_chosen(libraries, fd, &identity))
+	if (file_set_has(&libraries->chosen, fd))
 		return LIBRARY_GLIBC;
 
 	struct library *library = library_create(fd, path);
@@ -85,9 +47,8 @@ static enum library_kind consider(struct libraries *libraries, int fd, const cha
 		return kind;
 	}
 	libraries->files = mem_grow(libraries->files, libraries->count, sizeof(struct library *));
-	libraries->identities = mem_grow(libraries->identities, libraries->count, sizeof(identity));
-	libraries->files[libraries->count] = library;
-	libraries->identities[libraries->count++] = identity;
+	libraries->files[libraries->count++] = library;
+	file_set_add(&libraries->chosen, fd);
 	return kind;
 }
 
@@ -144,7 +105,7 @@ static bool is_named_like_libc(const char *path)
 /* Programs may be static, but among shared objects only the C library's are worth opening. */
 static bool may_define_locks(const struct mapping *mapping)
 {
-	return mapping->executable && mapping->inode && !mapping->shared &&
+	return mapping_is_code_file(mapping) &&
 	       (is_named_like_libc(mapping->path) || !strstr(basename(mapping->path), ".so"));
 }
 
@@ -180,7 +141,6 @@ static enum library_kind consider_mapping(struct libraries *libraries, uint32_t 
 		return *seen;
 
 	AUTO_CLOSE int fd = spaces_open_mapping(pid, mapping);
-	struct file_identity identity;
 	enum library_kind kind = LIBRARY_NO_LOCKS;
 
 	if (fd < 0) {
@@ -191,7 +151,7 @@ static enum library_kind consider_mapping(struct libraries *libraries, uint32_t 
 		kind = LIBRARY_NO_LOCKS;
 	else if (!libraries->config.lib_count)
 		kind = consider(libraries, fd, mapping->path);
-	else if (is_chosen(libraries, fd, &identity))
+	else if (file_set_has(&libraries->chosen, fd))
 		kind = LIBRARY_GLIBC;
 	note_unfit(libraries, kind, mapping->path);
 	if (libraries->seen.count == MAX_SEEN_MAPPINGS)
@@ -200,39 +160,26 @@ static enum library_kind consider_mapping(struct libraries *libraries, uint32_t 
 	return kind;
 }
 
-/* Once its main thread has exited, /proc shows a process's files only under its other threads. */
-static uint32_t living_thread(uint32_t pid)
-{
-	AUTO_FREE char *program = mem_printf("/proc/%u/exe", pid);
-	AUTO_FREE struct task_entry *tasks = NULL;
-	char byte;
+struct process_scan {
+	struct libraries *libraries;
+	unsigned int kinds;
+};
 
-	if (readlink(program, &byte, 1) > 0 || tasks_count(pid) <= 1)
-		return pid;
-	for (ssize_t left = tasks_list(pid, &tasks); left > 0; left--) {
-		if (tasks[left - 1].state != 'Z')
-			return tasks[left - 1].tid;
-	}
-	return pid;
+static void scan_mapping(void *context, uint32_t tid, const struct mapping *mapping)
+{
+	struct process_scan *scan = context;
+
+	if (may_define_locks(mapping))
+		scan->kinds |= KIND_BIT(consider_mapping(scan->libraries, tid, mapping));
 }
 
 /* Returns the kinds of the files that the process maps, as bits. */
 static unsigned int consider_process(struct libraries *libraries, uint32_t pid)
 {
-	uint32_t tid = living_thread(pid);
-	AUTO_FREE char *path = mem_printf("/proc/%u/maps", tid);
-	AUTO_FCLOSE FILE *maps = fopen(path, "re");
-	AUTO_FREE char *line = NULL;
-	unsigned int kinds = 0;
-	size_t size = 0;
+	struct process_scan scan = { libraries };
 
-	while (maps && getline(&line, &size, maps) > 0) {
-		struct mapping mapping;
-
-		if (mapping_parse(line, &mapping) && may_define_locks(&mapping))
-			kinds |= KIND_BIT(consider_mapping(libraries, tid, &mapping));
-	}
-	return kinds;
+	process_visit_code_files(pid, scan_mapping, &scan);
+	return scan.kinds;
 }
 
 /* The kind of a file, or a negative errno. */
@@ -301,7 +248,7 @@ static int find_for_processes(struct libraries *libraries)
 
 	for (size_t i = 0; i < targets->count; i++) {
 		uint32_t pid = targets->choices[i].pid;
-		AUTO_FREE char *program = mem_printf("/proc/%u/exe", living_thread(pid));
+		AUTO_FREE char *program = mem_printf("/proc/%u/exe", process_living_thread(pid));
 
 		if (!targets->is_system)
 			note_wrappers(libraries, program);
@@ -401,7 +348,7 @@ void libraries_destroy(struct libraries *libraries)
 		library_destroy(libraries->files[i]);
 	map_clear(&libraries->seen, NULL);
 	free(libraries->files);
-	free(libraries->identities);
+	file_set_clear(&libraries->chosen);
 	free(libraries->unfit_path);
 	free(libraries);
 }

@@ -6,11 +6,16 @@
 #include "base/mem.h"
 #include "source/uprobe/calls.h"
 #include "source/uprobe/cost.h"
+#include "source/uprobe/defined_calls.h"
+#include "source/uprobe/defined_files.h"
 #include "source/uprobe/governor.h"
 #include "source/uprobe/libraries.h"
+#include "source/uprobe/retries.h"
 
 /* Enough for the few small frames between a caller and the lock function. */
 #define WRAPPER_STACK_BYTES 512
+/* The same for a defined function, whose wrappers are often not inlined. */
+#define DEFINED_STACK_BYTES 2048
 /* Each late group takes grace periods to remove. */
 #define MAX_LATE_GROUPS 32
 
@@ -19,7 +24,11 @@ struct uprobe {
 	struct uprobe_config config;
 	struct recorder *recorder;
 	struct libraries *libraries;
+	struct defined_files defined_files;
+	struct defined_calls defined_calls;
+	struct retries retries;
 	size_t late_groups;
+	size_t late_defined_groups;
 	/* The groups that are enabled in the instance. The recorder's events.mutex guards these. */
 	char **enabled_groups;
 	size_t enabled_count;
@@ -53,6 +62,12 @@ static struct uprobe *uprobe_of(struct producer *producer)
 	return container_of(producer, struct uprobe, producer);
 }
 
+static bool is_after_drop(const struct uprobe *uprobe, const struct tep_record *record)
+{
+	return uprobe->dropped_ns &&
+	       MAX(record->ts, stream_now_ns(uprobe->producer.stream)) >= uprobe->dropped_ns;
+}
+
 static int take_probe(const struct trace_fields *fields, const struct tep_record *record,
 		      struct probe_record *probe)
 {
@@ -62,9 +77,7 @@ static int take_probe(const struct trace_fields *fields, const struct tep_record
 	struct event event = { 0 };
 
 	probe->probe &= ~PROBE_CALIBRATION;
-	if ((uprobe->dropped_ns &&
-	     MAX(record->ts, stream_now_ns(uprobe->producer.stream)) >= uprobe->dropped_ns) ||
-	    !probe_record_decode(probe, &event))
+	if (is_after_drop(uprobe, record) || !probe_record_decode(probe, &event))
 		return 0;
 	if (is_calibration) {
 		if (uprobe->cost_samples && record_tid(fields, record) == uprobe->recorder->own_pid)
@@ -74,7 +87,8 @@ static int take_probe(const struct trace_fields *fields, const struct tep_record
 
 	struct stream_task *task = recorder_begin_event(uprobe->recorder, fields, record, &event);
 
-	if (task)
+	if (task && !defined_calls_hide(&uprobe->defined_calls, task, &event) &&
+	    !retries_hide(&uprobe->retries, task, probe, &event))
 		calls_send(uprobe->producer.stream, task, probe,
 			   entry->has_stack ? &entry->stack : NULL, &event);
 	return 0;
@@ -108,6 +122,39 @@ TRACE_HANDLER(return_handler)
 	return take_probe(context, record, &probe);
 }
 
+enum defined_field {
+	DEFINED_SITE,
+	DEFINED_VALUE,
+	DEFINED_SP,
+	DEFINED_UNLESS,
+};
+
+TRACE_HANDLER(defined_handler)
+{
+	const struct trace_fields *fields = context;
+	struct uprobe *uprobe = fields->owner;
+	const struct ring_entry *entry = record_entry(record);
+	struct defined_entry call = { .site = (uint32_t)trace_number(fields, record, DEFINED_SITE),
+				      .lock = trace_number(fields, record, DEFINED_VALUE),
+				      .sp = trace_number(fields, record, DEFINED_SP),
+				      .is_for_no_lock =
+					      trace_number(fields, record, DEFINED_UNLESS),
+				      .sample = entry->has_stack ? &entry->stack : NULL };
+	struct event head = { 0 };
+
+	if (is_after_drop(uprobe, record) || call.site >= uprobe->defined_files.site_count)
+		return 0;
+
+	struct stream_task *task = recorder_begin_event(uprobe->recorder, fields, record, &head);
+
+	call.definition = uprobe->defined_files.sites[call.site].definition;
+	if (task && call.definition)
+		defined_calls_enter(&uprobe->defined_calls, task, &head, &call);
+	else if (task)
+		defined_calls_exit(&uprobe->defined_calls, task, &head, call.sp, call.lock);
+	return 0;
+}
+
 /* Their system is the name of each group of probes. */
 static const struct tracepoint call_event = {
 	NULL,
@@ -117,6 +164,9 @@ static const struct tracepoint call_event = {
 };
 static const struct tracepoint return_event = {
 	NULL, PROBE_RETURN_EVENT, return_handler, { "probe", "arg", "sp" }
+};
+static const struct tracepoint defined_event = {
+	NULL, PROBE_CALL_EVENT, defined_handler, { "site", "value", "sp", "unless" }
 };
 
 /* The instance patches every process that maps the file, so only a system-wide run can use it. */
@@ -153,6 +203,40 @@ static int add_event(struct uprobe *uprobe, const char *group, const struct trac
 	return 0;
 }
 
+static int enable_group(struct uprobe *uprobe, const struct probe_group *group,
+			const struct tracepoint *event, uint32_t stack_bytes)
+{
+	HOLD_MUTEX(&uprobe->recorder->events.mutex);
+
+	if (uprobe->has_removed_probes)
+		return 0;
+	if (uses_instance(uprobe)) {
+		uprobe->enabled_groups =
+			mem_grow(uprobe->enabled_groups, uprobe->enabled_count, sizeof(char *));
+		uprobe->enabled_groups[uprobe->enabled_count++] = mem_strdup(group->name);
+	}
+
+	int error = add_event(uprobe, group->name, event, stack_bytes);
+
+	return error || !group->has_returns ? error
+					    : add_event(uprobe, group->name, &return_event, 0);
+}
+
+static int add_defined_group(struct uprobe *uprobe)
+{
+	struct defined_files *files = &uprobe->defined_files;
+	struct probe_group group;
+
+	if (!files->plan_count)
+		return 0;
+
+	int error = session_add_defined(uprobe->recorder->session, files->plans, files->plan_count,
+					(uint32_t)files->site_count, &group);
+
+	defined_files_commit(files);
+	return error ?: enable_group(uprobe, &group, &defined_event, DEFINED_STACK_BYTES);
+}
+
 static int add_group(struct uprobe *uprobe, struct library *const *files, size_t count)
 {
 	struct probe_group group;
@@ -161,22 +245,34 @@ static int add_group(struct uprobe *uprobe, struct library *const *files, size_t
 					 .calibration = !uprobe->late_groups };
 	int error = session_add_probes(uprobe->recorder->session, &request, &group);
 
-	if (error)
-		return error;
+	uint32_t stack_bytes = libraries_have_wrappers(uprobe->libraries) ? WRAPPER_STACK_BYTES : 0;
 
-	HOLD_MUTEX(&uprobe->recorder->events.mutex);
+	return error ?: enable_group(uprobe, &group, &call_event, stack_bytes);
+}
 
-	if (uprobe->has_removed_probes)
-		return 0;
-	if (uses_instance(uprobe)) {
-		uprobe->enabled_groups =
-			mem_grow(uprobe->enabled_groups, uprobe->enabled_count, sizeof(char *));
-		uprobe->enabled_groups[uprobe->enabled_count++] = mem_strdup(group.name);
+/* On the whole system only the user's own definitions are worth patching every process for. */
+static bool wants_defined_probes(const struct uprobe *uprobe)
+{
+	return !uprobe->recorder->targets.is_system ||
+	       definitions_user_has(uprobe->defined_files.definitions, DEFINED_PROBES);
+}
+
+static void find_defined_functions(struct uprobe *uprobe)
+{
+	const struct recorder *recorder = uprobe->recorder;
+
+	if (!wants_defined_probes(uprobe))
+		return;
+	if (recorder->targets.command_pid)
+		defined_files_consider_command(&uprobe->defined_files,
+					       recorder->config.target.command_argv);
+	for (size_t i = 0; i < recorder->targets.count; i++) {
+		uint32_t pid = recorder->targets.choices[i].pid;
+
+		if (!uprobe->config.lib_count || !recorder->targets.is_system ||
+		    libraries_cover(uprobe->libraries, pid))
+			defined_files_consider_mapping(&uprobe->defined_files, pid, NULL);
 	}
-	error = add_event(uprobe, group.name, &call_event,
-			  libraries_have_wrappers(uprobe->libraries) ? WRAPPER_STACK_BYTES : 0);
-	return error || !group.has_returns ? error
-					   : add_event(uprobe, group.name, &return_event, 0);
 }
 
 int uprobe_define(struct uprobe *uprobe)
@@ -186,58 +282,108 @@ int uprobe_define(struct uprobe *uprobe)
 	int error = uses_instance(uprobe) ? recorder_use_instance(uprobe->recorder, LOST_LOCKS)
 					  : recorder_prepare_for_probes(uprobe->recorder);
 
-	return error ?: add_group(uprobe, files, count);
+	find_defined_functions(uprobe);
+	return error ?: add_group(uprobe, files, count) ?: add_defined_group(uprobe);
 }
 
-static void add_late_group(struct uprobe *uprobe, struct library *const *files, size_t count)
+/* With no `files`, it is for the defined functions that have turned up. */
+static int add_late_group(struct uprobe *uprobe, struct library *const *files, size_t count)
 {
 	struct recorder *recorder = uprobe->recorder;
-	struct stream *stream = uprobe->producer.stream;
 	size_t first_spec = recorder->events.spec_count;
 
 	tracepoints_begin(recorder->tracepoints, 0);
 
-	int error = add_group(uprobe, files, count);
+	int error = files ? add_group(uprobe, files, count) : add_defined_group(uprobe);
 
 	if (!error && first_spec < recorder->events.spec_count)
 		recorder_open_late(recorder, first_spec);
 	/* The probes come to life one by one: until now a lock may show and its unlock not. */
 	tracepoints_begin(recorder->tracepoints, error ? UINT64_MAX : clock_now_ns());
-	if (error)
-		stream->is_incomplete = true;
-	else if (stream_has_started(stream))
-		stream_notice_missed(
-			stream,
-			"now probing %s too; its first operations may be missed, which --lib avoids",
-			library_path(files[0]));
+	uprobe->producer.stream->is_incomplete |= error != 0;
+	return error;
 }
 
-static void uprobe_on_mapping(struct producer *producer, uint32_t pid,
-			      const struct mapping *mapping)
+static void probe_late_libc(struct uprobe *uprobe, uint32_t pid, const struct mapping *mapping)
 {
-	struct uprobe *uprobe = uprobe_of(producer);
+	struct stream *stream = uprobe->producer.stream;
 	struct library *const *files;
 
-	if (uprobe->dropped_ns || uprobe->config.lib_count || uprobe->late_groups > MAX_LATE_GROUPS)
-		return;
 	libraries_consider(uprobe->libraries, pid, mapping);
 
 	size_t count = libraries_take_new(uprobe->libraries, &files);
 
 	if (!count)
 		return;
-	if (producer->stream->stop_ns)
+	if (stream->stop_ns)
 		stream_notice_missed(
-			producer->stream,
+			stream,
 			"%s turned up too late to be probed, so its locks are not counted; name it with --lib",
 			library_path(files[0]));
 	else if (++uprobe->late_groups > MAX_LATE_GROUPS)
 		stream_notice_missed(
-			producer->stream,
+			stream,
 			"%s and later C libraries are not counted, as %d have turned up since the start; name the one you want with --lib",
 			library_path(files[0]), MAX_LATE_GROUPS);
+	else if (!add_late_group(uprobe, files, count) && stream_has_started(stream))
+		stream_notice_missed(
+			stream,
+			"now probing %s too; its first operations may be missed, which --lib avoids",
+			library_path(files[0]));
+}
+
+/* Until the probes are in, the built-in locks are still seen by their sleeps. The user's are not.
+ */
+static void probe_late_functions(struct uprobe *uprobe, uint32_t pid, const struct mapping *mapping)
+{
+	struct stream *stream = uprobe->producer.stream;
+	struct defined_files *files = &uprobe->defined_files;
+
+	defined_files_consider_mapping(files, pid, mapping);
+	if (!files->plan_count)
+		return;
+
+	bool can_add = !stream->stop_ns && ++uprobe->late_defined_groups <= MAX_LATE_GROUPS;
+
+	if (defined_files_plan_for_user(files) && stream_has_started(stream))
+		stream_notice_missed(
+			stream,
+			"%s turned up after the start, so %s calls of its lock functions are missed; attach with -p once it is loaded",
+			files->plans[0].path, can_add ? "the first" : "the");
+	if (can_add)
+		add_late_group(uprobe, NULL, 0);
 	else
-		add_late_group(uprobe, files, count);
+		defined_files_commit(files);
+}
+
+static void uprobe_on_mapping(struct producer *producer, uint32_t pid,
+			      const struct mapping *mapping)
+{
+	struct uprobe *uprobe = uprobe_of(producer);
+	bool has_libs = uprobe->config.lib_count;
+
+	if (uprobe->dropped_ns)
+		return;
+	if (!has_libs && uprobe->late_groups <= MAX_LATE_GROUPS)
+		probe_late_libc(uprobe, pid, mapping);
+	if (wants_defined_probes(uprobe) && !(has_libs && uprobe->recorder->targets.is_system))
+		probe_late_functions(uprobe, pid, mapping);
+}
+
+static bool uprobe_end_round(struct producer *producer)
+{
+	struct uprobe *uprobe = uprobe_of(producer);
+
+	if (uprobe->defined_files.site_count && !producer->stream->stop_ns)
+		defined_calls_check(&uprobe->defined_calls);
+	return false;
+}
+
+static void uprobe_on_exec(struct producer *producer, struct stream_task *task)
+{
+	(void)producer;
+	task->defined = (struct defined_call){ 0 };
+	task->retried = (struct retried_call){ 0 };
 }
 
 /* The events stay open for now: closing the last user of an event waits for grace periods. */
@@ -401,11 +547,16 @@ static void uprobe_destroy(struct producer *producer)
 		free(uprobe->enabled_groups[--uprobe->enabled_count]);
 	free(uprobe->enabled_groups);
 	libraries_destroy(uprobe->libraries);
+	defined_files_clear(&uprobe->defined_files);
+	defined_calls_clear(&uprobe->defined_calls);
+	retries_clear(&uprobe->retries);
 	free(uprobe);
 }
 
 static const struct producer_ops uprobe_ops = {
 	.begin_round = follow_governor,
+	.end_round = uprobe_end_round,
+	.on_exec = uprobe_on_exec,
 	.cut = remove_probes,
 	.stop = uprobe_stop,
 	.on_mapping = uprobe_on_mapping,
@@ -416,6 +567,7 @@ static const struct producer_ops uprobe_ops = {
 int uprobe_create(struct recorder *recorder, const struct uprobe_config *config,
 		  struct uprobe **result)
 {
+	struct stream *stream = recorder->producer.stream;
 	struct libraries *libraries = libraries_create(recorder, config);
 	int error = libraries_find(libraries);
 
@@ -425,8 +577,14 @@ int uprobe_create(struct recorder *recorder, const struct uprobe_config *config,
 		return error;
 	}
 	*result = mem_alloc(1, sizeof(**result));
-	**result =
-		(struct uprobe){ .config = *config, .recorder = recorder, .libraries = libraries };
-	stream_add_producer(recorder->producer.stream, &(*result)->producer, &uprobe_ops);
+	**result = (struct uprobe){
+		.config = *config,
+		.recorder = recorder,
+		.libraries = libraries,
+		.defined_files = { names_definitions(stream->names), config->types },
+		.defined_calls = { stream, config->want_stacks },
+		.retries = { stream },
+	};
+	stream_add_producer(stream, &(*result)->producer, &uprobe_ops);
 	return 0;
 }

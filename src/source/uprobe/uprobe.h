@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The uprobe producer: it probes the C library's lock functions, and sends every call and return.
- * An int is 0, or a negative errno after reporting it.
+ * The uprobe producer: it probes the C library's lock functions and those that definitions name,
+ * and sends every call and return. An int is 0, or a negative errno after reporting it.
  */
 #pragma once
 
@@ -14,6 +14,7 @@ struct uprobe_config {
 	size_t lib_count;
 	unsigned int types;
 	enum exit_probes exit_probes;
+	bool want_stacks;
 	/* A C library that uprobes cannot serve is no error: the run goes on without them. */
 	bool is_optional;
 	/* The share of the CPU time, 0 to 1, past which the probes come out; 0 for never. */

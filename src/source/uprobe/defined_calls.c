@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/uprobe/defined_calls.h"
+
+#include <errno.h>
+
+#include "source/futex/peek.h"
+#include "source/stream/lock_names.h"
+
+/* A lock of the C library that lies this far into a defined lock may be a member of it. */
+#define LOCK_REACH 256
+#define INNER_LOCKS_MAX (1U << 20)
+/* A call is checked once it has lasted this long, and then as often. */
+#define LOOK_EVERY_NS (20 * NS_PER_MS)
+#define LOOK_BUDGET_NS NS_PER_MS
+
+static void send_end(struct stream *stream, struct stream_task *task, struct event event,
+		     int32_t result, uint16_t flags)
+{
+	bool is_wait = task->defined.event.kind == EVENT_WAIT;
+
+	event.kind = is_wait ? EVENT_WAIT_END : EVENT_RETURN;
+	event.op = is_wait ? OP_NONE : task->defined.event.op;
+	event.flags = is_wait ? EVENT_UNCOUNTED | EVENT_PROBED | flags : 0;
+	event.lock = (struct lock_event){ .sp = is_wait ? 0 : task->defined.sp, .result = result };
+	task->defined.definition = NULL;
+	if (task->defined.event.kind != EVENT_OTHER_WAIT)
+		stream_emit(stream, &event);
+}
+
+/* The call was left by no exit, so it took no lock, and nothing tells how long it lasted. */
+static void abandon(struct stream *stream, struct stream_task *task, const struct event *head)
+{
+	send_end(stream, task, *head, task->defined.event.kind == EVENT_WAIT ? EINTR : EINVAL,
+		 EVENT_UNDER_WAY);
+}
+
+static stack_id stack_of_caller(struct stream *stream, uint32_t pid,
+				const struct stack_sample *sample)
+{
+	struct stack stack = names_stack(
+		stream->names, sample ? spaces_unwind(stream->spaces, pid, sample, true, NULL) : 0);
+
+	if (stack.count < 2)
+		return 0;
+	return names_add_stack(stream->names,
+			       &(struct stack){ stack.places + 1, stack.count - 1, stack.cut });
+}
+
+static void begin_wait(struct stream *stream, const struct defined_entry *entry,
+		       struct event *event)
+{
+	const struct definition *definition = entry->definition;
+	struct lock_event *lock = &event->lock;
+	place_id variable = lock->name;
+
+	event->kind = EVENT_WAIT;
+	event->flags = EVENT_UNCOUNTED | EVENT_PROBED;
+	stream_name_defined_lock(stream, definition,
+				 stack_of_caller(stream, event->pid, entry->sample), lock);
+	if (variable && !definition->name)
+		lock->name = variable;
+	/* With no address to tell them apart, all processes' locks of this name count as one. */
+	if (!lock->address && !definition->name)
+		lock->shared = lock->name;
+	stream_emit(stream, event);
+}
+
+static void begin_call(const struct defined_calls *calls, const struct defined_entry *entry,
+		       struct event *event)
+{
+	struct stream *stream = calls->stream;
+	const struct definition *definition = entry->definition;
+	bool acquires = definition->kind == DEFINE_ACQUIRE;
+
+	event->kind = EVENT_CALL;
+	event->flags = acquires ? EVENT_MAY_SPIN : 0;
+	event->lock.sp = entry->sp;
+	if (definition->name || !event->lock.address)
+		event->lock.name =
+			stream_lock_name(stream, definition->name ?: definition->section);
+	if (acquires && entry->sample)
+		event->lock.site = spaces_caller(stream->spaces, event->pid, entry->sample);
+	stream_emit(stream, event);
+	if (!acquires || !calls->want_stacks)
+		return;
+
+	struct event stack = { event->time_ns, event->pid, event->tid, event->cpu, EVENT_STACK };
+
+	stack.stack.id = stack_of_caller(stream, event->pid, entry->sample);
+	stack.stack.reason = STACK_AT_WAIT;
+	if (stack.stack.id)
+		stream_emit(stream, &stack);
+}
+
+static enum op op_of(const struct definition *definition)
+{
+	if (definition->kind == DEFINE_RELEASE)
+		return op_of_release(definition->type);
+	return definition->success == SUCCESS_ALWAYS
+		       ? op_of_acquire(definition->type, definition->is_read)
+		       : op_of_try(definition->type, definition->is_read);
+}
+
+/* Releases have no exit probes. One that another makes for the same lock comes next, from no
+ * higher. */
+static bool is_inner_release(const struct defined_call *call, const struct defined_entry *entry)
+{
+	return call->event.kind == EVENT_CALL &&
+	       op_table[call->event.op].action == ACTION_RELEASE && entry->site != call->site &&
+	       entry->sp <= call->sp && entry->lock == call->event.lock.address;
+}
+
+void defined_calls_enter(struct defined_calls *calls, struct stream_task *task,
+			 const struct event *head, const struct defined_entry *entry)
+{
+	const struct definition *definition = entry->definition;
+	struct defined_call *call = &task->defined;
+	struct event event = *head;
+
+	/* A tail jump leaves the stack pointer as it was. */
+	if (call->definition &&
+	    (entry->sp < call->sp || (entry->sp == call->sp && entry->site != call->site)))
+		return;
+	if (call->definition)
+		abandon(calls->stream, task, head);
+	/* Some slow paths also serve waits that are for no lock. */
+	if ((definition->argument && !entry->lock) ||
+	    (definition->kind == DEFINE_RELEASE && is_inner_release(call, entry)))
+		return;
+	event.op = op_of(definition);
+	event.lock.address = definition->argument ? entry->lock : 0;
+	if (event.lock.address)
+		spaces_lock(calls->stream->spaces, task->pid, event.lock.address, &event.lock.name,
+			    &event.lock.shared);
+	task->has_locked = true;
+	task->reports_blocks |= definition->kind != DEFINE_SLOW;
+	if (entry->is_for_no_lock)
+		event.kind = EVENT_OTHER_WAIT;
+	else if (definition->kind == DEFINE_SLOW)
+		begin_wait(calls->stream, entry, &event);
+	else
+		begin_call(calls, entry, &event);
+	*call = (struct defined_call){ definition->kind == DEFINE_RELEASE ? NULL : definition,
+				       event, entry->sp, entry->site };
+}
+
+static bool has_succeeded(const struct definition *definition, uint64_t result)
+{
+	/* A bool leaves the register's other bytes undefined. */
+	if (definition->success == SUCCESS_TRUE)
+		return (uint8_t)result;
+	return definition->success == SUCCESS_ALWAYS || !(uint32_t)result;
+}
+
+void defined_calls_exit(struct defined_calls *calls, struct stream_task *task,
+			const struct event *head, uint64_t sp, uint64_t result)
+{
+	const struct defined_call *call = &task->defined;
+
+	if (call->definition && sp == call->sp)
+		send_end(calls->stream, task, *head,
+			 has_succeeded(call->definition, result) ? 0 : EBUSY, 0);
+	else if (call->definition && sp > call->sp)
+		abandon(calls->stream, task, head);
+}
+
+static bool is_inner_lock(struct defined_calls *calls, const struct stream_task *task,
+			  uint64_t address)
+{
+	const struct defined_call *call = &task->defined;
+
+	if (call->definition && call->event.kind == EVENT_CALL &&
+	    address - call->event.lock.address < LOCK_REACH &&
+	    calls->inner_locks.count < INNER_LOCKS_MAX)
+		map_put(&calls->inner_locks, task->pid, address, calls);
+	return calls->inner_locks.count && map_get(&calls->inner_locks, task->pid, address);
+}
+
+bool defined_calls_hide(struct defined_calls *calls, struct stream_task *task,
+			const struct event *event)
+{
+	const struct lock_event *lock = &event->lock;
+
+	if (task->defined.definition && lock->sp > task->defined.sp)
+		abandon(calls->stream, task, event);
+	if (event->kind == EVENT_RETURN)
+		return lock->sp == task->hidden_sp;
+	task->hidden_sp = 0;
+	/* The memory is about to serve something new. */
+	if (op_table[event->op].action == ACTION_INIT ||
+	    op_table[event->op].action == ACTION_DESTROY) {
+		if (calls->inner_locks.count)
+			map_remove(&calls->inner_locks, task->pid, lock->address);
+		return false;
+	}
+	if (is_inner_lock(calls, task, lock->mutex ?: lock->address))
+		task->hidden_sp = lock->sp;
+	return task->hidden_sp;
+}
+
+/* /proc is ahead of the stream, so the call is ended only if it is still open at that moment. */
+static void check_task(struct stream *stream, struct stream_task *task, bool may_look)
+{
+	struct defined_call *call = &task->defined;
+	uint64_t now_ns = stream_now_ns(stream);
+
+	if (call->left_ns && now_ns >= call->left_ns) {
+		struct event head = task_event(task, now_ns, call->event.cpu);
+
+		abandon(stream, task, &head);
+	} else if (may_look && !call->left_ns &&
+		   now_ns >= MAX(call->event.time_ns, call->looked_ns) + LOOK_EVERY_NS) {
+		call->looked_ns = now_ns;
+		if (peek_stack_pointer(task->pid, task->tid) > call->sp)
+			call->left_ns = clock_now_ns();
+	}
+}
+
+void defined_calls_check(struct defined_calls *calls)
+{
+	struct stream *stream = calls->stream;
+	uint64_t now_ns = clock_now_ns();
+
+	if (now_ns < calls->next_look_ns)
+		return;
+	calls->next_look_ns = now_ns + LOOK_EVERY_NS / 2;
+	map_for_each(slot, &stream->tasks.tasks) {
+		struct stream_task *task = slot->value;
+
+		if (task->defined.definition)
+			check_task(stream, task, clock_now_ns() < now_ns + LOOK_BUDGET_NS);
+	}
+}
+
+void defined_calls_clear(struct defined_calls *calls)
+{
+	map_clear(&calls->inner_locks, NULL);
+}
