@@ -29,12 +29,12 @@ in_new_debian() {
 	in_new_debian "$(readme_command demo)"'
 		dpkg-query -W >/work/packages
 		make -j deps static
-		build/splat-static --engine preload -q -- build/sample/bank 1 >/work/static.out
+		build/splat-static --engine preload -qg -- build/sample/bank 1 >/work/static.out
 		apt-get -qq install --no-install-recommends clang
 		make -j O=clang CC=clang CXX=clang++ all static
 		clang/splat --engine preload -q -- clang/sample/bank 1 >/work/clang.out'
 	grep -q '^## .* waited .* for ledger_lock' log
-	grep -q ledger_lock static.out
+	grep -q 'deposit (bank.c:[0-9]*)' static.out
 	grep -q ledger_lock clang.out
 	run -1 grep -E '^(bats|check|golang-go|memcached|python3-docutils|qemu-system-x86)\s' packages
 	run -1 grep -E '(\.(c|cc|h|o|a)\b.*|ld|clang): warning:' log
