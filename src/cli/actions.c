@@ -149,12 +149,19 @@ static int write_history(const struct options *options, const struct action_cont
 		output->path,
 		context->stream,
 		options->argv,
-		.from_file = options->input || options->subcommand == RUN_REPORT,
 	};
 
 	if (!output->is_regular)
 		config.relay = (struct relay){ send_to_slow_file, &slow };
 	return history_save(context->history, &config, context->names, context->now_ns);
+}
+
+void actions_tell_of_bystanders(const struct stream_info *stream, const char *path)
+{
+	if (stream->has_sched)
+		log_notice(
+			"%s has the scheduler's events, and so the names of unrelated processes; look through it before you share it",
+			strcmp(path, "-") != 0 ? path : "the trace");
 }
 
 static int save_trace(const struct options *options, const struct action_context *context,
@@ -178,6 +185,8 @@ static int save_trace(const struct options *options, const struct action_context
 	else if (!error && !closed)
 		log_notice("saved the events before the stop; read them with 'splat report %s'",
 			   path);
+	if (!error && !closed)
+		actions_tell_of_bystanders(context->stream, path);
 	return error && error != -EPIPE ? error : closed;
 }
 

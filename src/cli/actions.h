@@ -40,3 +40,5 @@ int actions_run(struct actions *actions, const struct action_context *context,
 		const struct explanation *hit);
 /* Goes on with those that were put off, if any. */
 int actions_resume(struct actions *actions, const struct action_context *context);
+/* For a trace that has been written to `path`: says so if it names tasks that were not traced. */
+void actions_tell_of_bystanders(const struct stream_info *stream, const char *path);

@@ -211,6 +211,8 @@ void advice_give(const struct run *run)
 	if (options->subcommand == RUN_TRACE && strcmp(options->output, "-") != 0 && !run->error)
 		log_notice("wrote %" PRIu64 " events; read them with 'splat report %s'",
 			   quality.events, options->output);
+	if (options_write_events(options) && !run->error)
+		actions_tell_of_bystanders(&run->source->info, options->output ?: "-");
 	if (run->follows_descendants && run->status.reason != STOP_EXIT)
 		log_notice("what the command left running is no longer traced, and runs on");
 	if (run->status.command_status > 0)

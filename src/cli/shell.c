@@ -46,7 +46,9 @@ static void describe_hit(struct shell *shell, struct names *names, const struct 
 
 	add_name(shell, "SPLAT_TRIGGER", verdict_trigger_name(hit->trigger));
 	add_name(shell, "SPLAT_LOCK", lock);
-	add_entry(shell, mem_printf("SPLAT_LOCK_ADDRESS=0x%" PRIx64, record->lock.address));
+	add_entry(shell, record->lock.address
+				 ? mem_printf("SPLAT_LOCK_ADDRESS=0x%" PRIx64, record->lock.address)
+				 : mem_strdup("SPLAT_LOCK_ADDRESS="));
 	add_entry(shell, mem_printf("SPLAT_WAIT_NS=%" PRIu64, record->duration_ns));
 	add_id(shell, "SPLAT_PID", record->task.pid);
 	add_id(shell, "SPLAT_TID", record->task.tid);

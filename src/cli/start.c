@@ -102,8 +102,7 @@ static int send_to_printer(void *printer, const char *bytes, size_t size)
 static int begin_trace(struct run *run)
 {
 	struct writer_config config = { fileno(run->trace.file), run->trace.path,
-					&run->source->info, run->options->argv,
-					.from_file = run->input };
+					&run->source->info, run->options->argv };
 	int error = outfile_begin(&run->trace);
 
 	if (error)
@@ -147,6 +146,8 @@ int run_start(struct run *run)
 		error = command_start(run->command);
 	if (error)
 		return error;
+	if (!run->input)
+		run->source->info.provenance = provenance_here();
 	run->from_ns = run->source->info.start_ns + options->warm_up_ns;
 	run->end_ns = options->duration_ns ? run->from_ns + options->duration_ns : UNKNOWN;
 	run->next_refresh_ns =

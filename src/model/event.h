@@ -7,6 +7,7 @@
 
 #include "base/ids.h"
 #include "base/op.h"
+#include "base/provenance.h"
 
 enum engine {
 	ENGINE_UPROBE,
@@ -315,4 +316,5 @@ struct stream_info {
 	bool has_sched;
 	/* What was traced, for headings: "./bank (4112)", "the whole system". */
 	char target[128];
+	struct provenance provenance;
 };

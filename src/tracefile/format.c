@@ -215,7 +215,7 @@ const struct layout event_layouts[EVENT_KIND_COUNT] = {
 static const struct field host_note[] = {
 	NOTE("name", host.name, FIELD_STRING),	     NOTE("kernel", host.kernel, FIELD_STRING),
 	NOTE("machine", host.machine, FIELD_STRING), NOTE("clock", host.clock, FIELD_STRING),
-	NOTE("splat", host.splat, FIELD_STRING),
+	NOTE("splat", host.splat, FIELD_STRING),     NOTE("epoch", host.epoch_ns, FIELD_TIME),
 };
 
 static const struct field options_note[] = {

@@ -90,6 +90,7 @@ struct host_note {
 	const char *machine;
 	const char *clock;
 	const char *splat;
+	uint64_t epoch_ns;
 };
 
 struct stream_note {

@@ -85,7 +85,10 @@ static bool add_mapping(struct native *native, struct mapping_note *note)
 
 static void set_info(struct native *native, const struct stream_note *note)
 {
+	struct provenance provenance = native->info.provenance;
+
 	native->info = note->info;
+	native->info.provenance = provenance;
 	native->info.types &= LOCK_TYPES_ALL;
 	snprintf(native->info.target, sizeof(native->info.target), "%s", note->target ?: "");
 	native->engine = native->info.engine;
@@ -115,6 +118,12 @@ static bool apply_note(struct native *native, enum note_kind kind, union note *n
 		define_id(
 			native, FIELD_TEXT, note->text.id,
 			names_add_text(native->names, note->text.value, strlen(note->text.value)));
+		break;
+	case NOTE_HOST:
+		if (note->host.name)
+			native->info.provenance = provenance_of(
+				note->host.name, note->host.kernel, note->host.machine,
+				note->host.splat, note->host.epoch_ns);
 		break;
 	case NOTE_STREAM:
 		set_info(native, &note->stream);

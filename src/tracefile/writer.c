@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 #include "base/map.h"
 #include "base/mem.h"
@@ -301,15 +300,14 @@ static void write_options(struct writer *writer, char *const *argv)
 	write_note(writer, NOTE_OPTIONS, &(union note){ .options = words });
 }
 
-/* A trace that is made from another file was not recorded here, and must not say so. */
-static void write_host(struct writer *writer, const struct writer_config *config)
+/* A trace that is made from another file names that file's host, if any, and never this one. */
+static void write_host(struct writer *writer, const struct provenance *from)
 {
-	struct utsname here = { 0 };
 	union note note = { .host = { .splat = SPLAT_VERSION } };
 
-	if (!config->from_file && uname(&here) == 0)
-		note.host = (struct host_note){ here.nodename, here.release, here.machine,
-						"monotonic", SPLAT_VERSION };
+	if (*from->host)
+		note.host = (struct host_note){ from->host,  from->kernel, from->machine,
+						"monotonic", from->splat,  from->epoch_ns };
 	write_note(writer, NOTE_HOST, &note);
 }
 
@@ -318,7 +316,7 @@ static void write_header(struct writer *writer, const struct writer_config *conf
 	char *to = stpcpy(output_begin_line(&writer->output), FORMAT_MAGIC);
 
 	output_end_line(&writer->output, print_decimal(to, FORMAT_VERSION, 1));
-	write_host(writer, config);
+	write_host(writer, &config->stream->provenance);
 	write_options(writer, config->argv);
 	write_note(writer, NOTE_STREAM,
 		   &(union note){ .stream = { *config->stream, config->stream->target } });

@@ -19,8 +19,6 @@ struct writer_config {
 	const struct stream_info *stream;
 	/* splat's own arguments, ending with NULL, for the header. */
 	char *const *argv;
-	/* The events come from a file, so the header must not name this machine as their host. */
-	bool from_file;
 	/* Set by history_save(): earlier events are only those of operations still under way. */
 	uint64_t complete_ns;
 	struct relay relay;

@@ -416,13 +416,13 @@ static void print_link(struct page *page, struct names *names, const struct cycl
 	put_topic(page, 4, "holds");
 	page_put(page, "%s", holds);
 	if (!link->holds.name && link->holds.origin)
-		page_put(page, " at 0x%" PRIx64, link->holds.address);
+		page_put(page, "%s", label_lock_address(&link->holds).text);
 	page_line(page, "%s%s", link->holds_site ? ", taken in " : "",
 		  link->holds_site ? site : "");
 	put_topic(page, 4, "wants");
 	page_put(page, "%s", wants);
 	if (!link->wants.name && link->wants.origin)
-		page_put(page, " at 0x%" PRIx64, link->wants.address);
+		page_put(page, "%s", label_lock_address(&link->wants).text);
 	page_line(page, ", held by %s", holder);
 	put_topic(page, 4, "waiting in");
 	print_stack(page, names, link->stack, link->site, NULL, SIZE_MAX);

@@ -113,7 +113,7 @@ FIGURE(type)
 
 FIGURE(address)
 {
-	return row->lock && !row->lock->folded ? row->lock->address : UNKNOWN;
+	return row->lock && !row->lock->folded && row->lock->address ? row->lock->address : UNKNOWN;
 }
 
 #define AT(member) offsetof(struct stats, member)

@@ -7,7 +7,6 @@
 #include "analysis/verdict.h"
 #include "base/mem.h"
 #include "view/analysis_text.h"
-#include "view/ranking.h"
 #include "view/verdict_text.h"
 
 /* After the first, a class is explained only if it has this much of all the wait. */
@@ -46,12 +45,10 @@ static char *main_call(struct names *names, const struct breakdown *breakdown, e
 
 		leader = leader ?: function;
 		ns += function && !strcmp(function, leader) ? part->ns : 0;
-		if (ns > breakdown->cause_ns[cause] / 2)
-			return mem_printf(", %s %s",
-					  ns == breakdown->cause_ns[cause] ? "in" : "mostly in",
-					  leader);
 	}
-	return mem_strdup("");
+	if (ns <= breakdown->cause_ns[cause] / 2)
+		return mem_strdup("");
+	return mem_printf(", %s %s", ns == breakdown->cause_ns[cause] ? "in" : "mostly in", leader);
 }
 
 static char *about_handoff(const struct diagnosis *diagnosis)
@@ -194,21 +191,37 @@ static void print_class(struct page *page, const struct snapshot *snapshot, stru
 	page_end_line(page);
 }
 
+size_t diagnosis_rank_classes(struct ranking *classes, const struct snapshot *snapshot)
+{
+	ranking_build(classes, snapshot,
+		      &(struct query){ .by = BY_CLASS, .sort = { { COLUMN_WAIT_TOTAL }, 1 } });
+
+	uint64_t least_ns = classes->total.stats.wait.total_ns / 100 * CLASS_MIN_PERCENT;
+	size_t count = ranking_order(classes, 0, CLASSES_SHOWN);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct times *wait = &ranking_row(classes, i)->stats.wait;
+
+		if (!wait->count || (i && wait->total_ns < least_ns))
+			return i;
+	}
+	return count;
+}
+
+bool diagnosis_suits(const struct row *row)
+{
+	if (!row->stats.wait.count)
+		return false;
+	if (row->lock)
+		return row->lock->folded || lock_type_has_holder(row->lock->type);
+	return row->class == &lock_class_other || lock_type_has_holder(row->class->type);
+}
+
 void diagnosis_print_classes(struct page *page, const struct snapshot *snapshot)
 {
 	CLEANUP(ranking_clear) struct ranking classes = { 0 };
 
-	ranking_build(&classes, snapshot,
-		      &(struct query){ .by = BY_CLASS, .sort = { { COLUMN_WAIT_TOTAL }, 1 } });
-
-	uint64_t least_ns = classes.total.stats.wait.total_ns / 100 * CLASS_MIN_PERCENT;
-
-	for (size_t i = 0, count = ranking_order(&classes, 0, CLASSES_SHOWN); i < count; i++) {
-		const struct row *row = ranking_row(&classes, i);
-
-		if (!row->stats.wait.count || (i && row->stats.wait.total_ns < least_ns))
-			break;
-		if (row->class == &lock_class_other || lock_type_has_holder(row->class->type))
-			print_class(page, snapshot, &classes, row);
-	}
+	for (size_t i = 0, count = diagnosis_rank_classes(&classes, snapshot); i < count; i++)
+		if (diagnosis_suits(ranking_row(&classes, i)))
+			print_class(page, snapshot, &classes, ranking_row(&classes, i));
 }

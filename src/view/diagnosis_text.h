@@ -4,7 +4,12 @@
 
 #include "analysis/diagnosis.h"
 #include "view/page.h"
-#include "view/view.h"
+#include "view/ranking.h"
+
+/* Ranks the classes by their wait, and returns how many of the first are worth explaining. */
+size_t diagnosis_rank_classes(struct ranking *classes, const struct snapshot *snapshot);
+/* Whether the row of a class or a lock has waits, and holders to explain them by. */
+bool diagnosis_suits(const struct row *row);
 
 /* One plain sentence with raw names in it, or NULL for VERDICT_NONE. The caller frees it. */
 char *diagnosis_sentence(struct names *names, const struct diagnosis *diagnosis);

@@ -329,7 +329,8 @@ void grid_print_heading(const struct grid *grid, struct page *page)
 static char *lock_suffix(const struct grid *grid, const struct grid_line *line, bool is_brief)
 {
 	const struct lock_info *lock = line->lock;
-	bool shows_address = line->needs_address && !columns_have(&grid->fields, COLUMN_ADDRESS);
+	bool shows_address = line->needs_address && lock->address &&
+			     !columns_have(&grid->fields, COLUMN_ADDRESS);
 	const struct frame *origin = line->origin;
 	char type[80] = "";
 	char address[24] = "";

@@ -103,7 +103,8 @@ static struct subject subject_of(struct ranking *ranking, const struct row *row)
 	struct subject subject = { ranking_label(ranking, row), { .counted = row->counted } };
 
 	stats_merge(&subject.row.stats, &detail.stats, true);
-	if (ranking->basis.by == BY_LOCK && !row->lock->name && row->lock->origin) {
+	if (ranking->basis.by == BY_LOCK && !row->lock->name && row->lock->origin &&
+	    row->lock->address) {
 		AUTO_FREE char *label = subject.label;
 
 		subject.label = mem_printf("%s, at 0x%" PRIx64, label, row->lock->address);

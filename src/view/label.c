@@ -47,11 +47,21 @@ char *label_lock(struct names *names, const struct lock_info *lock)
 	if (lock->name)
 		return label_function(names_frame(names, lock->name));
 	if (!lock->origin)
-		return mem_printf("0x%" PRIx64, lock->address);
+		return lock->address ? mem_printf("0x%" PRIx64, lock->address)
+				     : mem_strdup("unnamed");
 
 	AUTO_FREE char *origin = label_function(names_frame(names, lock->origin));
 
 	return mem_printf("heap, in %s", origin);
+}
+
+struct figure label_lock_address(const struct lock_info *lock)
+{
+	struct figure figure = { "" };
+
+	if (lock->address)
+		snprintf(figure.text, sizeof(figure.text), " at 0x%" PRIx64, lock->address);
+	return figure;
 }
 
 static bool starts_with(const char *text, const char *prefix)

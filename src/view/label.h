@@ -7,9 +7,12 @@
 
 #include "model/model.h"
 #include "symbols/names.h"
+#include "view/units.h"
 
 /* "ledger_lock", "pool+0x40", "heap, in cache_new". */
 char *label_lock(struct names *names, const struct lock_info *lock);
+/* " at 0x5581d0", or nothing for a lock that has no address, such as a file's. */
+struct figure label_lock_address(const struct lock_info *lock);
 /* What a runtime's lock is for, which says more than its name: "Python's GIL". Static, or NULL. */
 const char *label_lock_role(struct names *names, const struct lock_info *lock);
 /* "libc" or "ld.so" for their own variables, which nearly every program uses. Static, or NULL. */

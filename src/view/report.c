@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "view/report.h"
 
-#include <inttypes.h>
-
 #include "base/mem.h"
 #include "view/call_graph.h"
-#include "view/summary.h"
+#include "view/lead.h"
 
 /* How much is shown unless --rows says otherwise. */
 #define LISTED_ROWS 20
@@ -81,8 +79,8 @@ char *report_lock_title(struct names *names, const struct lock_info *lock)
 
 	if (lock->folded)
 		return mem_printf("%s: the locks that were folded together to save memory", name);
-	return mem_printf("%s: %s%s at 0x%" PRIx64 "%s", name, lock->shared ? "shared " : "",
-			  lock_type_names[lock->type], lock->address, process);
+	return mem_printf("%s: %s%s%s%s", name, lock->shared ? "shared " : "",
+			  lock_type_names[lock->type], label_lock_address(lock).text, process);
 }
 
 static void print_section(struct page *page, const char *title)
@@ -179,14 +177,15 @@ void report_print(struct page *page, const struct snapshot *snapshot,
 
 	by_lock.by = BY_LOCK;
 	by_lock.graph.form = GRAPH_NONE;
-	if (!options->no_header)
+	if (!options->no_summary)
+		lead_print(page, snapshot, options);
+	else if (!options->no_header)
 		top_print_header(page, snapshot, LAYOUT_REPORT, "");
-	print_system(page, snapshot, options);
-	summary_print_others(page, snapshot);
-	print_processes(page, snapshot, options);
 	if (titles[options->by])
 		print_listing(page, snapshot, options, titles[options->by], &ranking);
 	print_listing(page, snapshot, &by_lock, "Locks", &ranking);
 	print_details(page, snapshot, options, &ranking);
+	print_system(page, snapshot, options);
+	print_processes(page, snapshot, options);
 	ranking_clear(&ranking);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The whole picture: the system, each process with its tasks, and the worst locks in detail. */
+/* The whole picture: the answer, the worst locks in detail, and each process with its tasks. */
 #pragma once
 
 #include "view/top.h"

@@ -221,7 +221,7 @@ void top_print_table(struct page *page, const struct snapshot *snapshot,
 	grid_clear(&grid);
 }
 
-static void print_totals(struct page *page, const struct snapshot *snapshot)
+void top_print_totals(struct page *page, const struct snapshot *snapshot)
 {
 	struct ranking ranking = { 0 };
 
@@ -251,7 +251,7 @@ void top_print_summary(struct page *page, const struct snapshot *snapshot, enum 
 {
 	if (by == BY_OTHER)
 		return;
-	print_totals(page, snapshot);
+	top_print_totals(page, snapshot);
 	if (by == BY_LOCK)
 		summary_print_class(page, snapshot);
 	summary_print_others(page, snapshot);

@@ -18,5 +18,7 @@ size_t top_row_limit(const struct view_options *options, size_t usual);
 /* The first `limit` rows, or as many as the page takes, each with its call chains if asked for. */
 void top_print_table(struct page *page, const struct snapshot *snapshot,
 		     const struct view_options *options, struct ranking *ranking, size_t limit);
+/* "In all: 23930 acquisitions, ...", unless there was nothing. */
+void top_print_totals(struct page *page, const struct snapshot *snapshot);
 /* What follows a run's last table: its totals, and whatever outweighs the rows. */
 void top_print_summary(struct page *page, const struct snapshot *snapshot, enum table_by by);

@@ -7,6 +7,7 @@
 #include "view/document.h"
 #include "view/export.h"
 #include "view/histogram.h"
+#include "view/lead.h"
 #include "view/report.h"
 #include "view/summary.h"
 
@@ -59,10 +60,12 @@ static void print_text(FILE *out, const struct snapshot *snapshot,
 		       const struct view_options *options)
 {
 	struct page page = final_page(out);
+	bool has_lead =
+		options->layout == LAYOUT_REPORT && !options->analysis_only && !options->no_summary;
 
 	if (!options->analysis_only)
 		print_layout(&page, snapshot, options);
-	if (!snapshot->explanation)
+	if (!snapshot->explanation || (has_lead && lead_has_hit(snapshot)))
 		return;
 	if (page.line)
 		page_end_line(&page);

@@ -73,11 +73,40 @@ shows() { grep -qE -- "$1" view.out || fail "no line like '$1' in:" "$(<view.out
 	shows '% +.*\(contend\.c:[0-9]+\)$'
 }
 
+@test "a report's first lines say what was traced, and give the verdict" {
+	local day
+	day=$(date -u +%F)
+	"$SPLAT" trace --analyze -o trace.txt -- "$SAMPLE/hold_sleep" 300 >sample.out 2>splat.err
+	grep -q "^splat: trace.txt has the scheduler's events, and so the names of unrelated" splat.err
+	"$SPLAT" report trace.txt >whole.out
+	head -n 30 whole.out >view.out
+	shows '^splat report .*hold_sleep'
+	grep -qE "^Recorded ($day|$(date -u +%F)) [0-9:]{8} UTC on " view.out
+	grep -qF " on $(uname -n) (Linux $(uname -r), $(uname -m)) by $("$SPLAT" --version)." view.out
+	shows '^1\. the_lock: 3[0-9]{2}ms in 1 wait, '
+	shows '^  The holder sleeps while it holds the lock'
+	shows '^  blame .*%  sleep_under_lock \(hold_sleep\.c:[0-9]+\)$'
+
+	"$SPLAT" trace -o trace.txt -- "$SAMPLE/hold_sleep" 20 >sample.out 2>splat.err
+	run ! grep -q unrelated splat.err
+	"$SPLAT" report trace.txt >view.out
+	shows '^What the holders were doing is unknown: record with --analyze'
+}
+
+@test "a lock with no address shows none" {
+	background flock the_file sh -c ': >held; sleep 0.4'
+	eventually test -e held
+	"$SPLAT" trace -o trace.txt -- flock the_file true 2>splat.err
+	"$SPLAT" report -F wait,address trace.txt >view.out
+	shows '^== .*(the_file|descriptor [0-9]+): shared file in process '
+	run ! grep -w 0x0 view.out
+}
+
 @test "-g shows the waiters' chains under their lock" {
 	view -g --analyze -- "$SAMPLE/hold_sleep" 300
 	shows '`- 100\.0%  want_lock \(duel\.h:[0-9]+\)'
 	shows '^  held by .* taken in sleep_under_lock \(hold_sleep\.c:[0-9]+\)$'
-	shows '^  The holder sleeps while it holds the lock\.$'
+	shows '^  The holder sleeps while it holds the lock, in [a-z_]*sleep\.$'
 }
 
 @test "an array of locks is one class, with the same key in every run" {

@@ -193,6 +193,25 @@ START_TEST(enter_opens_a_lock)
 }
 END_TEST
 
+START_TEST(a_small_screen_shows_the_blame_and_no_gap)
+{
+	struct session session;
+
+	start(&session);
+	for (uint32_t tid = 5000; tid < 5008; tid++)
+		scene_feed(session.scene,
+			   (struct event){ .kind = EVENT_CALL,
+					   .tid = tid,
+					   .op = OP_MUTEX_LOCK,
+					   .lock = { .address = LEDGER, .sp = 0x7000 } });
+	session.browser.shape = (struct terminal_shape){ 80, 24 };
+	assert_has(press(&session, "\n"), "  blame        90.0%  write_audit (bank.c:58)\n");
+	assert_has(session.text, "\nwaiting now   ");
+	assert_lacks(session.text, "\n\n\n");
+	stop(&session);
+}
+END_TEST
+
 START_TEST(any_shape_ends_in_the_key_bar)
 {
 	struct session session;
@@ -261,6 +280,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, the_last_interval_stands_alone);
 	tcase_add_test(tests, an_idle_spell_hides_no_change);
 	tcase_add_test(tests, enter_opens_a_lock);
+	tcase_add_test(tests, a_small_screen_shows_the_blame_and_no_gap);
 	tcase_add_test(tests, any_shape_ends_in_the_key_bar);
 	tcase_add_test(tests, a_stopped_terminal_blocks_nothing);
 }

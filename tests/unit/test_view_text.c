@@ -257,17 +257,25 @@ START_TEST(linear_hist_is_plottable)
 }
 END_TEST
 
-START_TEST(report_goes_from_system_to_blame)
+START_TEST(report_goes_from_the_answer_to_the_tasks)
 {
-	static const char *const parts[] = { "== System ==",
-					     "bank (4112)\n",
-					     "    teller-3 (4119)\n",
-					     "== ledger_lock: mutex at 0x4040 in process 4112 ==",
-					     "by task:",
-					     "by caller:",
-					     "deposit (bank.c:41)",
-					     "90.0%  write_audit (bank.c:58)",
-					     "== heap, in cache_new" };
+	static const char *const parts[] = {
+		"In all: ",
+		"\n1. ledger_lock: 10.0ms in 1 wait, 100.0% of all waiting",
+		"  blame        90.0%  write_audit (bank.c:58)\n",
+		"  waiting in  100.0%  deposit (bank.c:41)\n",
+		"record with --analyze",
+		"== Locks ==",
+		"== ledger_lock: mutex at 0x4040 in process 4112 ==",
+		"by task:",
+		"by caller:",
+		"deposit (bank.c:41)",
+		"90.0%  write_audit (bank.c:58)",
+		"== heap, in cache_new",
+		"== System ==",
+		"bank (4112)\n",
+		"    teller-3 (4119)\n"
+	};
 	struct scene *scene = scene_of_bank(NULL);
 
 	scene->options.layout = LAYOUT_REPORT;
@@ -357,6 +365,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, mixed_periods_give_no_ratio);
 	tcase_add_test(tests, hist_draws_bars);
 	tcase_add_test(tests, linear_hist_is_plottable);
-	tcase_add_test(tests, report_goes_from_system_to_blame);
+	tcase_add_test(tests, report_goes_from_the_answer_to_the_tasks);
 	tcase_add_test(tests, call_graphs_weigh_by_wait);
 }

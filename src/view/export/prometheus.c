@@ -12,7 +12,7 @@
 struct metric {
 	const char *name;
 	const char *help;
-	enum figure figure;
+	enum series_figure figure;
 	/* An engine that sees only waits knows it too. */
 	bool always_known;
 };

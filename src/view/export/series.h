@@ -16,7 +16,7 @@ static inline uint64_t series_bucket_end_ns(unsigned int bucket)
 	return UINT64_C(1024) << (2 * bucket);
 }
 
-enum figure {
+enum series_figure {
 	FIGURE_ATTEMPTS,
 	FIGURE_TRIES,
 	FIGURE_ACQUISITIONS,

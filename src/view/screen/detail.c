@@ -5,11 +5,13 @@
 #include "view/analysis_text.h"
 #include "view/call_graph.h"
 #include "view/histogram.h"
+#include "view/lead.h"
 #include "view/report.h"
 #include "view/summary.h"
 
 #define TOPIC_WIDTH 14
-#define PRESENCES_SHOWN 6
+#define SITES_SHOWN 3
+#define QUEUE_SHOWN 20
 #define ROWS_SHOWN 8
 #define LOCKS_SHOWN 15
 
@@ -27,48 +29,79 @@ static int compare_spans(const void *left, const void *right)
 	return (a->since_ns > b->since_ns) - (a->since_ns < b->since_ns);
 }
 
-static void print_span(struct page *page, const struct snapshot *snapshot,
-		       const struct open_span *span)
+/* Who holds a lock and who waits for it right now, the oldest first. */
+struct present {
+	struct open_span *spans;
+	size_t count;
+	size_t hold_count;
+	/* Holds that nobody waits behind are seen too. */
+	bool sees_holds;
+};
+
+static struct present present_of(const struct snapshot *snapshot, const struct lock_info *lock)
+{
+	const struct stream_info *stream = &model_config(snapshot->model)->stream;
+	struct present present = { .sees_holds = !lock->uncounted && !stream->cost.summed_ns &&
+						 !snapshot->status->futex_from_ns };
+
+	present.count = open_spans_list(snapshot->model, lock->id, &present.spans);
+	if (present.count)
+		qsort(present.spans, present.count, sizeof(*present.spans), compare_spans);
+	for (size_t i = 0; i < present.count; i++)
+		present.hold_count += present.spans[i].is_hold;
+	return present;
+}
+
+static void put_span(struct page *page, const struct snapshot *snapshot,
+		     const struct open_span *span)
 {
 	AUTO_FREE char *task = label_task(snapshot->names, span->task.comm, span->task.tid);
 	AUTO_FREE char *site = label_site(snapshot->names, span->site);
 	uint64_t ns = sub_or_zero(model_now_ns(snapshot->model), span->since_ns);
 
-	page_pad_to(page, TOPIC_WIDTH);
 	page_put(page, "%s%s", task, span->is_read ? ", reading" : "");
 	if (span->since_ns)
 		page_put(page, ", for %s", units_time(ns).text);
-	page_line(page, ", in %s", site);
+	page_put(page, ", in %s", site);
 }
 
-/* It takes a fixed number of lines, so that what is below does not jump at each refresh. */
-static void print_spans(struct page *page, const struct snapshot *snapshot,
-			const struct open_span *spans, size_t count, bool holds, bool sees_holds,
-			size_t lines)
+/* Always one line, so that what is below does not jump at each refresh. */
+static void print_oldest(struct page *page, const struct snapshot *snapshot,
+			 const struct present *present, bool holds)
 {
-	bool sees_all = !holds || sees_holds;
-	unsigned int last_line = page->line + (unsigned int)lines;
-	size_t total = 0;
-	size_t shown = 0;
+	size_t count = holds ? present->hold_count : present->count - present->hold_count;
+	const struct open_span *oldest = present->spans;
 
-	for (size_t i = 0; i < count; i++)
-		total += spans[i].is_hold == holds;
-	page_put(page, "%s", holds ? "held now by" : "waiting now");
-	for (size_t i = 0; i < count && shown < (total > lines ? lines - 1 : lines); i++) {
-		if (spans[i].is_hold == holds) {
-			print_span(page, snapshot, &spans[i]);
-			shown++;
-		}
-	}
-	if (shown < total || !total)
-		page_pad_to(page, TOPIC_WIDTH);
-	if (shown < total)
-		page_line(page, "... and %zu more", total - shown);
-	else if (!total)
+	page_put(page, "%-*s", TOPIC_WIDTH, holds ? "held now by" : "waiting now");
+	if (!count) {
 		page_line(page, "%s",
-			  sees_all ? "nobody" : "unknown: not every hold of this lock is seen");
-	while (page->line < last_line)
+			  !holds || present->sees_holds
+				  ? "nobody"
+				  : "unknown: not every hold of this lock is seen");
+		return;
+	}
+	while (oldest->is_hold != holds)
+		oldest++;
+	if (count > 1)
+		page_put(page, "%zu tasks, first ", count);
+	put_span(page, snapshot, oldest);
+	page_end_line(page);
+}
+
+/* Its length changes at each refresh, so it comes last. */
+static void print_queue(struct page *page, const struct snapshot *snapshot,
+			const struct present *present)
+{
+	if (present->hold_count <= 1 && present->count - present->hold_count <= 1)
+		return;
+	print_section(page, "Holders and waiters now");
+	for (size_t i = 0; i < MIN(present->count, QUEUE_SHOWN); i++) {
+		page_put(page, "  %s  ", present->spans[i].is_hold ? "holds" : "waits");
+		put_span(page, snapshot, &present->spans[i]);
 		page_end_line(page);
+	}
+	if (present->count > QUEUE_SHOWN)
+		page_line(page, "  ... and %zu more", present->count - QUEUE_SHOWN);
 }
 
 /* The longest wait, be it over or still going on. NULL if there is none. */
@@ -90,35 +123,21 @@ static struct explanation *explain_longest(struct model *model, uint64_t lock_id
 	return explain_worst(model, lock_id);
 }
 
-static void print_now(struct page *page, const struct snapshot *snapshot, struct model *model,
-		      const struct lock_info *lock)
+/* The whole run's verdict and blame. Failing a verdict there, that of the longest wait. */
+static void print_reasons(struct page *page, const struct snapshot *snapshot,
+			  const struct lock_info *lock, const struct explanation *longest)
 {
-	AUTO_FREE struct open_span *spans = NULL;
-	size_t count = open_spans_list(model, lock->id, &spans);
-	size_t queue = record_lock_history(model, lock->id).deepest_queue;
-	const struct stream_info *stream = &model_config(model)->stream;
-	bool sees_holds =
-		!lock->uncounted && !stream->cost.summed_ns && !snapshot->status->futex_from_ns;
+	struct scope scope = { .lock_id = lock->id };
+	AUTO_DIAGNOSIS struct diagnosis *diagnosis = diagnosis_create(snapshot->model, &scope);
+	bool has_holder = lock->folded || lock_type_has_holder(lock->type);
 
-	if (count)
-		qsort(spans, count, sizeof(*spans), compare_spans);
-	if (lock_type_has_holder(lock->type))
-		print_spans(page, snapshot, spans, count, true, sees_holds,
-			    lock->type == LOCK_RWLOCK ? 3 : 1);
-	print_spans(page, snapshot, spans, count, false, sees_holds,
-		    MIN(MAX(queue, 1), PRESENCES_SHOWN));
-
-	struct explanation *explanation = explain_longest(model, lock->id, spans, count);
-
-	page_end_line(page);
-	if (!explanation) {
-		page_line(page, "No contention: no task had to wait for this lock.");
-		return;
-	}
-	/* The verdict comes first here, where the end may lie below the screen. */
-	analysis_print_verdict(page, snapshot->names, explanation);
-	analysis_print_wait(page, snapshot, explanation);
-	explanation_destroy(explanation);
+	if (longest && (diagnosis->verdict == VERDICT_NONE || !has_holder))
+		analysis_print_verdict(page, snapshot->names, longest);
+	if (diagnosis->breakdown.wait_count)
+		lead_print_reasons(page, snapshot, &scope, has_holder ? diagnosis : NULL,
+				   SITES_SHOWN);
+	else if (!longest)
+		page_line(page, "No wait for this lock was seen.");
 }
 
 static void print_histograms(struct page *page, const struct snapshot *snapshot,
@@ -160,21 +179,44 @@ void detail_print_lock(struct page *page, const struct snapshot *snapshot, struc
 
 	struct lock_info lock = *found;
 	AUTO_FREE char *title = report_lock_title(snapshot->names, &lock);
+	struct present present = present_of(snapshot, &lock);
+	struct explanation *longest = explain_longest(model, lock.id, present.spans, present.count);
 
 	page_title(page, STYLE_TITLE, "%s", title);
+	print_reasons(page, snapshot, &lock, longest);
 	page_put(page, "%-*s", TOPIC_WIDTH, "recent wait");
 	trend_print(page, trend);
-	print_now(page, snapshot, model, &lock);
+	if (lock_type_has_holder(lock.type))
+		print_oldest(page, snapshot, &present, true);
+	print_oldest(page, snapshot, &present, false);
 	page_end_line(page);
+	if (longest) {
+		analysis_print_wait(page, snapshot, longest);
+		page_end_line(page);
+	}
 	report_print_lock(page, snapshot, &(struct view_options){ 0 }, scope, ROWS_SHOWN);
 	print_histograms(page, snapshot, scope);
-	if (!model_config(model)->stream.has_stacks) {
+	if (model_config(model)->stream.has_stacks) {
+		print_stacks(page, snapshot, scope, false);
+		print_stacks(page, snapshot, scope, true);
+	} else {
 		print_section(page, "Stacks");
 		page_line(page, "  They are not being recorded: run splat with -g.");
-		return;
 	}
-	print_stacks(page, snapshot, scope, false);
-	print_stacks(page, snapshot, scope, true);
+	print_queue(page, snapshot, &present);
+	explanation_destroy(longest);
+	free(present.spans);
+}
+
+static void print_class_reasons(struct page *page, const struct snapshot *snapshot,
+				const struct lock_class *class)
+{
+	struct scope scope = { .class = class };
+	AUTO_DIAGNOSIS struct diagnosis *diagnosis =
+		lock_type_has_holder(class->type) ? diagnosis_create(snapshot->model, &scope)
+						  : NULL;
+
+	lead_print_reasons(page, snapshot, &scope, diagnosis, SITES_SHOWN);
 }
 
 void detail_print_locks(struct page *page, const struct snapshot *snapshot,
@@ -185,6 +227,8 @@ void detail_print_locks(struct page *page, const struct snapshot *snapshot,
 
 	page_title(page, STYLE_TITLE, "%s: its locks", title);
 	ranking_build(&locks, snapshot, &(struct query){ BY_LOCK, *scope });
+	if (scope->class && locks.total.stats.wait.count)
+		print_class_reasons(page, snapshot, scope->class);
 	top_print_table(page, snapshot, &options, &locks, LOCKS_SHOWN);
 	if (locks.count > LOCKS_SHOWN)
 		page_line(page, "  ... and %zu more", locks.count - LOCKS_SHOWN);
