@@ -30,11 +30,47 @@ static char path[PATH_MAX];
 static pid_t remover;
 static int line_to_remover = -1;
 
+static bool machine_has(const char *library)
+{
+	AUTO_FREE char *folders = mem_strdup(standalone_library_path());
+
+	for (char *rest = folders; rest;) {
+		AUTO_FREE char *file = mem_printf("%s/%s", strsep(&rest, ":"), library);
+
+		if (!access(file, F_OK))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The library asks for these two for the sake of glibc before 2.34. Since then they are empty, so a
+ * container may leave them out, and the program would not start. There it asks for libc instead.
+ */
+static void drop_missing_needs(char *image, size_t size)
+{
+	static const char *const needs[] = { "libpthread.so.0", "libdl.so.2" };
+	static const char libc[] = "libc.so.6";
+
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
+		/* The dynamic linker's strings come before the program's own. */
+		char *name = memmem(image, size, needs[i], strlen(needs[i]) + 1);
+
+		if (name && machine_has(libc) && !machine_has(needs[i]))
+			memcpy(name, libc, sizeof(libc));
+	}
+}
+
 static int write_library(int fd)
 {
-	return fd < 0 ? -errno
-		      : io_write_all(fd, library_start,
-				     (uintptr_t)library_end - (uintptr_t)library_start);
+	if (fd < 0)
+		return -errno;
+
+	size_t size = (uintptr_t)library_end - (uintptr_t)library_start;
+	AUTO_FREE char *image = mem_copy(library_start, size, 1);
+
+	drop_missing_needs(image, size);
+	return io_write_all(fd, image, size);
 }
 
 static void remove_copy(void)
