@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Takes locks through each of the C++ library's wrappers; lock NAME in function by_NAME. */
 #include <condition_variable>
+#include <initializer_list>
 #include <mutex>
 #include <shared_mutex>
 #include <thread>
