@@ -14,7 +14,8 @@ write_sites() {
 	function call(tid, op, more) { event(tid, "call: op=mutex_" op " lock=0x1000 sp=0x7000 " more) }
 	BEGIN {
 		print "# splat trace, version 1"
-		print "# stream: engine=uprobe start=1000.000000000 types=mutex blocks=1 stacks=1"
+		print "# stream: engine=uprobe start=1000.000000000 types=mutex blocks=1 stacks=1",
+			"sched=0 call_ns=0 hold_ns=0 event_ns=0 target=\"sites\""
 		for (i = 1; i <= count; i++) {
 			printf "# frame: place=%d frames=1 function=\"f%d\" address=0x%x\n", i, i, 16 * i
 			printf "# stack: id=%d places=\"%d 1\"\n", i, i
