@@ -6,6 +6,7 @@
 
 #include "base/map.h"
 #include "base/mem.h"
+#include "symbols/hash.h"
 #include "view/units.h"
 
 #define MARGIN 4
@@ -29,6 +30,8 @@ struct graph {
 	struct page *page;
 	const struct graph_options *options;
 	struct node root;
+	/* By their parent, and their frame's hash or the next free number after it. */
+	struct map nodes;
 	size_t chains_left;
 	char prefix[PREFIX_MAX + 1];
 };
@@ -92,11 +95,21 @@ static bool same_frame(const struct frame *a, const struct frame *b, bool by_add
 	return a->object ? a->offset == b->offset : a->address == b->address;
 }
 
+/* Equal for frames that are the same. */
+static uint64_t frame_hash(const struct frame *frame, bool by_address)
+{
+	if (!frame)
+		return 0;
+	if (frame->function && !by_address)
+		return hash_of(frame->function, strlen(frame->function));
+	return hash_of(frame->object ? &frame->offset : &frame->address, sizeof(uint64_t));
+}
+
 static struct node *descend(struct graph *graph, struct node *node, const struct frame *frame)
 {
-	for (size_t i = 0; i < node->child_count; i++) {
-		struct node *child = node->children[i];
+	uint64_t key = frame_hash(frame, graph->options->by_address);
 
+	for (struct node *child; (child = map_get(&graph->nodes, (uintptr_t)node, key)); key++) {
 		if (same_frame(child->frame, frame, graph->options->by_address)) {
 			child->many_lines |= frame && child->frame->line != frame->line;
 			return child;
@@ -107,6 +120,7 @@ static struct node *descend(struct graph *graph, struct node *node, const struct
 
 	child->frame = frame;
 	child->parent = node;
+	map_put(&graph->nodes, (uintptr_t)node, key, child);
 	node->children = mem_grow(node->children, node->child_count, sizeof(struct node *));
 	node->children[node->child_count++] = child;
 	return child;
@@ -278,4 +292,5 @@ void graph_print(struct page *page, const struct snapshot *snapshot, const struc
 	else
 		print_branches(&graph, &graph.root);
 	clear_node(&graph.root);
+	map_clear(&graph.nodes, NULL);
 }
