@@ -77,6 +77,10 @@ struct explanation {
 	/* From explain_worst(): why the lock was waited for over the whole run. Else NULL. */
 	struct diagnosis *diagnosis;
 
+	/* In a run that goes on: the number of its pattern, and how many hits that has had. */
+	uint32_t pattern;
+	uint64_t occurrence;
+
 	/* Each CPU's task at the stop; empty unless asked for. */
 	struct cpu_task *cpus;
 	size_t cpu_count;

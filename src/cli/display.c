@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "analysis/repeats.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "cli/outfile.h"
@@ -308,8 +309,7 @@ int display_hit(struct display *display, const struct snapshot *snapshot)
 		display->missed_hits++;
 		return 0;
 	}
-	view_print_analysis(page_open(&page), snapshot);
-	fputc('\n', page.file);
+	view_print_hit(page_open(&page), snapshot);
 	if (!display->screen)
 		return page_send(display, &page);
 	fclose(page.file);
@@ -378,11 +378,13 @@ int display_final(struct display *display, const struct snapshot *snapshot)
 	if (display->missed_hits)
 		log_notice("left out %zu analyses, since the output was not being read",
 			   display->missed_hits);
-	if (display->printed_hits && last.explanation && last.explanation->trigger != TRIGGER_WORST)
+	/* The worst hit may have had only a line so far. */
+	if (display->printed_hits && last.explanation &&
+	    last.explanation->trigger != TRIGGER_WORST && !hit_is_repeat(last.explanation))
 		last.explanation = NULL;
 	if (last.explanation && !has_room_for_analysis(display))
 		view_print_analysis(stderr, &last);
-	if (!out || (display->printed_hits && view->analysis_only && !last.explanation))
+	if (!out)
 		return 0;
 	if (display->refresh == REFRESH_METRICS)
 		return refresh_metrics(display, &last);

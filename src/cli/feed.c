@@ -103,7 +103,8 @@ struct snapshot feed_snapshot(struct run *run)
 	run->status.overhead = overhead_share(run);
 	run->status.is_distorted = is_distorted(run);
 	return (struct snapshot){ run->model, run->names, &run->status,
-				  run->options->no_analysis ? NULL : run->explanation };
+				  run->options->no_analysis ? NULL : run->explanation,
+				  &run->repeats };
 }
 
 static struct action_context action_context_of(const struct run *run, uint64_t deadline_ns)
@@ -179,11 +180,12 @@ static void keep_worse(struct run *run, struct explanation *hit)
 	run->explanation = hit;
 }
 
-static void go_on_after(struct run *run, const struct explanation *hit)
+static void go_on_after(struct run *run, struct explanation *hit)
 {
 	struct snapshot snapshot = feed_snapshot(run);
 
 	snapshot.explanation = hit;
+	repeats_add(&run->repeats, run->model, hit);
 	if (!run->options->no_analysis)
 		run_keep_error(run, display_hit(run->display, &snapshot));
 	act_and_go_on(run, hit);

@@ -368,7 +368,7 @@ const struct option_spec option_table[] = {
 	{ "on-threshold", 0, "ACTION", FOR_VIEWS, store_action, 0,
 	  "trace[,file=F], signal,num=N,pid=P, shell,command=C or continue (repeatable)" },
 	{ "analyze", 0, NULL, FOR_VIEWS, store_true, AT(analyze),
-	  "Explain the worst lock at the end" },
+	  "Say at the end why the worst locks were waited for" },
 	{ "no-aa", 0, NULL, FOR_VIEWS, store_true, AT(no_analysis),
 	  "Stop without an analysis" },
 	{ "aa-only", 0, NULL, FOR_VIEWS, store_true, AT(view.analysis_only),

@@ -188,6 +188,7 @@ static void fill_defaults(struct options *options)
 		options->output = DEFAULT_TRACE_FILE;
 	if (options->view.analysis_only || options->dump_tasks)
 		options->analyze |= !options_has_threshold(options);
+	options->view.with_breakdown = options->analyze;
 }
 
 int options_parse(struct options *options, int argc, char **argv)

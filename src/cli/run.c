@@ -279,6 +279,7 @@ static void run_destroy(struct run *run)
 	history_destroy(run->history);
 	outfile_close(&run->trace);
 	explanation_destroy(run->explanation);
+	repeats_clear(&run->repeats);
 	watch_destroy(run->watch);
 	model_destroy(run->model);
 	lock_filter_destroy(run->lock_filter);

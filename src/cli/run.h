@@ -2,6 +2,7 @@
 /* One run of top, hist, trace or report: a source feeds the model, and views show it. */
 #pragma once
 
+#include "analysis/repeats.h"
 #include "analysis/watch.h"
 #include "cli/actions.h"
 #include "cli/command.h"
@@ -74,6 +75,7 @@ struct run {
 	bool action_failed;
 	size_t hits_without_actions;
 	struct explanation *explanation;
+	struct repeats repeats;
 	/* The first error: a negative errno that has been reported. */
 	int error;
 };

@@ -120,7 +120,10 @@ static void add_stack(struct model *model, struct stack_sums *sums, struct stack
 	}
 }
 
-/* Of each cause only the longest parts keep their detail. */
+/*
+ * Of each cause only the longest parts keep their detail. The shortest gives way once more time
+ * than its own has been refused, or a newcomer that comes in small pieces would never get a place.
+ */
 static void add_cause(struct model *model, struct cell_waits *waits, struct part part)
 {
 	struct part *shortest = NULL;
@@ -146,9 +149,12 @@ static void add_cause(struct model *model, struct cell_waits *waits, struct part
 
 	struct part shorter = part;
 
-	if (shortest->ns < part.ns) {
+	if (shortest->ns < part.ns || shortest->ns - part.ns < waits->refused_ns) {
 		shorter = *shortest;
 		*shortest = part;
+		waits->refused_ns = 0;
+	} else {
+		waits->refused_ns += part.ns;
 	}
 	activity_drop_detail(&shorter.activity);
 	add_cause(model, waits, shorter);

@@ -50,6 +50,8 @@ struct cell_waits {
 	/* What the task did meanwhile, as far as that is known. */
 	struct part *causes;
 	uint32_t cause_count;
+	/* The time of the parts that have lost their detail since one last got a place. */
+	uint64_t refused_ns;
 	/* Weights by which caused_ns is shared out among the stacks at release. */
 	struct stack_sums holding_stacks;
 	stack_id last_holding_stack;

@@ -173,8 +173,7 @@ static void print_part(struct account *account, const struct holding *holding,
 				taken_in ? taken_in->function : NULL, SIZE_MAX);
 }
 
-/* "waited at least 1.20 s to read cache_lock". The caller frees it. */
-static char *describe(struct names *names, const struct record *record)
+char *analysis_describe(struct names *names, const struct record *record)
 {
 	AUTO_FREE char *lock = label_lock(names, &record->lock);
 	struct figure time = units_time_like(record->duration_ns, record->duration_ns);
@@ -194,7 +193,7 @@ static void print_holders(struct account *account);
 static void print_nested(const struct account *outer, const struct record *record)
 {
 	struct account account = { outer->page, outer->names, record, outer->indent + 6, true };
-	AUTO_FREE char *wait = describe(outer->names, record);
+	AUTO_FREE char *wait = analysis_describe(outer->names, record);
 
 	page_pad_to(outer->page, outer->indent + 4);
 	page_wrap(outer->page, account.indent, "it %s", wait);
@@ -320,7 +319,7 @@ static void print_headline(struct page *page, struct names *names,
 {
 	const struct record *record = explanation->record;
 	AUTO_FREE char *task = label_task(names, record->task.comm, record->task.tid);
-	AUTO_FREE char *what = describe(names, record);
+	AUTO_FREE char *what = analysis_describe(names, record);
 
 	page_style(page, STYLE_TITLE);
 	if (explanation->trigger == TRIGGER_WORST)

@@ -10,6 +10,8 @@ void analysis_print(struct page *page, const struct snapshot *snapshot);
 /* Two of its parts: the wait or hold itself, and the verdict if there is one. */
 void analysis_print_wait(struct page *page, const struct snapshot *snapshot,
 			 const struct explanation *explanation);
+/* "waited at least 1.20 s to read cache_lock". The caller frees it. */
+char *analysis_describe(struct names *names, const struct record *record);
 /* A line with a topic, such as "waiting in", and a stack; without one, its site. */
 void analysis_print_stack(struct page *page, struct names *names, const char *topic, stack_id stack,
 			  place_id site);

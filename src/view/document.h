@@ -19,5 +19,8 @@ void document_site(struct json *json, const char *key, struct names *names, plac
 void document_stack(struct json *json, struct names *names, stack_id stack, place_id site);
 /* The keys "pid", "address", "name" and "type". */
 void document_lock_keys(struct json *json, struct names *names, const struct lock_info *lock);
+/* The keys "breakdown", "causes" and those of the verdict, for a lock's or a class's scope. */
+void document_diagnosis(struct json *json, const struct snapshot *snapshot,
+			const struct scope *scope);
 /* The key "analysis". */
 void document_analysis(struct json *json, const struct snapshot *snapshot);

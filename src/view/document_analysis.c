@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The "analysis" key of the JSON. */
+/* The parts of the JSON that explain waits. */
 #include "analysis/verdict.h"
 #include "view/diagnosis_text.h"
 #include "view/document.h"
 #include "view/verdict_text.h"
+
+#define CAUSES_LISTED 20
 
 static const struct {
 	const char *name;
@@ -222,6 +224,20 @@ static void put_breakdown(struct json *json, const uint64_t *cause_ns)
 	for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
 		json_number(json, causes[cause].key, cause_ns[cause]);
 	json_close(json, '}');
+}
+
+void document_diagnosis(struct json *json, const struct snapshot *snapshot,
+			const struct scope *scope)
+{
+	AUTO_DIAGNOSIS struct diagnosis *diagnosis = diagnosis_create(snapshot->model, scope);
+	const struct breakdown *breakdown = &diagnosis->breakdown;
+
+	put_breakdown(json, breakdown->cause_ns);
+	json_open(json, "causes", '[');
+	for (size_t i = 0; i < MIN(breakdown->part_count, CAUSES_LISTED); i++)
+		put_part(json, snapshot->names, &breakdown->parts[i]);
+	json_close(json, ']');
+	put_run_verdict(json, snapshot->names, diagnosis);
 }
 
 void document_analysis(struct json *json, const struct snapshot *snapshot)

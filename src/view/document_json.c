@@ -3,6 +3,7 @@
 #include "view/call_graph.h"
 #include "view/document.h"
 #include "view/ranking.h"
+#include "view/repeats_view.h"
 #include "view/summary.h"
 
 struct document {
@@ -210,7 +211,7 @@ static void put_side(struct document *document, const char *key, struct ranking 
 	json_close(&document->json, '}');
 }
 
-/* The keys that say where a lock or a class is taken and held. */
+/* The keys that say where a lock or a class is taken and held, and why it is waited for. */
 static void put_sites(struct document *document, const struct scope *scope)
 {
 	struct ranking *inner = &document->inner;
@@ -219,6 +220,8 @@ static void put_sites(struct document *document, const struct scope *scope)
 	put_rows(document, "callers", inner, put_caller);
 	rank_all(document, inner, BY_BLAME, scope);
 	put_blame(document, inner);
+	if (document->options->with_breakdown)
+		document_diagnosis(&document->json, document->snapshot, scope);
 	if (document->options->graph.form != GRAPH_NONE) {
 		put_chains(document, &inner->scope, false);
 		put_chains(document, &inner->scope, true);
@@ -424,6 +427,7 @@ void document_json(FILE *out, const struct snapshot *snapshot, const struct view
 	put_list(&document, "other_waits", BY_OTHER, put_other_wait);
 	json_break(json);
 	document_analysis(json, snapshot);
+	repeats_document(json, snapshot);
 	json_close(json, '}');
 	putc('\n', out);
 	ranking_clear(&document.inner);

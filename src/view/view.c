@@ -3,11 +3,14 @@
 
 #include <sys/ioctl.h>
 
+#include "analysis/repeats.h"
 #include "view/analysis_text.h"
+#include "view/diagnosis_text.h"
 #include "view/document.h"
 #include "view/export.h"
 #include "view/histogram.h"
 #include "view/lead.h"
+#include "view/repeats_view.h"
 #include "view/report.h"
 #include "view/summary.h"
 
@@ -56,6 +59,11 @@ static struct page final_page(FILE *out)
 	return (struct page){ .out = out, .wrap_width = size.ws_col };
 }
 
+static bool has_hit(const struct snapshot *snapshot)
+{
+	return (snapshot->repeats && snapshot->repeats->count) || lead_has_hit(snapshot);
+}
+
 static void print_text(FILE *out, const struct snapshot *snapshot,
 		       const struct view_options *options)
 {
@@ -65,11 +73,18 @@ static void print_text(FILE *out, const struct snapshot *snapshot,
 
 	if (!options->analysis_only)
 		print_layout(&page, snapshot, options);
-	if (!snapshot->explanation || (has_lead && lead_has_hit(snapshot)))
-		return;
-	if (page.line)
+	repeats_print_roll_up(&page, snapshot);
+
+	/* Without a hit, the explanation begins with the breakdown. */
+	bool adds_breakdown = options->with_breakdown && !has_lead && has_hit(snapshot);
+	bool explains = snapshot->explanation && !(has_lead && lead_has_hit(snapshot));
+
+	if (page.line && (adds_breakdown || explains))
 		page_end_line(&page);
-	analysis_print(&page, snapshot);
+	if (adds_breakdown)
+		diagnosis_print_classes(&page, snapshot);
+	if (explains)
+		analysis_print(&page, snapshot);
 }
 
 static void print_prometheus(FILE *out, const struct snapshot *snapshot,
@@ -111,4 +126,11 @@ void view_print_analysis(FILE *out, const struct snapshot *snapshot)
 
 	if (snapshot->explanation)
 		analysis_print(&page, snapshot);
+}
+
+void view_print_hit(FILE *out, const struct snapshot *snapshot)
+{
+	struct page page = final_page(out);
+
+	repeats_print_hit(&page, snapshot);
 }

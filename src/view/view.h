@@ -83,6 +83,8 @@ struct view_options {
 	bool with_zeros;
 	/* Print nothing but the analysis. */
 	bool analysis_only;
+	/* Split the wait of locks and classes by cause. */
+	bool with_breakdown;
 	/* Prometheus's label "run", on every series; or NULL. */
 	const char *run_label;
 	/* Of the JSON's lists, write only "classes". */
@@ -121,12 +123,16 @@ struct run_status {
 	uint64_t futex_from_ns;
 };
 
+struct repeats;
+
 struct snapshot {
 	const struct model *model;
 	struct names *names;
 	const struct run_status *status;
 	/* NULL if there is none. */
 	const struct explanation *explanation;
+	/* The hits after which the run went on. May be NULL. */
+	const struct repeats *repeats;
 };
 
 /*
@@ -141,3 +147,5 @@ void view_print_refresh(FILE *out, const struct snapshot *snapshot,
 			unsigned int height);
 /* snapshot->explanation alone, as text. */
 void view_print_analysis(FILE *out, const struct snapshot *snapshot);
+/* The same for a hit after which the run goes on; a repeat is one line. */
+void view_print_hit(FILE *out, const struct snapshot *snapshot);

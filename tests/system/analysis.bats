@@ -125,6 +125,14 @@ THRESHOLD=(--threshold 100ms)
 		'.analysis | [.waiter.tid, .holders[0].tid] | is([$sample["waiter.tid", "holder.tid"]])'
 }
 
+@test "--analyze splits all the wait for each lock and class, and its verdict comes from that" {
+	splat_json --analyze -- chrt -f 1 "$SAMPLE/contend" 20000 1 5
+	assert_json '(.locks[], .classes[]) | .wait.total_ns as $wait | [.breakdown[]] | add | is($wait)' \
+		'lock("the_lock"), .classes[0] | [(.breakdown | leading), .verdict] |
+			is(["sleeping_ns", "sleep"])' \
+		'lock("the_lock").causes[0].stack | functions | includes("keep_lock")'
+}
+
 @test "the demo's bank is held up by its auditor" {
 	splat_json --analyze -- "$SAMPLE/bank" 1
 	assert_counts
@@ -232,5 +240,13 @@ deadlock_under_splat() {
 	splat_json -2 "${THRESHOLD[@]}" --on-threshold 'shell,command=echo hit >>hits' \
 		--on-threshold continue -- "$SAMPLE/contend" 200000 1 3
 	[[ $(wc -l <hits) == 3 ]]
+	assert_json '[.hits[].count] | add | is(3)'
 	assert_counts
+}
+
+@test "with continue, a repeat is one line, and the end sums the hits" {
+	run -2 "$SPLAT" "${THRESHOLD[@]}" --on-threshold continue --aa-only -o hits.txt -- \
+		chrt -f 1 "$SAMPLE/contend" 150000 1 4
+	[[ $(grep -c 'pattern 1:' hits.txt) == 1 && $(grep -c 'pattern 1 again' hits.txt) == 3 ]]
+	grep -A2 '4 hits in 1 pattern' hits.txt | grep -E '^ +1 +4 .* sleep .*the_lock, held in keep_lock'
 }

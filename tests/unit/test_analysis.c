@@ -2,6 +2,7 @@
 /* Blame, the breakdown of a wait, verdicts, thresholds and deadlocks. */
 #include <errno.h>
 
+#include "analysis/repeats.h"
 #include "script.h"
 
 #define HOLDER 1
@@ -462,6 +463,25 @@ START_TEST(a_child_has_what_the_forking_thread_held_and_no_other_does)
 }
 END_TEST
 
+START_TEST(patterns_that_do_not_fit_are_summed_apart)
+{
+	SCRIPT s = script_create(script_config(), 1, UNKNOWN);
+	CLEANUP(repeats_clear) struct repeats repeats = { 0 };
+
+	script_take(s, 100, HOLDER, LOCK_A, 1);
+	script_queue(s, 200, WAITER, LOCK_A, 2);
+	hand_over(s, 290, HOLDER, WAITER, LOCK_A);
+	for (place_id turn = 0; turn < 2 * (PATTERNS_MAX + 10); turn++) {
+		s->hit->record->holdings[0].site = 1 + turn % (PATTERNS_MAX + 10);
+		repeats_add(&repeats, s->model, s->hit);
+	}
+	ck_assert_uint_eq(repeats.count, PATTERNS_MAX + 1);
+	ck_assert_uint_eq(repeats.patterns[PATTERNS_MAX - 1].total_ns, 200);
+	ck_assert_uint_eq(repeats.patterns[PATTERNS_MAX].count, 20);
+	ck_assert(pattern_is_folded(&repeats.patterns[PATTERNS_MAX]));
+}
+END_TEST
+
 START_TEST(a_convoy_needs_its_holders_to_fill_the_wait)
 {
 	SCRIPT s = with_sched(1, UNKNOWN);
@@ -598,6 +618,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, inversion_needs_the_waiter_to_outrank_the_preemptor, 0, 2);
 	tcase_add_loop_test(tests, a_preemptor_is_the_culprit_only_if_it_took_the_most, 0, 2);
 	tcase_add_test(tests, a_chain_of_locks_is_followed);
+	tcase_add_test(tests, patterns_that_do_not_fit_are_summed_apart);
 	tcase_add_test(tests, readers_that_keep_coming_starve_a_writer);
 	tcase_add_test(tests, a_queued_writer_holds_a_reader_back);
 	tcase_add_test(tests, a_wait_that_never_ends_is_one_hit_after_a_second);

@@ -112,6 +112,22 @@ START_TEST(stacks_that_do_not_fit_keep_their_cause)
 }
 END_TEST
 
+START_TEST(a_late_preemptor_with_short_turns_is_still_named)
+{
+	SCRIPT s = script_with_sched();
+	struct run run = { s };
+
+	for (uint32_t i = 1; i <= 20; i++)
+		wait_while_away(&run, SWITCH_PREEMPTED, HOG + i, 5 * MS);
+	for (uint32_t i = 0; i < 1000; i++)
+		wait_while_away(&run, SWITCH_PREEMPTED, i % 10 ? HOG : HOG + 100 + i, MS);
+
+	AUTO_DIAGNOSIS struct diagnosis *diagnosis = diagnose_first_lock(s);
+
+	ck_assert_uint_eq(diagnosis->culprit.tid, HOG);
+}
+END_TEST
+
 START_TEST(a_preemptor_is_named_only_if_it_took_the_most)
 {
 	SCRIPT s = script_with_sched();
@@ -247,6 +263,7 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, the_longest_wait_does_not_decide);
+	tcase_add_test(tests, a_late_preemptor_with_short_turns_is_still_named);
 	tcase_add_test(tests, stacks_that_do_not_fit_keep_their_cause);
 	tcase_add_loop_test(tests, a_preemptor_is_named_only_if_it_took_the_most, 0, 2);
 	tcase_add_test(tests, three_equal_causes_are_a_mixture);
