@@ -94,11 +94,16 @@ static uint64_t sufficient_ring_bytes(const struct run *run, uint64_t lost, bool
 
 static const char *remedy_for_overload(const struct run *run, bool with_stacks)
 {
+	const struct stream_info *info = &run->source->info;
+
+	/* The stacks of sleeps are taken whether or not anybody asks for them. */
+	if (with_stacks && (info->engine == ENGINE_FUTEX || !info->has_stacks))
+		return "copy less of each stack with --stack-size";
 	if (with_stacks)
 		return "copy less of each stack with --stack-size, or leave out -g and the analysis";
 	if (run->options->command)
 		return "use --engine preload, which waits for splat rather than lose events";
-	if (run->source->info.engine == ENGINE_UPROBE && !run->status.futex_from_ns)
+	if (info->engine == ENGINE_UPROBE && !run->status.futex_from_ns)
 		return "use --engine futex, which records only the waits that sleep";
 	return "trace fewer threads, with --pid or --tid";
 }
@@ -120,6 +125,9 @@ static char *explain_loss(const struct run *run, uint64_t lost, bool with_stacks
 	if (run->source->info.engine == ENGINE_PRELOAD)
 		return mem_strdup(
 			"the program passed a limit of the preload library, such as the locks held at once; use --engine uprobe");
+	/* So small a ring fills between two reads, even if splat keeps up. */
+	if (run->options->buffer_bytes && run->options->buffer_bytes < MEGABYTE)
+		return mem_strdup("the rings were too small; leave out --buffer-size");
 	return mem_printf("they came faster than splat can read; %s",
 			  remedy_for_overload(run, with_stacks));
 }

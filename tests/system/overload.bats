@@ -103,6 +103,13 @@ stop_with_backlog() {
 	run -1 grep daemon splat.err
 }
 
+# bats test_tags=host-only
+@test "a flood into tiny rings is blamed on their size, not on options that were not given" {
+	SPLAT_NO_BPF=1 splat_json --engine futex --buffer-size 8k --stack-size 63k -- \
+		"$SAMPLE/loop" -t 4 -s 1
+	grep -E 'were lost.*(--buffer-size|was stopped or held up)' splat.err
+}
+
 @test "the ring that is advised after a loss does prevent it" {
 	local size=8k round
 	for round in lossy whole; do
