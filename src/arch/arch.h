@@ -9,10 +9,11 @@
  *	ARCH_HOST		its struct arch
  *	ARCH_PAGE_MAX		the largest page size that a kernel for it can have
  *	ARCH_CLOCKSOURCE	the kernel's name for the counter that arch_ticks() reads
- *	arch_ticks()		that counter
- *	arch_ticks_fence()	lets earlier instructions finish before it is read
- *	struct call_frame	what a function with a frame pointer saves: `outer` and `site`
- *	ARCH_THIS_FRAME		the running function's, valid until the enclosing block ends
+ *	ARCH_GETCPU_ENTERS_KERNEL  whether sched_getcpu() may need a system call
+ *	ARCH_OLD_COND_VERSION	with ARCH_NEW_COND_VERSION, only where glibc has two kinds of
+ *condition arch_ticks()		that counter arch_ticks_fence()	lets earlier instructions
+ *finish before it is read struct call_frame	what a function with a frame pointer saves: `outer`
+ *and `site` ARCH_THIS_FRAME		the running function's, valid until the enclosing block ends
  *	arch_caller_sp()	for ARCH_THIS_FRAME, the stack pointer after the function's return
  *	arch_caller_fp()	likewise the frame pointer, or UNKNOWN
  *	arch_copy_words()	copies memory without a call that a sanitizer could intercept

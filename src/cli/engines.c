@@ -141,7 +141,14 @@ static bool needs_every_operation(const struct options *options)
 	       options->view.format == FORMAT_PERFETTO;
 }
 
-static int open_preload(struct run *run, bool want_stacks)
+/* A run that asks for nothing that only the kernel knows spares the program its cost. */
+static bool needs_recorder(const struct options *options, bool want_sched)
+{
+	return want_sched || options->types & LOCK_TYPES_UNCOUNTED ||
+	       options->view.by == BY_OTHER;
+}
+
+static int add_preload(struct run *run, struct stream *stream, bool want_stacks, bool has_recorder)
 {
 	const struct options *options = run->options;
 	struct preload_config config = {
@@ -151,21 +158,47 @@ static int open_preload(struct run *run, bool want_stacks)
 		.types = options->types,
 		.send_all = needs_every_operation(options),
 		.want_stacks = want_stacks,
+		.has_recorder = has_recorder,
 		.hold_threshold_ns =
 			options->hold_threshold_ns == UNKNOWN ? 0 : options->hold_threshold_ns,
 		.buffer_bytes = options->buffer_bytes,
+		.stack_bytes = options->stack_bytes,
 	};
-	int error = preload_source_create(&config, run->names, &run->source);
+	struct preload *preload = NULL;
+	int error = preload_create(stream, &config, &preload);
 
 	run->is_summed = !config.send_all;
 	if (!error)
-		error = create_command(run, preload_source_environment(run->source));
+		error = create_command(run, preload_environment(preload));
+	return error ?: preload_follow_command(preload, command_pid(run->command));
+}
+
+static int open_preload(struct run *run, bool want_stacks, bool want_sched)
+{
+	const struct options *options = run->options;
+	struct stream *stream = stream_create(run->names, &real_proc, NULL);
+	struct futex_config futex = { options->types, want_stacks, .interposer = "" };
+	bool wants_recorder = needs_recorder(options, want_sched);
+	bool has_recorder = wants_recorder && recorder_can_run();
+	struct recorder *recorder = NULL;
+
+	run->source = &stream->source;
+	run->source->info.engine = ENGINE_PRELOAD;
+
+	int error = add_preload(run, stream, want_stacks, has_recorder);
+
+	if (!error && has_recorder)
+		error = add_recorder(run, stream, &recorder)
+				?: start_recorder(run, recorder, NULL, &futex, want_sched);
+	else if (!error)
+		error = start_cutoff(run);
 	if (error)
 		return error;
-	if (options->engine == ENGINE_AUTO)
+	if (!has_recorder)
+		stream_start(stream, clock_now_ns());
+	if (wants_recorder != has_recorder)
 		log_notice(
-			"using the preload engine, since the kernel's tracing is not open to this user here");
-	preload_source_begin(run->source, command_pid(run->command));
+			"using the preload engine alone, since the kernel's tracing is not open to this user here: it sees only pthread locks, not malloc's, Rust's or other waits, nor what a holder was doing");
 	return housekeeping_begin(options, NULL);
 }
 
@@ -175,7 +208,7 @@ int engine_open(struct run *run, bool want_stacks, bool want_sched)
 	bool may_preload = options->engine == ENGINE_AUTO && options->command &&
 			   !options_place_uprobes(options);
 	int error = options->engine == ENGINE_PRELOAD || (may_preload && !recorder_has_rights())
-			    ? open_preload(run, want_stacks)
+			    ? open_preload(run, want_stacks, want_sched)
 			    : open_kernel(run, want_stacks, want_sched);
 
 	if (!error && run->source->info.engine != ENGINE_UPROBE &&

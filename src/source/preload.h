@@ -40,9 +40,3 @@ int preload_create(struct stream *stream, const struct preload_config *config,
 char *const *preload_environment(const struct preload *preload);
 /* Call it once the command is forked, and before the stream starts. */
 int preload_follow_command(struct preload *preload, uint32_t pid);
-
-/* The same three steps for a stream that has no other producer. The last one starts it. */
-int preload_source_create(const struct preload_config *config, struct names *names,
-			  struct source **source);
-char *const *preload_source_environment(const struct source *source);
-void preload_source_begin(struct source *source, uint32_t pid);

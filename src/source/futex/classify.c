@@ -8,6 +8,7 @@
 #include "probe/library.h"
 #include "source/futex/layouts.h"
 #include "source/futex/runtimes.h"
+#include "source/stream/interposer.h"
 
 #define LIBRARIES_MAX 64
 #define LIBRARY_PLACES_MAX 65536
@@ -154,24 +155,15 @@ static enum op timed_op(enum op op)
 	return timed[op] ? timed[op] : op;
 }
 
-/* A stack without the frames of the library that counts the call. Sets *is_interposed if it had
- * any. */
+/* A stack without the preload library. Sets *is_interposed if that counts the call. */
 static stack_id unwind_call(struct classifier *classifier, uint32_t pid,
 			    const struct futex_call *call, struct library_frames *library,
 			    bool *is_interposed)
 {
 	stack_id id = spaces_unwind(classifier->spaces, pid, &call->sample, false, library);
-	struct stack stack = names_stack(classifier->names, id);
 
 	*is_interposed = false;
-	for (; classifier->interposer && stack.count; stack.places++, stack.count--) {
-		const char *object = spaces_object(classifier->names, stack.places[0]);
-
-		if (!object || !strstr(object, classifier->interposer))
-			break;
-		*is_interposed = true;
-	}
-	return *is_interposed ? names_add_stack(classifier->names, &stack) : id;
+	return classifier->interposer ? interposer_hide(classifier->names, id, is_interposed) : id;
 }
 
 static struct sleep kernel_lock_sleep(enum call_kind kind)

@@ -253,32 +253,3 @@ int preload_follow_command(struct preload *preload, uint32_t pid)
 	return requests_start(preload->memory.header, preload->settings.slot_count,
 			      &preload->requests);
 }
-
-static struct preload *only_producer(const struct source *source)
-{
-	return preload_of(container_of(source, struct stream, source)->producers[0]);
-}
-
-int preload_source_create(const struct preload_config *config, struct names *names,
-			  struct source **source)
-{
-	struct stream *stream = stream_create(names, &real_proc, NULL);
-	struct preload *preload;
-
-	*source = &stream->source;
-	stream->source.info.engine = ENGINE_PRELOAD;
-	return preload_create(stream, config, &preload);
-}
-
-char *const *preload_source_environment(const struct source *source)
-{
-	return preload_environment(only_producer(source));
-}
-
-void preload_source_begin(struct source *source, uint32_t pid)
-{
-	struct preload *preload = only_producer(source);
-
-	if (!preload_follow_command(preload, pid))
-		stream_start(preload->producer.stream, clock_now_ns());
-}

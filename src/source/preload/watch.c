@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds what threads are too busy, or too stuck, to tell: their holds and their queueing. */
-#include <string.h>
-
 #include "base/mem.h"
 #include "source/futex/peek.h"
 #include "source/preload/reader.h"
+#include "source/stream/interposer.h"
 
 /* A shorter hold is told of by its release. */
 #define LASTING_NS (2 * NS_PER_MS)
@@ -183,14 +182,6 @@ stack_id watch_blocked_stack(struct producer *producer, uint32_t pid, uint32_t t
 	if (!peek_is_unmoved(pid, tid, &call))
 		return 0;
 
-	stack_id whole = spaces_unwind(stream->spaces, pid, &call.sample, false, NULL);
-	struct stack stack = names_stack(stream->names, whole);
-
-	for (; stack.count; stack.places++, stack.count--) {
-		const char *object = spaces_object(stream->names, stack.places[0]);
-
-		if (!object || !strstr(object, CHANNEL_LIBRARY))
-			break;
-	}
-	return names_add_stack(stream->names, &stack);
+	return interposer_hide(stream->names,
+			       spaces_unwind(stream->spaces, pid, &call.sample, false, NULL), NULL);
 }

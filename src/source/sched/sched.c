@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "source/sched/sched_events.h"
+#include "source/stream/interposer.h"
 
 #define BLOCKING_SWITCH_FILTER "prev_state & 255"
 
@@ -31,6 +32,8 @@ static void take_stack(struct sched_producer *sched, const struct trace_fields *
 	struct stack_sample sample = stream_task_sample(stream, task, &entry->stack);
 
 	event.stack.id = spaces_unwind(stream->spaces, task->pid, &sample, true, NULL);
+	if (stream->source.info.engine == ENGINE_PRELOAD)
+		event.stack.id = interposer_hide(stream->names, event.stack.id, NULL);
 	if (event.stack.id)
 		stream_emit(stream, &event);
 }
