@@ -50,6 +50,9 @@ EXPORT int dlclose(void *handle)
 
 EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
+	if (flags & MAP_FIXED)
+		stack_exclude(address, size);
+
 	void *start = REAL(mmap)(address, size, protection, flags, fd, offset);
 
 	if (flags & MAP_SHARED && start != MAP_FAILED)
@@ -58,6 +61,19 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd,
 }
 
 EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
+
+EXPORT int mprotect(void *start, size_t size, int protection)
+{
+	if (!(protection & PROT_READ))
+		stack_exclude(start, size);
+	return REAL(mprotect)(start, size, protection);
+}
+
+EXPORT int munmap(void *start, size_t size)
+{
+	stack_exclude(start, size);
+	return REAL(munmap)(start, size);
+}
 
 EXPORT void *shmat(int id, const void *address, int flags)
 {

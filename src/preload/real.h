@@ -44,7 +44,7 @@
 	X(cnd_init) X(cnd_destroy) X(cnd_wait) X(cnd_timedwait) X(cnd_signal) X(cnd_broadcast)
 #define OTHER_FUNCTIONS(X) \
 	X(pthread_setname_np) X(prctl) X(syscall) X(sigaltstack) X(dlclose) X(mmap) X(shmat) \
-	X(sem_open) X(mlockall)
+	X(sem_open) X(mlockall) X(mprotect) X(munmap)
 /* What the library calls for itself, where a sanitizer must not see it. */
 #define LIBC_FUNCTIONS(X) \
 	X(pthread_mutex_init) X(pthread_mutex_trylock) X(pthread_spin_init) X(pthread_cond_init) \

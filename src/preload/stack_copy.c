@@ -37,6 +37,18 @@ void stack_find_own(void)
 	}
 }
 
+/* Some programs carve coroutines' stacks out of the thread's, with a guard page between them. */
+void stack_exclude(const void *start, size_t size)
+{
+	uintptr_t end = roundup((uintptr_t)start + size, ARCH_PAGE_MAX);
+
+	if (!process.header)
+		return;
+	stack_find_own();
+	if ((uintptr_t)start < thread.stack.end && end > thread.stack.start)
+		thread.stack.start = MIN(end, thread.stack.end);
+}
+
 uintptr_t stack_readable_end(uintptr_t sp)
 {
 	if (range_has(thread.stack, sp))

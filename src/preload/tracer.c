@@ -103,7 +103,8 @@ static void prepare_slot(struct tracer *self, struct channel_slot *slot)
 			    ? process.pid
 			    : ask_for_id(slot, REQUEST_TID, process.pid, self->tid);
 	slot->level = (uint8_t)(self - thread.tracers);
-	slot->is_robust = hold_until_death(&slot->alive);
+	/* After a bare clone() the C library has the wrong number, and the kernel no robust list. */
+	slot->is_robust = self->tid == tid_of(pthread_self()) && hold_until_death(&slot->alive);
 	STORE(slot->state, SLOT_LIVE);
 }
 
@@ -248,6 +249,13 @@ static bool await_process(struct tracer *self)
 	return true;
 }
 
+static uint32_t own_tid(void)
+{
+	const struct tracer *first = &thread.tracers[0];
+
+	return first->slot && tracer_is_current(first) ? first->tid : tid_of(pthread_self());
+}
+
 /* The tracer counts as busy from the first step on, so a signal handler takes the next one. */
 static bool start_tracer(struct tracer *self, const struct call_frame *frame)
 {
@@ -259,7 +267,7 @@ static bool start_tracer(struct tracer *self, const struct call_frame *frame)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	if (await_process(self) && !tracer_is_closed()) {
 		self->incarnation = incarnation.number;
-		if (self->slot || claim_slot(self, tid_of(pthread_self()))) {
+		if (self->slot || claim_slot(self, own_tid())) {
 			ring_post(self, &(struct channel_record){ .kind = RECORD_THREAD }, false);
 			return true;
 		}

@@ -45,7 +45,7 @@ static inline bool range_has(struct address_range range, uintptr_t address)
 
 struct this_thread {
 	struct tracer tracers[CHANNEL_LEVELS];
-	/* The stack that the thread was created with. Nothing in it is ever unmapped. */
+	/* The stack that the thread was created with, above any hole that it has made there. */
 	struct address_range stack;
 	struct address_range signal_stack;
 	/* When splat last copied a stack for it. */
@@ -182,6 +182,8 @@ void nap_on(const uint32_t *word, uint32_t value);
 
 /* Fills in thread.stack. */
 void stack_find_own(void);
+/* The thread is about to make this memory unreadable. */
+void stack_exclude(const void *start, size_t size);
 /* How far up from `sp` the stack can surely be read. */
 uintptr_t stack_readable_end(uintptr_t sp);
 /* Copies the current call's stack, at most `limit` bytes of it. Returns the payload's size. */
