@@ -144,8 +144,7 @@ static bool needs_every_operation(const struct options *options)
 /* A run that asks for nothing that only the kernel knows spares the program its cost. */
 static bool needs_recorder(const struct options *options, bool want_sched)
 {
-	return want_sched || options->types & LOCK_TYPES_UNCOUNTED ||
-	       options->view.by == BY_OTHER;
+	return want_sched || options->types & LOCK_TYPES_UNCOUNTED || options->view.by == BY_OTHER;
 }
 
 static int add_preload(struct run *run, struct stream *stream, bool want_stacks, bool has_recorder)
@@ -196,7 +195,7 @@ static int open_preload(struct run *run, bool want_stacks, bool want_sched)
 		return error;
 	if (!has_recorder)
 		stream_start(stream, clock_now_ns());
-	if (wants_recorder != has_recorder)
+	if (wants_recorder != has_recorder || options->engine == ENGINE_AUTO)
 		log_notice(
 			"using the preload engine alone, since the kernel's tracing is not open to this user here: it sees only pthread locks, not malloc's, Rust's or other waits, nor what a holder was doing");
 	return housekeeping_begin(options, NULL);

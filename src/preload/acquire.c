@@ -170,8 +170,10 @@ static int try_first(enum op op, void *lock, struct deadline deadline)
 		deadline.time = NULL;
 	if (!real_deadline_is_valid(deadline))
 		return EINVAL;
-	/* The kernel checks the limit even for a mutex whose owner has died, which a try would get. */
-	if (op == OP_MUTEX_TIMEDLOCK && mutex_kind(lock) & GLIBC_KIND_INHERIT && lock_field(lock, GLIBC_MUTEX_WORD))
+	/* The kernel checks the limit even for a mutex whose owner has died, which a try would get.
+	 */
+	if (op == OP_MUTEX_TIMEDLOCK && mutex_kind(lock) & GLIBC_KIND_INHERIT &&
+	    lock_field(lock, GLIBC_MUTEX_WORD))
 		return real_seems_taken(op, lock) ? EBUSY : TRY_SKIPPED;
 	return real.is_interposed && !op_is_try(op) ? acquire_try_specially(op, lock)
 						    : acquire_try(op, lock);

@@ -13,8 +13,12 @@
 /* Only thread-local storage lies between the descriptor and the end of the stack's memory. */
 #define ABOVE_DESCRIPTOR_MAX (1 << 20)
 #define STACK_MIN 16384
-/* A copy from outside takes some tens of microseconds, for which the thread stands still. */
+/*
+ * A copy from outside takes some tens of microseconds, for which the thread stands still. So it
+ * earns one with each pause, and can save up a few.
+ */
 #define COPY_PAUSE_NS NS_PER_MS
+#define COPY_BURST 16
 
 /*
  * pthread_getattr_np() allocates and makes system calls. It takes the answer from two neighbouring
@@ -66,17 +70,25 @@ size_t stack_copy(const struct tracer *self, struct channel_stack *stack, size_t
 	return sizeof(*stack) + size;
 }
 
+static bool may_ask_for_copy(void)
+{
+	uint64_t now_ns = channel_ticks_to_ns(&process.settings, ticks_now());
+	uint64_t due_ns = MAX(thread.copy_ns + COPY_PAUSE_NS,
+			      sub_or_zero(now_ns, COPY_BURST * COPY_PAUSE_NS));
+
+	if (due_ns > now_ns || process_is_sandboxed())
+		return false;
+	thread.copy_ns = due_ns;
+	return true;
+}
+
 size_t stack_copy_whole(const struct tracer *self, struct channel_stack *stack)
 {
 	size_t payload = stack_copy(self, stack, process.settings.stack_bytes);
 	uintptr_t sp = arch_caller_sp(self->frame);
 
-	if (!range_has(thread.stack, sp) && !process_is_sandboxed() &&
-	    channel_ticks_to_ns(&process.settings, ticks_now() - thread.copy_ticks) >
-		    COPY_PAUSE_NS) {
+	if (!range_has(thread.stack, sp) && may_ask_for_copy())
 		stack->request =
 			reader_ask(self->slot, REQUEST_STACK, sp, process.settings.stack_bytes);
-		thread.copy_ticks = ticks_now();
-	}
 	return payload;
 }

@@ -103,7 +103,8 @@ static void prepare_slot(struct tracer *self, struct channel_slot *slot)
 			    ? process.pid
 			    : ask_for_id(slot, REQUEST_TID, process.pid, self->tid);
 	slot->level = (uint8_t)(self - thread.tracers);
-	/* After a bare clone() the C library has the wrong number, and the kernel no robust list. */
+	/* After a bare clone() the C library has the wrong number, and the kernel no robust list.
+	 */
 	slot->is_robust = self->tid == tid_of(pthread_self()) && hold_until_death(&slot->alive);
 	STORE(slot->state, SLOT_LIVE);
 }

@@ -48,8 +48,8 @@ struct this_thread {
 	/* The stack that the thread was created with, above any hole that it has made there. */
 	struct address_range stack;
 	struct address_range signal_stack;
-	/* When splat last copied a stack for it. */
-	uint64_t copy_ticks;
+	/* It has used up the copies of its stack that it had earned by this time. */
+	uint64_t copy_ns;
 	bool is_forking;
 	bool is_starting_process;
 };

@@ -5,6 +5,9 @@
 
 load helpers
 
+# With no other type, the library works alone, as it does for a user without rights.
+COUNTED=mutex,rwlock,spin,cond,sem,barrier
+
 # preload [-STATUS] ARG...: splat_json with this engine.
 preload() {
 	local status=()
@@ -30,6 +33,88 @@ preload() {
 	done
 	preload -c 'ls -l /proc/self/fd/'
 	run ! grep memfd sample.out
+}
+
+@test "so do random sequences of calls" {
+	for seed in $(seq "$(sized 3 300)"); do
+		"$(program random_calls)" "$seed" >untraced.out
+		for sending in '' --cpus=0-1023; do
+			preload $sending --type "$COUNTED" -- "$(program random_calls)" "$seed"
+			diff untraced.out sample.out || fail "with seed $seed"
+		done
+	done
+}
+
+@test "a seccomp filter that allows no system call does not stop the counting" {
+	for how in 'prctl -g' "seccomp --type=$COUNTED --cpus=0-1023"; do
+		# shellcheck disable=SC2086 # several words
+		"$SPLAT" --engine preload -q --by system ${how#* } -- "$(program confined)" ${how%% *} >sample.out
+		[[ $(value survived) == 1 ]]
+		grep -q ' events, 0 lost' sample.out
+		grep -q "^In all: $(value all) acquisitions" sample.out
+	done
+}
+
+@test "a program that gives up the clock runs on, with a notice" {
+	local cases=(strict)
+	[[ $(uname -m) != x86_64 ]] || cases+=(no_counter)
+	for case in "${cases[@]}"; do
+		preload -- "$(program confined)" "$case"
+		assert_counts
+		assert_json '$sample.survived | is(1)' '.quality.incomplete'
+		grep -q 'runs on untraced' splat.err
+	done
+}
+
+# chains: the report's call chains, a line each.
+chains() { "$SPLAT" --engine preload --format folded -o chains.txt "$@" >sample.out; }
+
+@test "coroutines whose stacks end at a hole get their chains, and no fault" {
+	chains -- "$(program confined)" coroutines
+	[[ $(value box_lock.contended) == 5 ]]
+	grep -qE 'coroutine(;descend){9};wait_for_box' chains.txt
+}
+
+@test "--stack-size says how much of a stack is copied" {
+	chains -- "$(program confined)" deep
+	run ! grep 'deep;' chains.txt
+	chains --stack-size 63k -- "$(program confined)" deep
+	grep -qE 'deep;coroutine(;descend){41};wait_for_box' chains.txt
+}
+
+# bats test_tags=host-only
+@test "ThreadSanitizer finds no fault that it would not find untraced" {
+	cat >contended.c <<-'END'
+		#include "sample.h"
+		static pthread_mutex_t the_lock = PTHREAD_MUTEX_INITIALIZER;
+		static int guarded;
+		static void *add(void *unused)
+		{
+			pthread_mutex_lock(&the_lock);
+			guarded++;
+			sleep_for(20 * MS);
+			pthread_mutex_unlock(&the_lock);
+			return unused;
+		}
+		int main(void)
+		{
+			pthread_t thread;
+			pthread_create(&thread, NULL, add, NULL);
+			add(NULL);
+			return pthread_join(thread, NULL);
+		}
+	END
+	gcc -D_GNU_SOURCE -I"$ROOT/sample" -g -fsanitize=thread -o contended contended.c
+	preload -- setarch -R ./contended
+	run ! grep ThreadSanitizer splat.err
+	assert_json 'lock("the_lock").acquisitions | is(2)'
+}
+
+@test "it asks for no version of any symbol, so no C library lacks one" {
+	need_compiler readelf
+	readelf --dynamic "$BUILD/libsplat-preload.so" >dynamic.txt
+	grep -q NEEDED dynamic.txt
+	run ! grep VERNEED dynamic.txt
 }
 
 # pins FAILED COMMAND...: it ends as it does untraced, with about as much memory locked and resident.
@@ -73,13 +158,30 @@ pins() {
 	preload -- "$(program interposed)" handlers
 	assert_counts
 	assert_exact
+	preload --type "$COUNTED" -- "$(program interposed)" nested_handlers
+	assert_counts
+	assert_json '.quality.lost | is(0)'
+}
+
+@test "a sleep on a condition of the old symbol version is no hold" {
+	[[ $(uname -m) == x86_64 ]] || skip "only x86-64 has that version"
+	preload -- "$(program interposed)" old_condition
+	assert_counts
+	assert_json 'lock("main_lock").hold.max_ns < $sample.slept_ns or $sample.slept_ns < 1e6'
+}
+
+@test "the child of a raw clone() is seen to end" {
+	preload --type "$COUNTED" -- "$(program confined)" raw_child
+	assert_counts
 }
 
 @test "threads, forks and execs are followed" {
-	preload -- "$(program family)"
-	assert_counts
-	preload -- "$(program interposed)" exec_from_thread
-	assert_json '[locks("main_lock").acquisitions] | is([1000, 1000])'
+	for types in all "$COUNTED"; do
+		preload --type "$types" -- "$(program family)"
+		assert_counts
+		preload --type "$types" -- "$(program interposed)" exec_from_thread
+		assert_json '[locks("main_lock").acquisitions] | is([1000, 1000])'
+	done
 }
 
 @test "odd programs behave as they do untraced" {
@@ -119,6 +221,16 @@ pins() {
 		length > 2 and all(startswith("shop::"))'
 }
 
+# bats test_tags=host-only
+@test "so is C++ with libc++, whose std::mutex::lock() is in a library" {
+	need_command clang++
+	clang++ -std=c++17 -stdlib=libc++ -O1 -fno-optimize-sibling-calls -g -pthread -I"$ROOT/sample" \
+		-o std_locks "$ROOT/sample/std_locks.cc"
+	preload -- ./std_locks
+	assert_json '[.locks[] | select(.name // "" | startswith("shop::")).callers[] |
+		select(.acquisitions > 0).function] | length > 2 and all(startswith("shop::"))'
+}
+
 @test "many locks, lives and threads are counted exactly" {
 	for what in "locks $(sized 60000 1000000)" "lives $(sized 60000 1000000)" \
 		"threads $(sized 1000 50000)" "processes $(sized 100 5000)"; do
@@ -131,7 +243,7 @@ pins() {
 
 # bats test_tags=host-only
 @test "threads that start together each get a slot of their own" {
-	"$SPLAT" --engine preload -q --by system -- "$SAMPLE/many" threads 30000 >splat.out
+	"$SPLAT" --engine preload -q --by system --type mutex -- "$SAMPLE/many" threads 30000 >splat.out
 	grep -q ' events, 0 lost' splat.out
 	grep -q '^In all: 30000 acquisitions' splat.out
 }
@@ -152,6 +264,26 @@ pins() {
 		'.analysis.holders[0] | [.comm, .stack[0].function] | is(["holder", "sleep_under_lock"])'
 	preload -2 --threshold 10s -- "$SAMPLE/deadlock" 3
 	assert_json '.stop.reason | is("deadlock")' '.analysis.cycle | length | is(3)'
+}
+
+@test "with the rights, other locks' waits are in the table, and a pthread wait counts once" {
+	need_root
+	preload -- "$(program futex_malloc)"
+	assert_json '.uncounted.locks[0] | .callers[0].function | test("malloc")' \
+		'.uncounted.locks[0].wait.max_ns | between(50e6; $sample["allocator.wait_ns"])'
+	for sending in '' --cpus=0-1023; do
+		preload $sending -- "$SAMPLE/hold_sleep"
+		assert_json 'lock("the_lock").wait | .count | is(1)' \
+			'[.uncounted.locks[]? | select(.name == "the_lock")] | is([])'
+	done
+}
+
+@test "with the rights, the analysis says what the holder did, and has no frame of the library" {
+	need_root
+	preload -2 --threshold 20ms -- "$SAMPLE/hold_sleep"
+	assert_json '.analysis.breakdown | leading | is("sleeping_ns")'
+	preload -2 --threshold 20ms -- "$SAMPLE/nested"
+	run ! grep libsplat-preload report.json
 }
 
 @test "the program carries on when splat is killed" {
@@ -179,7 +311,7 @@ pins() {
 	run setpriv --reuid 65534 --regid 65534 --clear-groups "$public/splat" -q -c "$public/loop -n 123"
 	SPLAT=$public/splat preload --user nobody -- "$public/loop" -n 100 || true
 	rm -r "$public"
-	[[ $status == 0 && $output == *'using the preload engine'*'123 acquisitions'* ]]
+	[[ $status == 0 && $output == *'using the preload engine'*'only pthread locks'*'123 acquisitions'* ]]
 	assert_counts
 }
 

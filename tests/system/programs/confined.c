@@ -49,7 +49,6 @@ static void allow_nothing(bool by_prctl)
 	pthread_spinlock_t *spin =
 		mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-	report("box_lock.acquisitions", ROUNDS);
 	report("all", ROUNDS + MANY_LOCKS + 1);
 	must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	must(by_prctl ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)

@@ -70,6 +70,19 @@ static void unmapped_results(void)
 	report("destroy_gone_spin", pthread_spin_destroy(gone));
 }
 
+/* Without a real-time policy the first lock fails, and each call changes what the next one does. */
+static void ceiling_results(void)
+{
+	pthread_mutexattr_t attributes;
+	pthread_mutex_t mutex;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_PROTECT);
+	pthread_mutex_init(&mutex, &attributes);
+	report("ceiling", pthread_mutex_lock(&mutex));
+	report("ceiling_again", pthread_mutex_lock(&mutex));
+}
+
 static void results(void)
 {
 	static pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
@@ -97,6 +110,7 @@ static void results(void)
 	report("sem_free", sem_timedwait(&sem, &past) ? errno : 0);
 	report("sem_past", sem_timedwait(&sem, &past) ? errno : 0);
 	robust_results();
+	ceiling_results();
 	unmapped_results();
 }
 
@@ -119,6 +133,71 @@ static void handlers(void)
 	signal(SIGALRM, SIG_IGN);
 	report("main_lock.acquisitions", count);
 	report("handler_lock.acquisitions", handled);
+}
+
+static void *signal_old_cond(void *cond)
+{
+	sleep_for(20 * MS);
+	pthread_mutex_lock(&main_lock);
+	handled = true;
+	old_cond_signal(cond);
+	pthread_mutex_unlock(&main_lock);
+	return NULL;
+}
+
+static void old_condition(void)
+{
+	static pthread_cond_t cond;
+	struct timespec limit = deadline_in(CLOCK_REALTIME, 60 * SECOND);
+	uint64_t taken = 2;
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, signal_old_cond, &cond);
+	pthread_mutex_lock(&main_lock);
+
+	uint64_t start_ns = now_ns();
+
+	for (; !handled; taken++)
+		old_cond_timedwait(&cond, &main_lock, &limit);
+	report("slept_ns", now_ns() - start_ns);
+	pthread_mutex_unlock(&main_lock);
+	pthread_join(thread, NULL);
+	report("main_lock.acquisitions", taken);
+}
+
+static sem_t posted;
+
+static void on_tick(int signal)
+{
+	(void)signal;
+	sem_post(&posted);
+}
+
+/* Three timers' handlers interrupt a wait, and each other. */
+static void nested_handlers(void)
+{
+	static sem_t never;
+	struct timespec end = deadline_in(CLOCK_REALTIME, 200 * MS);
+	sigset_t all;
+	int posts;
+
+	sem_init(&posted, 0, 0);
+	sem_init(&never, 0, 0);
+	for (int i = 0; i < 3; i++) {
+		struct sigevent event = { .sigev_signo = SIGRTMIN + i };
+		struct timespec period = to_timespec((100 + i) * US);
+		timer_t timer;
+
+		signal(event.sigev_signo, on_tick);
+		must(timer_create(CLOCK_MONOTONIC, &event, &timer));
+		must(timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL));
+	}
+	while (sem_timedwait(&never, &end) && errno == EINTR)
+		;
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	sem_getvalue(&posted, &posts);
+	report("posted.releases", posts);
 }
 
 static void *take_rounds(void *mutex)
@@ -169,6 +248,10 @@ int main(int argc, char **argv)
 		results();
 	} else if (!strcmp(name, "handlers")) {
 		handlers();
+	} else if (!strcmp(name, "nested_handlers")) {
+		nested_handlers();
+	} else if (!strcmp(name, "old_condition")) {
+		old_condition();
 	} else if (!strcmp(name, "bare_children")) {
 		bare_children();
 	} else if (!strcmp(name, "exec_from_thread")) {

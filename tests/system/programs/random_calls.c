@@ -11,12 +11,12 @@
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
 #define CALLS_PER_TURN 40
 
-#define show(call)                                                            \
-	({                                                                    \
-		errno = (int)pick(100);                                       \
-		int shown = (call), shown_errno = errno;                      \
+#define show(call)                                                                 \
+	({                                                                         \
+		errno = (int)pick(100);                                            \
+		int shown = (call), shown_errno = errno;                           \
 		printf("%s on %u: %d, errno %d\n", #call, at, shown, shown_errno); \
-		shown;                                                        \
+		shown;                                                             \
 	})
 
 struct mutex {
@@ -54,8 +54,9 @@ static unsigned int pick(size_t limit)
 
 static const struct timespec *pick_time(void)
 {
-	static const struct timespec times[] = { { 0, 0 },  { 1, 5 },		{ -1, 0 },
-						 { 0, -1 }, { 0, 1000000000 } };
+	static const struct timespec times[] = {
+		{ 0, 0 }, { 1, 5 }, { -1, 0 }, { 0, -1 }, { 0, 1000000000 }
+	};
 
 	return &times[pick(COUNT(times))];
 }
@@ -123,7 +124,8 @@ static void call_on_mutex(unsigned int at)
 	bool is_free = !mutex->owner;
 	bool answers = is_free || mutex->is_orphan || (mutex->owner == me && is_checked(mutex));
 	/* glibc aborts if the kernel finds that such a mutex waits for its own holder. */
-	bool may_time = answers || mutex->protocol != PTHREAD_PRIO_INHERIT || mutex->owner == 3 - me;
+	bool may_time =
+		answers || mutex->protocol != PTHREAD_PRIO_INHERIT || mutex->owner == 3 - me;
 	unsigned int choice = pick(9);
 
 	if (choice == 0 && answers)
