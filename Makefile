@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 VERSION := 1.0.0
 
+include tests/cross/cross.mk
+
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g

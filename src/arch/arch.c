@@ -3,7 +3,7 @@
 
 #include <elf.h>
 
-const struct arch *const arch_all[] = { &arch_x86_64, NULL };
+const struct arch *const arch_all[] = { &arch_x86_64, &arch_arm64, &arch_ppc64le, NULL };
 
 const struct arch *arch_of_elf(const unsigned char *ident, unsigned int machine)
 {

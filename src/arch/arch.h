@@ -9,11 +9,12 @@
  *	ARCH_HOST		its struct arch
  *	ARCH_PAGE_MAX		the largest page size that a kernel for it can have
  *	ARCH_CLOCKSOURCE	the kernel's name for the counter that arch_ticks() reads
- *	ARCH_GETCPU_ENTERS_KERNEL  whether sched_getcpu() may need a system call
- *	ARCH_OLD_COND_VERSION	with ARCH_NEW_COND_VERSION, only where glibc has two kinds of
- *condition arch_ticks()		that counter arch_ticks_fence()	lets earlier instructions
- *finish before it is read struct call_frame	what a function with a frame pointer saves: `outer`
- *and `site` ARCH_THIS_FRAME		the running function's, valid until the enclosing block ends
+ *	ARCH_GETCPU_ENTERS_KERNEL	whether sched_getcpu() may need a system call
+ *	ARCH_OLD_COND_VERSION	and _NEW_, only where glibc has two kinds of condition
+ *	arch_ticks()		the clock source's counter
+ *	arch_ticks_fence()	lets earlier instructions finish before it is read
+ *	struct call_frame	has `site`, the address to which a function returns
+ *	ARCH_THIS_FRAME		the running function's, valid until the enclosing block ends
  *	arch_caller_sp()	for ARCH_THIS_FRAME, the stack pointer after the function's return
  *	arch_caller_fp()	likewise the frame pointer, or UNKNOWN
  *	arch_copy_words()	copies memory without a call that a sanitizer could intercept
@@ -25,6 +26,10 @@
 
 #if defined(__x86_64__) && defined(__LP64__)
 #include "arch/x86_64/host.h"
+#elif defined(__aarch64__) && defined(__LP64__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#include "arch/arm64/host.h"
+#elif defined(__powerpc64__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#include "arch/ppc64le/host.h"
 #else
 #error "splat does not know this CPU"
 #endif
@@ -33,6 +38,10 @@
 #define ARCH_PAGE_MIN 4096
 
 #define ARCH_NO_REGISTER (-1)
+/* Every CPU passes at least this many arguments in registers. */
+#define ARCH_ARGUMENTS 6
+/* Every small_frame_return is less. */
+#define ARCH_SMALL_FRAME_MAX 64
 
 /* The numbers that perf or DWARF give to the registers that unwinding needs. */
 struct register_numbers {
@@ -42,11 +51,18 @@ struct register_numbers {
 	int link;
 };
 
-/* An interrupt that irq_handler_entry does not show. Its events are NAME_entry and NAME_exit. */
-struct arch_vector {
-	const char *system;
-	const char *name;
-};
+/*
+ * All CPUs' interrupts that irq_handler_entry does not show, as ROW(SYSTEM, NAME, FIELD). Their
+ * events are NAME_entry and NAME_exit, and FIELD has their number.
+ */
+#define ARCH_VECTORS(ROW)                                    \
+	ROW("irq_vectors", "local_timer", "vector")          \
+	ROW("irq_vectors", "reschedule", "vector")           \
+	ROW("irq_vectors", "call_function", "vector")        \
+	ROW("irq_vectors", "call_function_single", "vector") \
+	ROW("irq_vectors", "irq_work", "vector")             \
+	ROW("powerpc", "timer_interrupt", NULL)              \
+	ROW("powerpc", "doorbell", NULL)
 
 struct decoder_ops;
 
@@ -57,30 +73,36 @@ struct arch {
 	/* Registers, as tracefs calls them. `link` is NULL where a call pushes its return address.
 	 */
 	struct {
-		const char *arguments[6];
+		const char *arguments[ARCH_ARGUMENTS];
 		const char *result;
 		const char *sp;
 		const char *link;
-		const char *flags;
 	} fetch;
 	struct register_numbers perf;
 	struct register_numbers dwarf;
 
+	/* Its ARCH_PAGE_MAX. */
+	unsigned int page_max;
 	/* How many bytes a call pushes. */
 	unsigned int call_bytes;
 	/* Where a function with the smallest frame keeps its return address, from its own sp. */
 	unsigned int small_frame_return;
+	/* Where each frame starts with its caller's sp: how far above that its return address is.
+	 */
+	unsigned int back_chain_return;
 	/* The bits of a saved return address that are the address, and not a signature. */
 	uint64_t address_mask;
 
-	/* Ends with an empty row. */
-	const struct arch_vector *vectors;
+	/* glibc's spinlock is 1 while it is free and less while it is held, and not 0 and 1. */
+	bool spinlock_counts_down;
+	/* From a symbol's st_other: how far into the function every call gets. NULL if at once. */
+	unsigned int (*local_entry)(unsigned char symbol_other);
 	const struct decoder_ops *decoder;
 	/* Asks the running kernel, so only the host's may be called. NULL if they never can. */
 	bool (*return_probes_can_kill)(void);
 };
 
-extern const struct arch arch_x86_64;
+extern const struct arch arch_x86_64, arch_arm64, arch_ppc64le;
 /* Ends with NULL. */
 extern const struct arch *const arch_all[];
 

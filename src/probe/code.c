@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "probe/code.h"
 
+#include <string.h>
+
 #include "base/map.h"
 #include "base/mem.h"
 
 /* Far more than any lock function has; it bounds the work that a damaged file can cause. */
 #define MAX_WALK_INSNS 20000
+/* arm64 promises progress only to an exclusive sequence within 128 bytes, and POWER to less. */
+#define MAX_EXCLUSIVE_INSNS 32
+#define NO_BOUNDS "reaches code that no symbol or unwind entry describes"
 
 struct code {
 	struct image *image;
@@ -78,11 +83,67 @@ static struct code_bytes bytes_of(const struct code *code, uint64_t start, uint6
 				    MIN(end, segment->extent.end) - start, start };
 }
 
+const struct arch *code_arch(const struct code *code)
+{
+	return code->image->arch;
+}
+
 bool code_decode(struct code *code, uint64_t address, struct insn *insn)
 {
 	struct code_bytes bytes = bytes_of(code, address, UINT64_MAX);
 
-	return bytes.size && decoder_read(code->decoder, bytes, insn);
+	if (!bytes.size || !decoder_read(code->decoder, bytes, insn))
+		return false;
+	if (insn->flow == FLOW_CALL && insn->target)
+		decoder_read_helper(code->decoder, bytes_of(code, insn->target, UINT64_MAX), insn);
+	return true;
+}
+
+/* Whether an exclusive store can follow within `reach` instructions, with no load for it between.
+ */
+static bool leads_to_exclusive_store(struct code *code, uint64_t address, size_t reach)
+{
+	struct addresses seen = { 0 };
+	bool is_found = false;
+	struct insn insn;
+
+	addresses_add(&seen, address);
+	for (size_t next = 0; reach && !is_found; reach--) {
+		for (size_t end = seen.count; next < end; next++) {
+			if (!code_decode(code, seen.items[next], &insn))
+				continue;
+			is_found |= insn.exclusive == EXCLUSIVE_STORE;
+			if (insn.flow == FLOW_BRANCH || insn.flow == FLOW_JUMP)
+				addresses_add(&seen, insn.target);
+			if (insn.flow == FLOW_BRANCH || (insn.flow == FLOW_NEXT && !insn.exclusive))
+				addresses_add(&seen, insn.address + insn.size);
+		}
+	}
+	free(seen.items);
+	return is_found;
+}
+
+bool code_can_probe(struct code *code, const struct insn *insn)
+{
+	return insn->is_probeable &&
+	       !(code->image->arch->decoder->has_exclusives &&
+		 leads_to_exclusive_store(code, insn->address, MAX_EXCLUSIVE_INSNS));
+}
+
+bool code_never_returns(struct code *code, uint64_t address)
+{
+	static const char *const fatal[] = { "__assert_fail", "__libc_fatal", "__stack_chk_fail",
+					     "abort" };
+	uint64_t slot = decoder_stub_slot(code->decoder, bytes_of(code, address, UINT64_MAX));
+	const char *import = slot ? image_import_at(code->image, slot) : NULL;
+	CLEANUP(walk_clear) struct walk walk = { 0 };
+
+	for (size_t i = 0; import && i < ARRAY_SIZE(fatal); i++) {
+		if (!strcmp(import, fatal[i]))
+			return true;
+	}
+	code_walk(code, address, &walk);
+	return !walk.doubt && !walk.exits.count;
 }
 
 /* The byte of `landings` that has an address's bit, or NULL. */
@@ -159,6 +220,7 @@ static void check_branch(void *context, uint64_t from, uint64_t to)
 	struct insn insn;
 
 	if (extent_has(&search->range, to) && !extent_has(&search->except, from) &&
+	    !image_is_data(search->code->image, from) &&
 	    (!decode_around(search->code, from, &insn) || insn.target == to))
 		search->found = true;
 }
@@ -220,7 +282,8 @@ struct walker {
 	struct map insides;
 };
 
-static bool add_table_entry(struct walker *walker, const struct jump_table *table, size_t index)
+static bool add_table_entry(struct walker *walker, const struct extent *function,
+			    const struct jump_table *table, size_t index)
 {
 	const struct image *image = walker->code->image;
 	int32_t distance = 0;
@@ -231,9 +294,11 @@ static bool add_table_entry(struct walker *walker, const struct jump_table *tabl
 			       : image_read(image, table->address + index * sizeof(target), &target,
 					    sizeof(target));
 
-	if (is_read)
-		addresses_add(&walker->walk->targets, target + (uint64_t)distance);
-	return is_read;
+	target += (uint64_t)distance;
+	if (!is_read || (table->is_guessed && !extent_has(function, target)))
+		return false;
+	addresses_add(&walker->walk->targets, target);
+	return true;
 }
 
 static bool follow_switch(struct walker *walker, const struct extent *function,
@@ -246,7 +311,7 @@ static bool follow_switch(struct walker *walker, const struct extent *function,
 	if (!decoder_find_table(walker->code->decoder, bytes, &table))
 		return false;
 	for (size_t i = 0; i < table.count; i++) {
-		if (!add_table_entry(walker, &table, i))
+		if (!add_table_entry(walker, function, &table, i))
 			return false;
 	}
 	return true;
@@ -269,10 +334,10 @@ static bool follow(struct walker *walker, const struct extent *function, const s
 			addresses_add(&walk->callees, insn->target);
 		/* Return thunks and retpolines leave that way, by a return that no jump leads to.
 		 */
-		if (extent_has(function, insn->target) && insn->target != function->start)
+		if (extent_has(function, insn->target) && insn->target != function->start &&
+		    insn->target != walk->entry)
 			walk->doubt = "calls into its own middle";
-		/* A call that ends a function never returns: what follows is another function. */
-		return insn->address + insn->size < function->end;
+		return true;
 	case FLOW_RETURN:
 		addresses_add(&walk->exits, insn->address);
 		if (!insn->is_probeable)
@@ -287,15 +352,39 @@ static bool follow(struct walker *walker, const struct extent *function, const s
 	}
 }
 
+/* Assembly may keep a waiting loop outside its function. That will do while it only jumps. */
+static const char *walk_outside(struct walker *walker, uint64_t address)
+{
+	for (struct insn insn; !map_get(&walker->starts, address, 0); address += insn.size) {
+		if (walker->starts.count >= MAX_WALK_INSNS ||
+		    image_function_at(walker->code->image, address) ||
+		    !code_decode(walker->code, address, &insn) ||
+		    (insn.flow != FLOW_NEXT && insn.flow != FLOW_BRANCH && insn.flow != FLOW_JUMP))
+			break;
+		map_put(&walker->starts, address, 0, walker);
+		if (insn.flow != FLOW_NEXT)
+			addresses_add(&walker->walk->targets, insn.target);
+		if (insn.flow == FLOW_JUMP)
+			return NULL;
+	}
+	return map_get(&walker->starts, address, 0) ? NULL : NO_BOUNDS;
+}
+
 /* Follows straight-line code. Returns a doubt, or NULL. */
 static const char *walk_from(struct walker *walker, uint64_t address)
 {
 	const struct extent *function = image_function_at(walker->code->image, address);
 
 	if (!function)
-		return "reaches code that no symbol or unwind entry describes";
+		return address == walker->walk->entry ? NO_BOUNDS : walk_outside(walker, address);
 	addresses_add(&walker->walk->functions, function->start);
+
+	/* A call that ends a function, but for padding, never returns: another function follows. */
+	bool may_end = false;
+
 	for (struct insn insn; !map_get(&walker->starts, address, 0); address += insn.size) {
+		if (may_end && address == function->end)
+			break;
 		if (walker->starts.count >= MAX_WALK_INSNS)
 			return "is too large to follow";
 		if (!code_decode(walker->code, address, &insn))
@@ -307,6 +396,8 @@ static const char *walk_from(struct walker *walker, uint64_t address)
 			map_put(&walker->insides, address + i, 0, walker);
 		if (!follow(walker, function, &insn))
 			break;
+		may_end = insn.flow == FLOW_CALL || (may_end && insn.flow == FLOW_NEXT &&
+						     !insn.writes_memory && !insn.writes);
 	}
 	return NULL;
 }

@@ -12,6 +12,14 @@ struct code *code_create(struct image *image);
 void code_destroy(struct code *code);
 
 bool code_decode(struct code *code, uint64_t address, struct insn *insn);
+/*
+ * Whether a probe on an instruction is accepted and does no harm. The kernel accepts one between an
+ * exclusive load and its store, but then the store fails every time, and the program spins.
+ */
+bool code_can_probe(struct code *code, const struct insn *insn);
+/* Whether a call of this address never returns, as that of a failed assertion. False in doubt. */
+bool code_never_returns(struct code *code, uint64_t address);
+const struct arch *code_arch(const struct code *code);
 /* Whether a direct branch or call from outside `except` may land in `range`. True in doubt. */
 bool code_may_enter(struct code *code, struct extent range, struct extent except);
 

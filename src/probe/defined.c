@@ -62,11 +62,17 @@ static const char *follow_jump(struct code *code, uint64_t *entry)
 	CLEANUP(walk_clear) struct walk walk = { 0 };
 
 	code_walk(code, *entry, &walk);
-	if (walk.doubt || walk.functions.count != 2 ||
-	    !addresses_have(&walk.targets, walk.functions.items[1]))
-		return "does not leave by a jump to one other function";
-	*entry = walk.functions.items[1];
-	return NULL;
+	for (size_t i = 0; !walk.doubt && walk.functions.count == 2 && i < walk.targets.count;
+	     i++) {
+		uint64_t into = walk.targets.items[i] - walk.functions.items[1];
+
+		/* A local entry is two instructions in. */
+		if (!into || (code_arch(code)->local_entry && into == 2 * sizeof(uint32_t))) {
+			*entry = walk.targets.items[i];
+			return NULL;
+		}
+	}
+	return "does not leave by a jump to one other function";
 }
 
 /* Returns why the function cannot be probed, in words to follow its name; or NULL. */
@@ -78,7 +84,6 @@ static const char *plan_function(struct planner *planner, const struct definitio
 	const char *problem =
 		definition->is_behind_jump ? follow_jump(planner->code, &entry) : NULL;
 	unsigned int last_argument = MAX(definition->argument, definition->unless_argument);
-	struct insn first;
 	uint64_t site;
 
 	if (problem)
@@ -86,15 +91,9 @@ static const char *plan_function(struct planner *planner, const struct definitio
 	code_walk(planner->code, entry, &walk);
 	if (needs_exits && (walk.doubt || !walk.exits.count))
 		return walk.doubt ?: "never returns";
-	problem = site_for_call(planner->code, &walk, last_argument == 2, &site);
+	problem = site_for_call(planner->code, &walk, MAX(last_argument, 1U), &site);
 	if (problem)
 		return problem;
-	/* Nothing tracks the later arguments past the first instruction. */
-	if (last_argument > 2) {
-		if (!code_decode(planner->code, entry, &first) || !first.is_probeable)
-			return "starts with an instruction that the kernel cannot probe";
-		site = entry;
-	}
 	if (needs_exits && addresses_have(&walk.exits, site))
 		return "does nothing but return";
 	add_site(planner, site, definition, false);
@@ -113,8 +112,7 @@ static const char *plan_symbol(struct planner *planner, const struct image_symbo
 	if (planner->entries.count > MAX_FUNCTIONS)
 		return "comes after too many others that match";
 	planner->code = planner->code ?: code_create(planner->image);
-	return planner->code ? plan_function(planner, definition, symbol->extent.start)
-			     : "cannot be read";
+	return planner->code ? plan_function(planner, definition, symbol->entry) : "cannot be read";
 }
 
 static void take_symbol(void *context, const struct image_symbol *symbol)
@@ -124,8 +122,7 @@ static void take_symbol(void *context, const struct image_symbol *symbol)
 	/* A ".cold" symbol is a part of a function, and no call begins there. */
 	if (!definitions_may_match(planner->definitions, DEFINED_PROBES, symbol->name,
 				   planner->path) ||
-	    strstr(symbol->name, ".cold") ||
-	    addresses_have(&planner->entries, symbol->extent.start) ||
+	    strstr(symbol->name, ".cold") || addresses_have(&planner->entries, symbol->entry) ||
 	    planner->entries.count > MAX_FUNCTIONS)
 		return;
 
@@ -135,7 +132,7 @@ static void take_symbol(void *context, const struct image_symbol *symbol)
 
 	if (!definition || !(planner->types & LOCK_TYPE_BIT(definition->type)))
 		return;
-	addresses_add(&planner->entries, symbol->extent.start);
+	addresses_add(&planner->entries, symbol->entry);
 
 	const char *problem = plan_symbol(planner, symbol, definition);
 

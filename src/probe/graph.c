@@ -13,14 +13,6 @@ struct builder {
 	struct node **starts;
 };
 
-static bool never_returns(struct code *code, uint64_t address)
-{
-	CLEANUP(walk_clear) struct walk walk = { 0 };
-
-	code_walk(code, address, &walk);
-	return !walk.doubt && !walk.exits.count;
-}
-
 /* Finds or adds the node at an address. NULL outside the function. */
 static struct node *node_at(struct builder *builder, uint64_t address)
 {
@@ -39,7 +31,7 @@ static struct node *node_at(struct builder *builder, uint64_t address)
 static bool link_branch(struct builder *builder, struct node *node)
 {
 	node->branch = node_at(builder, node->insn.target);
-	if (node->branch || never_returns(builder->code, node->insn.target))
+	if (node->branch || code_never_returns(builder->code, node->insn.target))
 		return true;
 	node->is_tail = node->insn.flow == FLOW_JUMP;
 	return node->is_tail;
@@ -55,7 +47,7 @@ static bool link_node(struct builder *builder, struct node *node)
 	if ((insn->flow == FLOW_BRANCH || insn->flow == FLOW_JUMP) && !link_branch(builder, node))
 		return false;
 	if (insn->flow == FLOW_JUMP || insn->flow == FLOW_RETURN || insn->flow == FLOW_TRAP ||
-	    (insn->flow == FLOW_CALL && never_returns(builder->code, insn->target)))
+	    (insn->flow == FLOW_CALL && code_never_returns(builder->code, insn->target)))
 		return true;
 	node->next = node_at(builder, insn->address + insn->size);
 	return node->next || insn->flow == FLOW_CALL;
@@ -106,6 +98,33 @@ static bool has_overlap(const struct builder *builder)
 	return false;
 }
 
+static void flow_into(struct node *to, const struct node *from, bool is_taken, bool *has_changed)
+{
+	if (!to)
+		return;
+
+	struct values after = *from->values;
+
+	values_apply(&after, &from->insn, is_taken);
+	*has_changed |= !to->values || values_join(to->values, &after);
+	to->values = to->values ?: mem_copy(&after, 1, sizeof(after));
+}
+
+static void find_values(struct graph *graph, const struct arch *arch)
+{
+	graph->nodes->values = mem_alloc(1, sizeof(struct values));
+	values_start(graph->nodes->values, arch);
+	for (bool has_changed = true; has_changed;) {
+		has_changed = false;
+		for (struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+			if (!node->values)
+				continue;
+			flow_into(node->next, node, false, &has_changed);
+			flow_into(node->branch, node, true, &has_changed);
+		}
+	}
+}
+
 bool graph_build(struct graph *graph, struct code *code, const struct extent *function)
 {
 	size_t size = function->end - function->start;
@@ -125,6 +144,7 @@ bool graph_build(struct graph *graph, struct code *code, const struct extent *fu
 	}
 	cut_dead_ends(graph);
 	count_predecessors(graph);
+	find_values(graph, code_arch(code));
 	return !has_overlap(&builder) &&
 	       !code_may_enter(code, (struct extent){ function->start + 1, function->end },
 			       *function);
@@ -132,6 +152,8 @@ bool graph_build(struct graph *graph, struct code *code, const struct extent *fu
 
 void graph_clear(struct graph *graph)
 {
+	for (size_t i = 0; i < graph->count; i++)
+		free(graph->nodes[i].values);
 	free(graph->nodes);
 	*graph = (struct graph){ 0 };
 }

@@ -2,6 +2,7 @@
 /* The instructions of one function, linked as control passes between them. */
 #pragma once
 
+#include "arch/values.h"
 #include "probe/code.h"
 
 struct node {
@@ -13,6 +14,8 @@ struct node {
 	struct node *next;
 	struct node *branch;
 	unsigned int predecessors;
+	/* What holds before it on every path. NULL if `next` and `branch` never lead here. */
+	struct values *values;
 	/* A jump to another function. */
 	bool is_tail;
 };

@@ -117,6 +117,10 @@ static int define_library(struct probe_group *group, const struct library *libra
 			"%s: %s %s, so %zu function%s a return probe, which can break a signal handler that locks or unwinds; --exit-probes forbids that",
 			name, plan.function, plan.problem, plan.fallbacks,
 			plan.fallbacks == 1 ? " gets" : "s get");
+	if (plan.is_mutex_dear)
+		log_notice(
+			"%s: splat cannot follow every path of this pthread_mutex_lock, so each call gets a second probe and costs several times as much; --engine futex costs nothing for a free mutex",
+			name);
 
 	AUTO_FREE char *path = path_for_kernel(library_image(library)->fd, request->is_lasting);
 	int error = define_plan(group, &plan, path, 0);

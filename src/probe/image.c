@@ -11,8 +11,7 @@
 
 #include "base/map.h"
 #include "base/mem.h"
-
-#define VERSION_HIDDEN 0x8000
+#include "symbols/elf_symbols.h"
 
 /* The data of the first section with this name or, if that is NULL, this type. */
 static Elf_Data *find_section(const struct image *image, GElf_Word type, const char *name,
@@ -39,6 +38,18 @@ bool image_has_section(const struct image *image, const char *name)
 	GElf_Shdr header;
 
 	return find_section(image, SHT_NULL, name, &header);
+}
+
+bool image_is_data(const struct image *image, uint64_t address)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+		    header.sh_flags & SHF_ALLOC && address - header.sh_addr < header.sh_size)
+			return !(header.sh_flags & SHF_EXECINSTR);
+	}
+	return false;
 }
 
 void image_visit_sections(const struct image *image, void (*visit)(void *context, const char *name),
@@ -197,45 +208,48 @@ static bool is_code(const struct image *image, const struct extent *extent)
 	       extent->end <= segment->extent.end;
 }
 
-static void visit_table(const struct image *image, GElf_Word type, Elf_Data *versions,
-			void (*visit)(void *context, const struct image_symbol *symbol),
-			void *context)
+struct function_search {
+	const struct image *image;
+	GElf_Word table;
+	void (*visit)(void *context, const struct image_symbol *symbol);
+	void *context;
+};
+
+static void visit_if_function(void *context, const struct elf_symbol *found)
 {
-	GElf_Shdr header;
-	Elf_Data *data = find_section(image, type, NULL, &header);
-	GElf_Sym entry;
+	const struct function_search *search = context;
+	const struct image *image = search->image;
+	const GElf_Sym *entry = &found->entry;
+	struct image_symbol symbol = {
+		.name = found->name,
+		.extent = { entry->st_value, entry->st_value + entry->st_size },
+		.entry = entry->st_value,
+		/* A library's .symtab has the old versions too, with no mark on them. */
+		.is_default =
+			search->table == SHT_DYNSYM ? !found->is_hidden : !image->needed_count,
+	};
 
-	for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
-		if (GELF_ST_TYPE(entry.st_info) != STT_FUNC || entry.st_shndx == SHN_UNDEF)
-			continue;
-
-		GElf_Versym version = 0;
-
-		if (versions)
-			gelf_getversym(versions, i, &version);
-
-		struct image_symbol symbol = {
-			.name = elf_strptr(image->elf, header.sh_link, entry.st_name),
-			.extent = { entry.st_value, entry.st_value + entry.st_size },
-			/* A library's .symtab has the old versions too, with no mark on them. */
-			.is_default = type == SHT_DYNSYM ? !(version & VERSION_HIDDEN)
-							 : !image->needed_count,
-		};
-
-		if (symbol.name && is_code(image, &symbol.extent))
-			visit(context, &symbol);
-	}
+	if (GELF_ST_TYPE(entry->st_info) != STT_FUNC || !is_code(image, &symbol.extent))
+		return;
+	if (image->arch->local_entry)
+		symbol.entry += image->arch->local_entry(entry->st_other);
+	search->visit(search->context, &symbol);
 }
 
 void image_visit_symbols(const struct image *image,
 			 void (*visit)(void *context, const struct image_symbol *symbol),
 			 void *context)
 {
-	GElf_Shdr header;
+	static const GElf_Word tables[] = { SHT_DYNSYM, SHT_SYMTAB };
 
-	visit_table(image, SHT_DYNSYM, find_section(image, SHT_GNU_versym, NULL, &header), visit,
-		    context);
-	visit_table(image, SHT_SYMTAB, NULL, visit, context);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		elf_visit_symbols(image->elf, tables[i], visit_if_function,
+				  &(struct function_search){ image, tables[i], visit, context });
+}
+
+const char *image_import_at(const struct image *image, uint64_t slot)
+{
+	return elf_import_at(image->elf, slot);
 }
 
 static void add_function(struct image *image, struct extent extent)

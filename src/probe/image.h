@@ -54,6 +54,8 @@ struct image_symbol {
 	/* Lives as long as the image. */
 	const char *name;
 	struct extent extent;
+	/* The first instruction that every call runs: on POWER, the local entry. */
+	uint64_t entry;
 	/* False for a version that only old programs get. */
 	bool is_default;
 };
@@ -66,10 +68,14 @@ void image_visit_symbols(const struct image *image,
 void image_visit_sections(const struct image *image, void (*visit)(void *context, const char *name),
 			  void *context);
 bool image_has_section(const struct image *image, const char *name);
+/* Whether a section says that the address is not code, though its segment may be executable. */
+bool image_is_data(const struct image *image, uint64_t address);
 
 /* The bounds of the function at an address, from symbols and unwind data; or NULL. */
 const struct extent *image_function_at(struct image *image, uint64_t address);
 const struct segment *image_segment_at(const struct image *image, uint64_t address);
+/* The symbol whose address the dynamic linker stores at `slot`, or NULL. */
+const char *image_import_at(const struct image *image, uint64_t slot);
 /* Both give UNKNOWN where nothing is loaded. */
 uint64_t image_file_offset(const struct image *image, uint64_t address);
 uint64_t image_address(const struct image *image, uint64_t file_offset);

@@ -69,7 +69,7 @@ static void match_function(struct search *search, const struct image_symbol *sym
 	for (size_t i = 0; i < libc_function_count; i++) {
 		if (name[0] == libc_functions[i].name[0] && !strcmp(name, libc_functions[i].name) &&
 		    (is_internal || !search->addresses[i]))
-			search->addresses[i] = symbol->extent.start;
+			search->addresses[i] = symbol->entry;
 	}
 }
 
@@ -117,7 +117,7 @@ static void add_function(struct library *library, const struct libc_function *kn
 /* A linker may fold a function that only returns 0, or clears a word, with any other like it. */
 static void drop_if_folded(void *library, const struct image_symbol *symbol)
 {
-	struct lock_function *function = function_at(library, symbol->extent.start);
+	struct lock_function *function = function_at(library, symbol->entry);
 
 	if (!function || strstr(symbol->name, function->name))
 		return;
@@ -134,7 +134,7 @@ static enum library_kind find_functions(struct library *library)
 
 	if (!image)
 		return LIBRARY_NO_LOCKS;
-	if (image->is_foreign)
+	if (!image->arch)
 		return LIBRARY_FOREIGN;
 	if (image->is_static && !image->has_symtab)
 		return LIBRARY_STRIPPED_STATIC;
@@ -162,6 +162,9 @@ struct library *library_create(int fd, const char *path)
 	library->path = mem_strdup(path);
 	library->image = image_create(fd);
 	library->kind = find_functions(library);
+	/* Its functions are known all the same, and can be planned. */
+	if (library->image && library->image->is_foreign)
+		library->kind = LIBRARY_FOREIGN;
 	if (!library->function_count) {
 		image_destroy(library->image);
 		library->image = NULL;
@@ -251,8 +254,13 @@ static void find_owners(struct library *library)
 
 	library->has_owners = true;
 	/* A function's own code is its own, whoever else jumps to it. */
-	for (size_t i = 0; i < library->function_count; i++)
-		map_put(&library->owners, library->functions[i].address, 0, &library->functions[i]);
+	for (size_t i = 0; i < library->function_count; i++) {
+		struct lock_function *function = &library->functions[i];
+		const struct extent *bounds = image_function_at(library->image, function->address);
+
+		if (bounds)
+			map_put(&library->owners, bounds->start, 0, function);
+	}
 	for (size_t i = 0; code && i < library->function_count; i++)
 		claim_tails(library, code, &library->functions[i]);
 	code_destroy(code);

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The proof is that each instruction has one phase and one stack depth, whichever path leads to it.
+ * The proof is that each instruction has one phase, whichever path leads to it.
  * Probes go only where the phase changes, so no path can meet one too many or too few.
  */
 #include "probe/paths.h"
 
 #include "base/mem.h"
+#include "probe/context.h"
 #include "probe/graph.h"
 
 #define NO_RESULT (-1)
@@ -19,37 +20,20 @@ enum phase {
 	PHASE_DONE,   /* its result too */
 };
 
-/* The frame, before an instruction. */
-struct frame {
-	/* How far the stack has grown since the entry. */
-	int bytes;
-	enum {
-		BASE_CALLERS,
-		BASE_LINKED, /* the frame pointer points to the caller's, saved first of all */
-		BASE_LOST,
-	} base;
-};
-
 struct state {
 	enum phase phase;
-	struct frame frame;
 	/* A try or a tail jump can follow before anything happens to the lock. */
 	bool is_early;
 };
 
-/* Where calls enter PHASE_OPEN. */
-struct opening {
-	const struct node *node;
-	struct frame frame;
-	int result;
-};
-
 struct placer {
 	struct paths *paths;
+	struct code *code;
 	struct graph graph;
 	/* One for each node. */
 	struct state *states;
-	struct opening *openings;
+	/* Where calls enter PHASE_OPEN. */
+	const struct node **openings;
 	size_t opening_count;
 	bool has_try;
 	bool failed;
@@ -66,30 +50,13 @@ static bool require(struct placer *placer, bool condition)
 	return condition;
 }
 
-static struct frame frame_after(const struct node *node, struct frame frame)
+static bool uses_word(const struct node *node, enum effect_kind kind)
 {
-	const struct insn *insn = &node->insn;
-
-	if (insn->links_frame && frame.bytes == sizeof(uint64_t) && frame.base == BASE_CALLERS)
-		return (struct frame){ frame.bytes, BASE_LINKED };
-	if (insn->leaves_frame && frame.base == BASE_LINKED)
-		return (struct frame){ 0, BASE_CALLERS };
-	/* If an instruction that is not well known moves the stack, that shows at the return. */
-	frame.bytes += insn->stack_growth;
-	if (insn->changes & STATE_FRAME_POINTER)
-		frame.base = BASE_LOST;
-	return frame;
-}
-
-static bool moves_stack_unseen(const struct insn *insn)
-{
-	return insn->changes != STATE_ALL && insn->changes & STATE_STACK_POINTER &&
-	       !insn->stack_growth && !insn->leaves_frame;
+	return context_uses_word(node->values, &node->insn, kind);
 }
 
 /* Returns whether the node is new, and so is still to be followed. */
-static bool visit(struct placer *placer, const struct node *node, enum phase phase,
-		  struct frame frame)
+static bool visit(struct placer *placer, const struct node *node, enum phase phase)
 {
 	if (!node || placer->failed)
 		return false;
@@ -97,76 +64,78 @@ static bool visit(struct placer *placer, const struct node *node, enum phase pha
 	struct state *state = state_of(placer, node);
 
 	if (state->phase != PHASE_UNVISITED) {
-		require(placer, state->phase == phase && state->frame.bytes == frame.bytes &&
-					(phase != PHASE_UNSEEN || state->frame.base == frame.base));
+		require(placer, state->phase == phase);
 		return false;
 	}
 	state->phase = phase;
-	state->frame = frame;
-	require(placer, !moves_stack_unseen(&node->insn));
-	return require(placer, !frame.bytes || (node->insn.flow != FLOW_RETURN && !node->is_tail));
+	return require(placer, !context_frame_bytes(node->values) ||
+				       (node->insn.flow != FLOW_RETURN && !node->is_tail));
 }
 
-static void add_probe(struct placer *placer, const struct node *node, enum probe_role role, int arg)
+static void add_probe(struct placer *placer, const struct node *node, enum probe_role role,
+		      struct probe_context context)
 {
-	struct frame frame = state_of(placer, node)->frame;
 	struct paths *paths = placer->paths;
 
-	/* With the frame gone, the calling convention says that the frame pointer is the caller's.
-	 */
-	require(placer, role == ROLE_EXIT || frame.base != BASE_LOST || node->is_tail);
-	require(placer, node->insn.is_probeable && frame.bytes >= 0 &&
-				frame.bytes <= PROBE_MAX_FRAME_BYTES &&
-				frame.bytes % sizeof(uint64_t) == 0);
+	require(placer, code_can_probe(placer->code, &node->insn));
 	/* The kernel runs the probes on one instruction in no fixed order. */
 	for (size_t i = 0; i < paths->count; i++)
 		require(placer, paths->probes[i].address != node->insn.address);
 	paths->probes = mem_grow(paths->probes, paths->count, sizeof(*paths->probes));
-	paths->probes[paths->count++] = (struct path_probe){
-		node->insn.address,
-		role,
-		{ (unsigned int)frame.bytes, arg != NO_RESULT, (unsigned int)arg },
-		node->is_tail,
-	};
+	paths->probes[paths->count++] =
+		(struct path_probe){ node->insn.address, role, context, node->is_tail };
 }
 
-static int result_after(const struct insn *insn, int result)
+/* For ROLE_CALL, or for ROLE_SPIN_TRY where the lock is sure to be taken. */
+static void add_call_probe(struct placer *placer, const struct node *node, enum probe_role role)
 {
-	if (insn->sets_result)
-		return insn->result;
-	return insn->changes & STATE_RESULT ? NO_RESULT : result;
+	struct probe_context context;
+
+	require(placer, context_of_call(&context, node->values, false));
+	require(placer, !node->is_tail || (!context.lock_register && !context.is_link_saved));
+	context.has_arg = role == ROLE_SPIN_TRY;
+	context.arg = context.has_arg ? PROBE_TRY_SUCCEEDED : 0;
+	add_probe(placer, node, role, context);
+}
+
+static int follow_result(const struct node *node, const struct values *values, int *steps);
+
+static int follow_way(const struct node *node, bool is_taken, struct values values, int *steps)
+{
+	values_apply(&values, &node->insn, is_taken);
+	return follow_result(is_taken ? node->branch : node->next, &values, steps);
 }
 
 /* What every path from a node returns, if none can wait on the way; or NO_RESULT. */
-static int follow_result(const struct node *node, int result, int *steps)
+static int follow_result(const struct node *node, const struct values *values, int *steps)
 {
-	if (++*steps > MAX_RESULT_STEPS || node->is_tail || node->insn.may_wait)
+	struct value result = values->registers[values->ops->result];
+
+	if (!node || ++*steps > MAX_RESULT_STEPS || node->is_tail || node->insn.may_wait)
 		return NO_RESULT;
 	if (node->insn.flow == FLOW_RETURN)
-		return result;
-	result = result_after(&node->insn, result);
+		return result.kind == VALUE_NUMBER && result.number >= 0 ? result.number
+									 : NO_RESULT;
 
-	int first = follow_result(node->next ?: node->branch, result, steps);
+	int first = follow_way(node, !node->next, *values, steps);
 
 	if (node->next && node->branch && first != NO_RESULT &&
-	    follow_result(node->branch, result, steps) != first)
+	    follow_way(node, true, *values, steps) != first)
 		return NO_RESULT;
 	return first;
 }
 
-static int result_from(const struct node *node, int result)
+static int result_from(const struct node *node)
 {
-	int steps = 0;
-
-	return node ? follow_result(node, result, &steps) : NO_RESULT;
+	return follow_result(node, node->values, &(int){ 0 });
 }
 
-static void walk_done(struct placer *placer, const struct node *node, struct frame frame)
+static void walk_done(struct placer *placer, const struct node *node)
 {
-	if (!visit(placer, node, PHASE_DONE, frame))
+	if (!visit(placer, node, PHASE_DONE))
 		return;
-	walk_done(placer, node->next, frame_after(node, frame));
-	walk_done(placer, node->branch, frame_after(node, frame));
+	walk_done(placer, node->next);
+	walk_done(placer, node->branch);
 }
 
 static bool is_done(const struct placer *placer, const struct node *node)
@@ -175,119 +144,136 @@ static bool is_done(const struct placer *placer, const struct node *node)
 }
 
 /* The exit goes on the last instruction before the code that a free mutex runs through too. */
-static void walk_open(struct placer *placer, const struct node *node, struct frame frame,
-		      int result)
+static void walk_open(struct placer *placer, const struct node *node)
 {
-	if (!visit(placer, node, PHASE_OPEN, frame) || !require(placer, !node->is_tail))
+	if (!visit(placer, node, PHASE_OPEN) || !require(placer, !node->is_tail))
 		return;
-	if (node->predecessors > 1)
-		result = NO_RESULT;
-	frame = frame_after(node, frame);
 	if (node->insn.flow != FLOW_RETURN && !is_done(placer, node->next) &&
 	    !is_done(placer, node->branch)) {
-		walk_open(placer, node->next, frame, result_after(&node->insn, result));
-		walk_open(placer, node->branch, frame, result_after(&node->insn, result));
+		walk_open(placer, node->next);
+		walk_open(placer, node->branch);
 		return;
 	}
-	result = result_from(node, result);
-	require(placer, result != NO_RESULT);
-	add_probe(placer, node, ROLE_EXIT, result);
-	walk_done(placer, node->next, frame);
-	walk_done(placer, node->branch, frame);
+
+	int result = result_from(node), frame_bytes = context_frame_bytes(node->values);
+
+	require(placer, result != NO_RESULT || node->insn.flow == FLOW_RETURN);
+	require(placer, frame_bytes >= 0 && frame_bytes % sizeof(uint64_t) == 0);
+	add_probe(placer, node, ROLE_EXIT,
+		  (struct probe_context){ (unsigned int)frame_bytes, result != NO_RESULT,
+					  (unsigned int)result });
+	walk_done(placer, node->next);
+	walk_done(placer, node->branch);
 }
 
 /* These are followed last, when all that is done without an exit probe is known. */
-static void add_opening(struct placer *placer, struct opening opening)
+static void add_opening(struct placer *placer, const struct node *node)
 {
-	placer->openings =
-		mem_grow(placer->openings, placer->opening_count, sizeof(struct opening));
-	placer->openings[placer->opening_count++] = opening;
+	placer->openings = mem_grow(placer->openings, placer->opening_count, sizeof(void *));
+	placer->openings[placer->opening_count++] = node;
 }
 
-static void place_try(struct placer *placer, const struct node *try, struct frame frame)
+/* The end of the straight line that only `first` leads to, and in which nothing waits. */
+static const struct node *skip_line(const struct node *first, bool may_store)
 {
-	const struct node *test = try->next;
+	const struct node *node = first;
 
-	if (!require(placer, test && test->predecessors == 1 && test->insn.is_emulated &&
-				     test->insn.condition != CONDITION_OTHER) ||
-	    !visit(placer, test, PHASE_UNSEEN, frame))
+	while (node->insn.flow == FLOW_NEXT && !node->insn.may_wait &&
+	       (may_store || !node->insn.writes_memory) && node->next &&
+	       node->next->predecessors == 1)
+		node = node->next;
+	return node;
+}
+
+static void visit_line(struct placer *placer, const struct node *first, const struct node *last)
+{
+	for (const struct node *node = first; node != last; node = node->next)
+		visit(placer, node->next, PHASE_UNSEEN);
+}
+
+static void place_try(struct placer *placer, const struct node *try)
+{
+	if (!require(placer, try->next && try->next->predecessors == 1))
 		return;
 
+	const struct node *test = skip_line(try->next, false);
 	bool branches_if_won = test->insn.condition == CONDITION_EQUAL;
-	const struct node *won = branches_if_won ? test->branch : test->next;
+	struct probe_context context;
 
+	if (!require(placer,
+		     test->insn.is_emulated && context_of_try(&context, test->values, &test->insn)))
+		return;
+	visit_line(placer, try, test);
 	placer->has_try = true;
-	require(placer, result_from(won, NO_RESULT) == 0);
-	add_probe(placer, test, ROLE_SPIN_TRY, NO_RESULT);
-	walk_done(placer, won, frame);
-	add_opening(placer, (struct opening){ branches_if_won ? test->next : test->branch, frame,
-					      NO_RESULT });
+	require(placer, follow_way(test, branches_if_won, *test->values, &(int){ 0 }) == 0);
+	add_probe(placer, test, ROLE_SPIN_TRY, context);
+	walk_done(placer, branches_if_won ? test->branch : test->next);
+	add_opening(placer, branches_if_won ? test->next : test->branch);
 }
 
-/*
- * The first emulated instruction in the straight line that only `first` leads to, if it has this
- * flow and nothing before it changes `kept`; or else `first`, which is single-stepped.
- */
-static const struct node *advance(struct placer *placer, const struct node *first, enum flow flow,
-				  unsigned int kept)
+/* Where `first` would be single-stepped, the end of its line will do if that has this flow. */
+static const struct node *advance(struct placer *placer, const struct node *first, enum flow flow)
 {
-	const struct node *site = first;
+	const struct node *site = skip_line(first, flow == FLOW_JUMP);
+	struct probe_context context;
 
-	kept |= STATE_FIRST_ARGUMENT | STATE_FRAME;
-	while (site->insn.flow == FLOW_NEXT && !(site->insn.changes & kept) && site->next &&
-	       site->next->predecessors == 1)
-		site = site->next;
-	if (site->insn.flow != flow || !site->insn.is_emulated)
+	if (first->insn.is_emulated || site->insn.flow != flow || !site->insn.is_emulated ||
+	    !context_of_call(&context, site->values, false))
 		return first;
-	for (const struct node *node = first; node != site; node = node->next)
-		visit(placer, node->next, PHASE_UNSEEN, state_of(placer, first)->frame);
+	visit_line(placer, first, site);
 	return site;
 }
 
+static bool line_stores_word(const struct node *first)
+{
+	const struct node *node = first, *last = skip_line(first, true);
+
+	while (node != last && !uses_word(node, EFFECT_STORE_WORD))
+		node = node->next;
+	return uses_word(node, EFFECT_STORE_WORD);
+}
+
 /* For a path that no try will tell of. */
-static void place_start(struct placer *placer, const struct node *first, struct frame frame)
+static void place_start(struct placer *placer, const struct node *first)
 {
 	/* A program with one thread takes a free mutex with a plain store. */
-	bool takes_it = first->insn.word_use == WORD_STORE && result_from(first, NO_RESULT) == 0;
-	const struct node *site = takes_it ? advance(placer, first, FLOW_JUMP, 0)
-					   : advance(placer, first, FLOW_BRANCH, STATE_MEMORY);
+	bool takes_it = line_stores_word(first) && result_from(first) == 0;
+	const struct node *site = advance(placer, first, takes_it ? FLOW_JUMP : FLOW_BRANCH);
 
-	frame = frame_after(site, frame);
 	if (takes_it) {
-		add_probe(placer, site, ROLE_SPIN_TRY, PROBE_TRY_SUCCEEDED);
-		walk_done(placer, site->next ?: site->branch, frame);
+		add_call_probe(placer, site, ROLE_SPIN_TRY);
+		walk_done(placer, site->next ?: site->branch);
 		return;
 	}
 	require(placer, site->insn.flow != FLOW_RETURN);
-	add_probe(placer, site, ROLE_CALL, NO_RESULT);
-	add_opening(placer,
-		    (struct opening){ site->next, frame, result_after(&site->insn, NO_RESULT) });
-	add_opening(placer, (struct opening){ site->branch, frame, NO_RESULT });
+	add_call_probe(placer, site, ROLE_CALL);
+	add_opening(placer, site->next);
+	add_opening(placer, site->branch);
 }
 
-static void walk_unseen(struct placer *placer, const struct node *node, struct frame frame)
+static void walk_unseen(struct placer *placer, const struct node *node)
 {
-	if (!visit(placer, node, PHASE_UNSEEN, frame))
+	if (!visit(placer, node, PHASE_UNSEEN))
 		return;
 	if (node->is_tail) {
-		add_probe(placer, node, ROLE_CALL, NO_RESULT);
-	} else if (node->insn.word_use == WORD_COMPARE_AND_SWAP) {
-		place_try(placer, node, frame);
+		add_call_probe(placer, node, ROLE_CALL);
+	} else if (uses_word(node, EFFECT_TRY)) {
+		place_try(placer, node);
 	} else if (!state_of(placer, node)->is_early) {
-		place_start(placer, node, frame);
+		place_start(placer, node);
 	} else {
-		walk_unseen(placer, node->next, frame_after(node, frame));
-		walk_unseen(placer, node->branch, frame_after(node, frame));
+		walk_unseen(placer, node->next);
+		walk_unseen(placer, node->branch);
 	}
 }
 
 static bool is_early(const struct placer *placer, const struct node *node)
 {
-	const struct insn *insn = &node->insn;
-
-	if (node->is_tail || insn->word_use == WORD_COMPARE_AND_SWAP)
+	if (!node->values)
+		return false;
+	if (node->is_tail || uses_word(node, EFFECT_TRY))
 		return true;
-	if (insn->may_wait || insn->word_use != WORD_NONE || insn->changes & STATE_FIRST_ARGUMENT)
+	if (node->insn.may_wait || uses_word(node, EFFECT_STORE_WORD))
 		return false;
 	return (node->next && state_of(placer, node->next)->is_early) ||
 	       (node->branch && state_of(placer, node->branch)->is_early);
@@ -307,17 +293,16 @@ static void find_early_nodes(struct placer *placer)
 
 bool paths_place(struct paths *paths, struct code *code, const struct extent *function)
 {
-	struct placer placer = { paths };
+	struct placer placer = { paths, code };
 
 	*paths = (struct paths){ 0 };
 	if (graph_build(&placer.graph, code, function) && placer.graph.nodes->predecessors == 1) {
 		placer.states = mem_alloc(placer.graph.count, sizeof(*placer.states));
 		find_early_nodes(&placer);
-		walk_unseen(&placer, placer.graph.nodes, (struct frame){ 0, BASE_CALLERS });
+		walk_unseen(&placer, placer.graph.nodes);
 	}
 	for (size_t i = 0; i < placer.opening_count; i++)
-		walk_open(&placer, placer.openings[i].node, placer.openings[i].frame,
-			  placer.openings[i].result);
+		walk_open(&placer, placer.openings[i]);
 	free(placer.openings);
 	free(placer.states);
 	graph_clear(&placer.graph);

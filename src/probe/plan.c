@@ -35,6 +35,18 @@ static void add_site(struct planner *planner, uint64_t address, enum op op, enum
 	plan_add(planner->plan, image_file_offset(planner->image, address), op, role);
 }
 
+static void add_site_with(struct planner *planner, uint64_t address, enum op op,
+			  enum probe_role role, struct probe_context context)
+{
+	add_site(planner, address, op, role);
+	planner->plan->sites[planner->plan->count - 1].context = context;
+}
+
+static unsigned int arguments_read(enum op op)
+{
+	return op_takes_mutex(op) ? 2 : 1;
+}
+
 static bool is_wanted(const struct planner *planner, const struct lock_function *function)
 {
 	return function->named_op != OP_JOIN && op_is_needed(function->named_op, planner->types);
@@ -112,10 +124,13 @@ static const char *add_call_at(struct planner *planner, enum op op, uint64_t sit
 	/* A return probe leaves a frame that cannot be unwound, and must not repeat an exit. */
 	bool by_exits = is_acquire && (!planner->may_use_returns || op_is_cancellation_point(op) ||
 				       meets_exit_probe(planner, walk));
+	struct probe_context context = { 0 };
 
 	if (by_exits && walk->doubt)
 		return walk->doubt;
-	add_site(planner, site, op, ROLE_CALL);
+	if (by_exits || !is_acquire)
+		site_move_into_frame(planner->code, walk, arguments_read(op), &site, &context);
+	add_site_with(planner, site, op, ROLE_CALL, context);
 	if (by_exits)
 		add_exits(planner, walk, op);
 	else if (is_acquire)
@@ -131,8 +146,7 @@ static bool add_path_probe(struct planner *planner, const struct path_probe *pro
 		code_walk(planner->code, probe->address, &tail);
 		return !add_call_at(planner, OP_MUTEX_LOCK, probe->address, &tail);
 	}
-	add_site(planner, probe->address, OP_MUTEX_LOCK, probe->role);
-	planner->plan->sites[planner->plan->count - 1].context = probe->context;
+	add_site_with(planner, probe->address, OP_MUTEX_LOCK, probe->role, probe->context);
 	return true;
 }
 
@@ -142,8 +156,8 @@ static bool add_mutex_paths(struct planner *planner, const struct walk *walk)
 	CLEANUP(paths_clear) struct paths paths = { 0 };
 	size_t count_before = planner->plan->count;
 
-	if (walk->doubt || function->start != walk->entry ||
-	    !paths_place(&paths, planner->code, function))
+	if (walk->doubt ||
+	    !paths_place(&paths, planner->code, &(struct extent){ walk->entry, function->end }))
 		return false;
 	for (size_t i = 0; i < paths.count; i++) {
 		if (!add_path_probe(planner, &paths.probes[i])) {
@@ -158,6 +172,7 @@ static const char *add_walked(struct planner *planner, const struct lock_functio
 			      const struct walk *walk)
 {
 	const struct lock_function *inner = find_nested(planner, function, walk);
+	struct probe_context context;
 	uint64_t site;
 
 	if (inner && inner->op == function->op &&
@@ -165,13 +180,15 @@ static const char *add_walked(struct planner *planner, const struct lock_functio
 		return NULL;
 	if (inner)
 		return "runs another lock function, so its calls would count twice";
-	if (function->op == OP_SPIN_LOCK && !site_for_spin_try(planner->code, walk, &site)) {
-		add_site(planner, site, OP_SPIN_LOCK, ROLE_SPIN_TRY);
+	if (function->op == OP_SPIN_LOCK &&
+	    !site_for_spin_try(planner->code, walk, &site, &context)) {
+		add_site_with(planner, site, OP_SPIN_LOCK, ROLE_SPIN_TRY, context);
 		return NULL;
 	}
 	if (function->op == OP_MUTEX_LOCK && add_mutex_paths(planner, walk))
 		return NULL;
-	return site_for_call(planner->code, walk, op_takes_mutex(function->op), &site)
+	planner->plan->is_mutex_dear |= function->op == OP_MUTEX_LOCK;
+	return site_for_call(planner->code, walk, arguments_read(function->op), &site)
 		       ?: add_call_at(planner, function->op, site, walk);
 }
 

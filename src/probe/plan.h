@@ -19,6 +19,8 @@ struct plan {
 	size_t count;
 	/* How many functions have a return probe though exit probes are preferred. */
 	size_t fallbacks;
+	/* pthread_mutex_lock could not get the probes with which a free mutex costs one trap. */
+	bool is_mutex_dear;
 	/* The function that failed, or else the first of those; and words to follow its name. */
 	const char *function;
 	const char *problem;

@@ -7,6 +7,8 @@
 
 /* An immediate: unlike a read of the task's memory, it costs next to nothing. */
 #define FETCH_NOTHING "\\0"
+/* What is taken off a return probe's sp. Where a call pushes less, the frame makes up for it. */
+#define RETURN_PROBE_BYTES 8
 
 enum op probe_op(uint16_t probe)
 {
@@ -48,28 +50,51 @@ static struct lock_layout layout_read_by(enum op op, enum probe_role role)
 	return layout;
 }
 
-static char *field_fetch(enum op op, bool is_needed, unsigned int offset)
+static char *number_fetch(unsigned int number)
 {
-	if (!is_needed)
-		return mem_strdup(FETCH_NOTHING);
-	return mem_printf("+%u(%s)", offset, arch_host->fetch.arguments[op_takes_mutex(op)]);
+	return mem_printf("\\%u", number);
 }
 
-static char *stack_fetch(bool is_needed, struct probe_context context, size_t word)
+static const char *lock_fetch(struct probe_context context)
+{
+	return context.lock_register ?: arch_host->fetch.arguments[0];
+}
+
+static const char *mutex_fetch(struct probe_context context)
+{
+	return context.arg_register ?: arch_host->fetch.arguments[1];
+}
+
+/* A field of the lock if it is needed, and otherwise a constant. */
+static char *field_fetch(enum op op, struct probe_context context, bool is_needed,
+			 unsigned int offset, unsigned int otherwise)
 {
 	if (!is_needed)
-		return mem_strdup(FETCH_NOTHING);
-	return mem_printf("$stack%zu", context.frame_bytes / sizeof(uint64_t) + word);
+		return number_fetch(otherwise);
+	return mem_printf("+%u(%s)", offset,
+			  op_takes_mutex(op) ? mutex_fetch(context) : lock_fetch(context));
+}
+
+static char *stack_fetch(unsigned int offset)
+{
+	return mem_printf("$stack%zu", offset / sizeof(uint64_t));
+}
+
+static char *caller_fetch(struct probe_context context)
+{
+	if (!arch_host->fetch.link)
+		return stack_fetch(context.frame_bytes);
+	return context.is_link_saved ? stack_fetch(context.link_offset)
+				     : mem_strdup(arch_host->fetch.link);
 }
 
 static char *arg_fetch(enum op op, enum probe_role role, struct probe_context context)
 {
 	if (context.has_arg)
-		return mem_printf("\\%u", context.arg);
+		return number_fetch(context.arg);
 	if (role == ROLE_CALL)
-		return mem_strdup(op_takes_mutex(op) ? arch_host->fetch.arguments[1]
-						     : FETCH_NOTHING);
-	return mem_strdup(role == ROLE_SPIN_TRY ? arch_host->fetch.flags : arch_host->fetch.result);
+		return mem_strdup(op_takes_mutex(op) ? mutex_fetch(context) : FETCH_NOTHING);
+	return mem_strdup(context.arg_register ?: arch_host->fetch.result);
 }
 
 char *probe_record_format(uint16_t probe, struct probe_context context)
@@ -77,28 +102,37 @@ char *probe_record_format(uint16_t probe, struct probe_context context)
 	enum op op = probe_op(probe);
 	enum probe_role role = probe_role(probe);
 	AUTO_FREE char *arg = arg_fetch(op, role, context);
+	unsigned int frame_bytes = MIN(context.frame_bytes, PROBE_MAX_FRAME_BYTES);
 
-	probe |= PROBE_FRAME(context.frame_bytes);
 	if (role == ROLE_RETURN)
-		return mem_printf("probe=\\%u:u16 arg=%s:x64 sp=%s:x64", probe, arg,
-				  arch_host->fetch.sp);
+		return mem_printf("probe=\\%u:u16 arg=%s:x64 sp=%s:x64",
+				  probe | PROBE_FRAME(RETURN_PROBE_BYTES - arch_host->call_bytes),
+				  arg, arch_host->fetch.sp);
 
 	struct lock_layout layout = layout_read_by(op, role);
 	bool is_call = role == ROLE_CALL || role == ROLE_SPIN_TRY;
 	bool acquires = is_call && op_table[op].action == ACTION_ACQUIRE;
 	bool may_init = op_table[op].action == ACTION_INIT || op == OP_SPIN_UNLOCK_OR_INIT;
-	AUTO_FREE char *caller = stack_fetch(acquires || may_init, context, 0);
+	bool is_free_at_zero = role == ROLE_CALL && type_read_by(op) == LOCK_SPIN &&
+			       !arch_host->spinlock_counts_down;
+	AUTO_FREE char *caller = acquires || may_init ? caller_fetch(context) : number_fetch(0);
 	/* C11 wraps only mutexes and conditions. */
-	AUTO_FREE char *caller2 =
-		stack_fetch(acquires && type_read_by(op) == LOCK_MUTEX, context, 2);
-	AUTO_FREE char *word = field_fetch(op, layout.has_word, 0);
-	AUTO_FREE char *owner = field_fetch(op, layout.owner, layout.owner);
-	AUTO_FREE char *kind = field_fetch(op, layout.kind, layout.kind);
+	AUTO_FREE char *caller2 = acquires && type_read_by(op) == LOCK_MUTEX
+					  ? stack_fetch(frame_bytes + arch_host->call_bytes +
+							arch_host->small_frame_return)
+					  : number_fetch(0);
+	AUTO_FREE char *word =
+		field_fetch(op, context, layout.has_word, 0,
+			    is_call ? context.try_mask : context.frame_bytes - frame_bytes);
+	AUTO_FREE char *owner = field_fetch(op, context, layout.owner, layout.owner, 0);
+	AUTO_FREE char *kind = field_fetch(op, context, layout.kind, layout.kind,
+					   is_free_at_zero ? 1 : context.try_won);
 
 	return mem_printf("probe=\\%u:u16 lock=%s:x64 arg=%s:x64 sp=%s:x64 caller=%s:x64 "
 			  "caller2=%s:x64 word=%s:u32 owner=%s:u32 kind=%s:u32",
-			  probe, is_call ? arch_host->fetch.arguments[0] : FETCH_NOTHING, arg,
-			  arch_host->fetch.sp, caller, caller2, word, owner, kind);
+			  probe | PROBE_FRAME(frame_bytes),
+			  is_call ? lock_fetch(context) : FETCH_NOTHING, arg, arch_host->fetch.sp,
+			  caller, caller2, word, owner, kind);
 }
 
 static void set_taken(struct event *event, uint32_t owner)
@@ -147,7 +181,7 @@ static void decode_call(const struct probe_record *record, struct event *event)
 			event->flags |= EVENT_LOCK_FREE;
 		break;
 	case LOCK_SPIN:
-		if ((int32_t)record->word <= 0)
+		if (record->kind ? record->word != 0 : (int32_t)record->word <= 0)
 			set_taken(event, 0);
 		break;
 	case LOCK_SEM:
@@ -183,6 +217,12 @@ static bool is_known(enum op op, enum probe_role role)
 	}
 }
 
+static bool has_won(const struct probe_record *record)
+{
+	return record->word ? (record->arg & record->word) == record->kind
+			    : record->arg & PROBE_TRY_SUCCEEDED;
+}
+
 bool probe_record_decode(const struct probe_record *record, struct event *event)
 {
 	enum probe_role role = probe_role(record->probe);
@@ -196,13 +236,14 @@ bool probe_record_decode(const struct probe_record *record, struct event *event)
 		       (role == ROLE_SPIN_TRY ? EVENT_SPIN_TRY : 0);
 	event->lock.address = is_call ? record->lock : 0;
 	event->lock.mutex = 0;
-	event->lock.sp = record->sp + probe_frame_bytes(record->probe) -
-			 (role == ROLE_RETURN ? sizeof(uint64_t) : 0);
+	event->lock.sp = record->sp + probe_frame_bytes(record->probe) +
+			 (role == ROLE_EXIT ? record->word : 0) -
+			 (role == ROLE_RETURN ? RETURN_PROBE_BYTES : 0);
 	event->lock.owner = 0;
 	event->lock.result = is_call ? 0 : (int32_t)record->arg;
 	if (role == ROLE_CALL)
 		decode_call(record, event);
-	else if (role == ROLE_SPIN_TRY && !(record->arg & PROBE_TRY_SUCCEEDED))
+	else if (role == ROLE_SPIN_TRY && !has_won(record))
 		set_taken(event, record->owner);
 	return true;
 }

@@ -15,11 +15,12 @@
 
 /* Where in a function a probe is. */
 enum probe_role {
-	ROLE_CALL,   /* reached once in a call, with the arguments as at entry */
-	ROLE_RETURN, /* a return probe: arg is the result, and sp is one word above the entry's */
-	ROLE_EXIT,   /* on a return instruction, or on the way to one: arg is the result */
+	ROLE_CALL,	  /* reached once in a call, with the arguments as at entry */
+	ROLE_RETURN,	  /* a return probe: arg is the result, and sp plus the frame is 8 above the
+			     entry's */
+	ROLE_EXIT,	  /* on a return instruction, or on the way to one: arg is the result */
 	ROLE_SHARED_EXIT, /* the same, in code that other functions leave through too */
-	ROLE_SPIN_TRY, /* after a try of a spinlock's or a mutex's word: arg is the CPU's flags */
+	ROLE_SPIN_TRY,	  /* after a try of a spinlock's or a mutex's word: arg tells how it went */
 };
 
 /*
@@ -31,7 +32,7 @@ enum probe_role {
 #define PROBE_MAX_FRAME_BYTES (15 * 8)
 #define PROBE_CALIBRATION 0x8000
 
-/* The flag that a try leaves set if it took the lock: x86's ZF. */
+/* The bit of `arg` that says that a try took the lock, in a record without a mask. */
 #define PROBE_TRY_SUCCEEDED 0x40
 
 /* OP_COUNT for a number that this release does not know. */
@@ -54,6 +55,15 @@ struct probe_context {
 	/* `arg` is always this there, and no register holds it. */
 	bool has_arg;
 	unsigned int arg;
+	/* As tracefs calls them, where the lock or `arg` is not in its usual register; or NULL. */
+	const char *lock_register;
+	const char *arg_register;
+	/* The link register's value from the entry is this far up the stack now. */
+	bool is_link_saved;
+	unsigned int link_offset;
+	/* After a try: it took the lock if these bits of `arg` have that value. */
+	uint32_t try_mask;
+	uint32_t try_won;
 };
 
 struct probe_record {
@@ -63,10 +73,17 @@ struct probe_record {
 	/* The second argument, or as the role says. */
 	uint64_t arg;
 	uint64_t sp;
-	/* The return address, and the word two above it, where C11's wrappers keep their own. */
+	/* The return address, and the word where a caller like C11's wrappers keeps its own. */
 	uint64_t caller;
 	uint64_t caller2;
-	/* Read from the lock (from the mutex, for a condition wait), as its type has them. */
+	/*
+	 * Read from the lock (from the mutex, for a condition wait), as its type has them. Where
+	 * they are free, two of them carry constants, so that any CPU can read any other's records:
+	 *
+	 *	after a try	it took the lock if arg & word == kind, unless word is 0
+	 *	at an exit	word is the part of the frame's size that `probe` has no room for
+	 *	for a spinlock	kind is 1 if a word of 0 is free, and 0 if it is held
+	 */
 	uint32_t word;
 	uint32_t owner;
 	uint32_t kind;

@@ -1,17 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "probe/site.h"
 
-#define MAX_SKIPPED_INSNS 16
-#define STATE_OF_ANY_CALL (STATE_FIRST_ARGUMENT | STATE_FRAME | STATE_MEMORY)
+#include "probe/context.h"
 
-/* Finds the first instruction that is emulated, leaves the straight line or changes `state`. */
-static bool skip_harmless(struct code *code, uint64_t address, unsigned int state,
-			  struct insn *insn)
+#define MAX_SKIPPED_INSNS 16
+
+/* The registers that a probe at the entry reads, or that unwinding from there needs. */
+static uint64_t entry_registers(const struct code *code, unsigned int arguments)
+{
+	const struct decoder_ops *ops = code_arch(code)->decoder;
+	uint64_t registers = INSN_BIT(ops->sp) | INSN_BIT(ops->fp) | INSN_BIT(ops->link);
+
+	for (unsigned int i = 0; i < arguments; i++)
+		registers |= INSN_BIT(ops->arguments[i]);
+	return registers & ~INSN_BIT(INSN_NO_REGISTER);
+}
+
+/* Finds the first instruction that leaves the straight line, or changes memory or `kept`. */
+static bool skip_harmless(struct code *code, uint64_t address, uint64_t kept,
+			  bool stops_if_emulated, struct insn *insn)
 {
 	for (int i = 0; i <= MAX_SKIPPED_INSNS; i++, address += insn->size) {
 		if (!code_decode(code, address, insn))
 			return false;
-		if (insn->is_emulated || insn->flow != FLOW_NEXT || insn->changes & state)
+		if ((stops_if_emulated && insn->is_emulated) || insn->flow != FLOW_NEXT ||
+		    insn->writes_memory || insn->writes & kept)
 			return true;
 	}
 	return false;
@@ -32,24 +45,61 @@ static bool is_only_way(struct code *code, const struct walk *walk, uint64_t fro
 	return !code_may_enter(code, after, (struct extent){ 0 });
 }
 
-const char *site_for_call(struct code *code, const struct walk *walk, bool needs_second_argument,
+const char *site_for_call(struct code *code, const struct walk *walk, unsigned int arguments,
 			  uint64_t *site)
 {
-	unsigned int state =
-		STATE_OF_ANY_CALL | (needs_second_argument ? STATE_SECOND_ARGUMENT : 0);
 	struct insn insn;
 
 	if (addresses_have(&walk->targets, walk->entry))
 		return "loops back to its first instruction";
-	if (skip_harmless(code, walk->entry, state, &insn) && insn.is_emulated &&
+	if (skip_harmless(code, walk->entry, entry_registers(code, arguments), true, &insn) &&
+	    insn.is_emulated && code_can_probe(code, &insn) &&
 	    (insn.address == walk->entry || is_only_way(code, walk, walk->entry, insn.address))) {
 		*site = insn.address;
 		return NULL;
 	}
-	if (!code_decode(code, walk->entry, &insn) || !insn.is_probeable)
+	if (!code_decode(code, walk->entry, &insn) || !code_can_probe(code, &insn))
 		return "starts with an instruction that the kernel cannot probe";
 	*site = walk->entry;
 	return NULL;
+}
+
+static bool stores_only_on_stack(const struct values *values, const struct insn *insn)
+{
+	const struct effect *last = insn->effects;
+
+	while (last + 1 < insn->effects + ARRAY_SIZE(insn->effects) && last[1].kind)
+		last++;
+	return !insn->may_wait && last->kind &&
+	       value_is_from(values->registers[last->from], values->ops->sp);
+}
+
+void site_move_into_frame(struct code *code, const struct walk *walk, unsigned int arguments,
+			  uint64_t *site, struct probe_context *context)
+{
+	struct probe_context found;
+	struct values values;
+	struct insn insn;
+	uint64_t address = walk->entry;
+
+	values_start(&values, code_arch(code));
+	for (int i = 0; i <= MAX_SKIPPED_INSNS && code_decode(code, address, &insn); i++) {
+		if (insn.is_emulated) {
+			if (address == *site || insn.flow == FLOW_RETURN ||
+			    !code_can_probe(code, &insn) ||
+			    !context_of_call(&found, &values, arguments > 1) ||
+			    !is_only_way(code, walk, walk->entry, address))
+				return;
+			*site = address;
+			*context = found;
+			return;
+		}
+		if (insn.flow != FLOW_NEXT ||
+		    (insn.writes_memory && !stores_only_on_stack(&values, &insn)))
+			return;
+		values_apply(&values, &insn, false);
+		address += insn.size;
+	}
 }
 
 /* Whether a successful try leads straight out of the function. */
@@ -57,16 +107,23 @@ static bool only_returns(struct code *code, uint64_t address)
 {
 	struct insn insn;
 
-	return skip_harmless(code, address, STATE_MEMORY, &insn) && insn.flow == FLOW_RETURN;
+	return skip_harmless(code, address, 0, false, &insn) && insn.flow == FLOW_RETURN;
 }
 
-const char *site_for_spin_try(struct code *code, const struct walk *walk, uint64_t *site)
+const char *site_for_spin_try(struct code *code, const struct walk *walk, uint64_t *site,
+			      struct probe_context *context)
 {
+	struct values values;
 	struct insn try, test;
 
-	if (!skip_harmless(code, walk->entry, STATE_OF_ANY_CALL, &try) ||
-	    try.word_use != WORD_DECREMENT || !code_decode(code, try.address + try.size, &test) ||
+	values_start(&values, code_arch(code));
+	if (!skip_harmless(code, walk->entry, entry_registers(code, 1), true, &try) ||
+	    !context_uses_word(&values, &try, EFFECT_TRY))
+		return "is not the usual spinlock";
+	values_apply(&values, &try, false);
+	if (!code_decode(code, try.address + try.size, &test) ||
 	    test.condition != CONDITION_NOT_EQUAL || !test.is_emulated ||
+	    !code_can_probe(code, &test) || !context_of_try(context, &values, &test) ||
 	    !is_only_way(code, walk, try.address, test.address))
 		return "is not the usual spinlock";
 	/* With a second way out, the lock could be taken unseen. */
@@ -80,6 +137,6 @@ bool site_only_forwards(struct code *code, uint64_t entry, uint64_t target)
 {
 	struct insn insn;
 
-	return skip_harmless(code, entry, STATE_OF_ANY_CALL, &insn) && insn.flow == FLOW_JUMP &&
-	       insn.target == target;
+	return skip_harmless(code, entry, entry_registers(code, 1), false, &insn) &&
+	       insn.flow == FLOW_JUMP && insn.target == target;
 }

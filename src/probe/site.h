@@ -6,16 +6,24 @@
 #pragma once
 
 #include "probe/code.h"
+#include "probe/record.h"
 
 /*
- * A site that each call reaches exactly once, with memory, the frame and the arguments as at entry:
- * the first instruction that the kernel emulates or, in any doubt, the entry.
+ * A site that each call reaches exactly once, with memory, the frame and that many arguments as at
+ * entry: the first instruction that the kernel emulates or, in any doubt, the entry.
  */
-const char *site_for_call(struct code *code, const struct walk *walk, bool needs_second_argument,
+const char *site_for_call(struct code *code, const struct walk *walk, unsigned int arguments,
 			  uint64_t *site);
+/*
+ * If that site is single-stepped, moves it past the making of the frame to one that is not, and
+ * says where things are there. No return probe can go on such a site.
+ */
+void site_move_into_frame(struct code *code, const struct walk *walk, unsigned int arguments,
+			  uint64_t *site, struct probe_context *context);
 
 /* The branch that follows each try of a spinlock's word, and nothing else. */
-const char *site_for_spin_try(struct code *code, const struct walk *walk, uint64_t *site);
+const char *site_for_spin_try(struct code *code, const struct walk *walk, uint64_t *site,
+			      struct probe_context *context);
 
 /* Whether the function does nothing but jump to `target` with its first argument. */
 bool site_only_forwards(struct code *code, uint64_t entry, uint64_t target);

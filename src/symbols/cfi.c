@@ -6,14 +6,8 @@
 #include "base/mem.h"
 #include "symbols/lines.h"
 
-/* DWARF's numbers for x86-64. */
-enum {
-	REGISTER_BP = 6,
-	REGISTER_SP = 7,
-	REGISTER_IP = 16
-};
-
 struct cfi {
+	const struct arch *arch;
 	Elf *elf;
 	Dwarf *dwarf; /* owns the table, for .debug_frame */
 	Dwarf_CFI *table;
@@ -26,13 +20,15 @@ struct machine {
 		enum base base; /* BASE_NONE for a plain number */
 	} stack[8];
 	size_t depth;
+	const struct register_numbers *numbers;
 	uint64_t pc;
 };
 
-struct cfi *cfi_create(int fd, bool debug_frame)
+struct cfi *cfi_create(int fd, const struct arch *arch, bool debug_frame)
 {
 	struct cfi *cfi = mem_alloc(1, sizeof(*cfi));
 
+	cfi->arch = arch;
 	cfi->elf = files_elf(fd);
 	if (!cfi->elf)
 		return cfi;
@@ -69,10 +65,11 @@ static bool push(struct machine *machine, enum base base, uint64_t number)
 static bool push_register(struct machine *machine, uint64_t number, uint64_t offset)
 {
 	/* A PLT's rule looks at the low bits of the address, which loading does not change. */
-	if (number == REGISTER_IP)
+	if (number == (uint64_t)machine->numbers->ip)
 		return push(machine, BASE_NONE, machine->pc + offset);
-	return (number == REGISTER_SP || number == REGISTER_BP) &&
-	       push(machine, number == REGISTER_SP ? BASE_SP : BASE_BP, offset);
+	if (number == (uint64_t)machine->numbers->sp)
+		return push(machine, BASE_SP, offset);
+	return number == (uint64_t)machine->numbers->fp && push(machine, BASE_BP, offset);
 }
 
 static bool combine(struct machine *machine, uint8_t atom)
@@ -113,9 +110,10 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
 	return combine(machine, op->atom);
 }
 
-static struct location evaluate(const Dwarf_Op *ops, size_t count, uint64_t pc)
+static struct location evaluate(const struct cfi *cfi, const Dwarf_Op *ops, size_t count,
+				uint64_t pc)
 {
-	struct machine machine = { .pc = pc };
+	struct machine machine = { .numbers = &cfi->arch->dwarf, .pc = pc };
 
 	for (size_t i = 0; i < count; i++) {
 		if (!execute(&machine, &ops[i]))
@@ -129,16 +127,23 @@ static struct location evaluate(const Dwarf_Op *ops, size_t count, uint64_t pc)
 	return (struct location){ (int32_t)top.number, top.base };
 }
 
-static struct location locate_register(Dwarf_Frame *frame, int number, uint64_t pc)
+static struct location locate_register(const struct cfi *cfi, Dwarf_Frame *frame, int number,
+				       uint64_t pc)
 {
 	Dwarf_Op room[3], *ops;
 	size_t count;
 
+	if (number == ARCH_NO_REGISTER)
+		return (struct location){ .base = BASE_UNCHANGED };
 	if (dwarf_frame_register(frame, number, room, &ops, &count))
 		return (struct location){ 0 };
 	if (!count)
 		return (struct location){ .base = ops ? BASE_OUTERMOST : BASE_UNCHANGED };
-	return evaluate(ops, count, pc);
+	/* A prologue copies the link register on its way to the stack, and calls nothing meanwhile.
+	 */
+	if (number == cfi->arch->dwarf.link && count == 1 && ops->atom == DW_OP_regx)
+		return (struct location){ .base = BASE_UNCHANGED };
+	return evaluate(cfi, ops, count, pc);
 }
 
 bool cfi_find(struct cfi *cfi, uint64_t pc, struct frame_rule *rule)
@@ -153,11 +158,16 @@ bool cfi_find(struct cfi *cfi, uint64_t pc, struct frame_rule *rule)
 
 	int return_register = dwarf_frame_info(frame, NULL, NULL, &rule->is_signal);
 
-	rule->return_address = locate_register(frame, return_register, pc);
-	rule->bp = locate_register(frame, REGISTER_BP, pc);
+	rule->return_address = locate_register(cfi, frame, return_register, pc);
+	rule->bp = locate_register(cfi, frame, cfi->arch->dwarf.fp, pc);
 	if (!dwarf_frame_cfa(frame, &ops, &count) && count) {
 		rule->cfa_is_saved = ops[count - 1].atom == DW_OP_deref;
-		rule->cfa = evaluate(ops, count - rule->cfa_is_saved, pc);
+		rule->cfa = evaluate(cfi, ops, count - rule->cfa_is_saved, pc);
+	}
+	/* A frame of varying size starts with its back chain too. */
+	if (!rule->cfa.base && cfi->arch->back_chain_return && !rule->is_signal) {
+		rule->cfa = (struct location){ 0, BASE_SP };
+		rule->cfa_is_saved = true;
 	}
 	return true;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Reduces call frame information to the little that one step up an x86-64 stack needs. */
+/* Reduces call frame information to the little that one step up a stack needs. */
 #pragma once
 
-#include "base/base.h"
+#include "arch/arch.h"
 
 enum base {
 	BASE_NONE, /* not known, or in a register that samples do not have */
@@ -20,7 +20,7 @@ struct location {
 
 struct frame_rule {
 	struct location cfa;
-	/* Where these are saved. */
+	/* Where these are saved. A return address that is unchanged is in the link register. */
 	struct location return_address;
 	struct location bp;
 	/* `cfa` is where the value is saved, as in signal frames and realigned stacks. */
@@ -32,7 +32,7 @@ struct frame_rule {
 struct cfi;
 
 /* From .eh_frame, or from .debug_frame and no other DWARF. Never NULL; needs `fd` no longer. */
-struct cfi *cfi_create(int fd, bool debug_frame);
+struct cfi *cfi_create(int fd, const struct arch *arch, bool debug_frame);
 void cfi_destroy(struct cfi *cfi);
 /* False if nothing covers `pc`. */
 bool cfi_find(struct cfi *cfi, uint64_t pc, struct frame_rule *rule);

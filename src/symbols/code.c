@@ -1,179 +1,127 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/code.h"
 
-#include <capstone/capstone.h>
 #include <string.h>
+
+#include "arch/values.h"
+#include "base/mem.h"
 
 #define MAX_INSTRUCTIONS 4096
 #define MAX_BRANCHES 128
 #define MAX_FUNCTION_BYTES 16384
-#define LONGEST_INSTRUCTION 15
+#define LONGEST_CALL 7
 
-struct decoder {
+struct code_reader {
 	struct object *object;
-	csh handle;
-	cs_insn *instruction;
+	struct decoder *decoder;
 	uint8_t bytes[1024];
 	uint64_t start;
 	size_t size;
 };
 
-/* One way through a function. Locations count from the registers where the search began. */
+/* One way through a function. Values count from the registers where the search began. */
 struct path {
 	uint64_t address;
-	struct location sp;
-	struct location saved_bp;
-	/* A later pop of bp only undoes a push that was seen, or it has been popped already. */
-	bool bp_is_settled;
+	struct values values;
 	bool passed_call;
 };
 
-struct search {
-	struct decoder decoder;
+struct rule_search {
+	struct code_reader reader;
 	/* Every jump's target; those from `next` on are still to be followed. */
 	struct path branches[MAX_BRANCHES];
 	size_t count, next;
 	size_t budget;
 };
 
-static bool decoder_open(struct decoder *decoder, struct object *object)
+static bool reader_open(struct code_reader *reader, struct object *object)
 {
-	*decoder = (struct decoder){ .object = object };
-	if (!object->is_x86_64 || cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) != CS_ERR_OK)
-		return false;
-	cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
-	decoder->instruction = cs_malloc(decoder->handle);
-	return decoder->instruction;
+	*reader =
+		(struct code_reader){ object, object->arch ? decoder_create(object->arch) : NULL };
+	return reader->decoder;
 }
 
-static void decoder_close(struct decoder *decoder)
+/* Moves `address` past the instruction. */
+static bool read_insn(struct code_reader *reader, uint64_t *address, struct insn *insn)
 {
-	if (decoder->instruction)
-		cs_free(decoder->instruction, 1);
-	if (decoder->handle)
-		cs_close(&decoder->handle);
-}
-
-/* Moves `address` past the instruction. NULL if there is none. */
-static const cs_insn *decode(struct decoder *decoder, uint64_t *address)
-{
-	if (*address - decoder->start >= sub_or_zero(decoder->size, LONGEST_INSTRUCTION)) {
-		decoder->start = *address;
-		decoder->size = object_read(decoder->object, *address, decoder->bytes,
-					    sizeof(decoder->bytes));
+	if (*address - reader->start >= sub_or_zero(reader->size, INSN_MAX_BYTES)) {
+		reader->start = *address;
+		reader->size =
+			object_read(reader->object, *address, reader->bytes, sizeof(reader->bytes));
 	}
 
-	const uint8_t *bytes = decoder->bytes + (*address - decoder->start);
-	size_t size = decoder->size - (*address - decoder->start);
+	size_t at = *address - reader->start;
+	struct code_bytes code = { reader->bytes + at, reader->size - at, *address };
+	bool is_read = decoder_next(reader->decoder, &code, insn);
 
-	return cs_disasm_iter(decoder->handle, &bytes, &size, address, decoder->instruction)
-		       ? decoder->instruction
-		       : NULL;
+	*address = code.address;
+	return is_read;
 }
 
-static const cs_x86_op *operand(const cs_insn *instruction, int index, x86_op_type type)
+static struct location location_of(const struct values *values, struct value value,
+				   enum value_kind kind)
 {
-	const cs_x86 *x86 = &instruction->detail->x86;
-
-	return index < x86->op_count && x86->operands[index].type == type ? &x86->operands[index]
-									  : NULL;
+	if (value.kind != kind || (value.of != values->ops->sp && value.of != values->ops->fp))
+		return (struct location){ 0 };
+	return (struct location){ value.number, value.of == values->ops->sp ? BASE_SP : BASE_BP };
 }
 
-static bool operand_is(const cs_insn *instruction, int index, x86_reg reg)
+/* Where the value that a register has now was when the search began. */
+static struct location origin_of(const struct values *values, unsigned int reg)
 {
-	const cs_x86_op *found = operand(instruction, index, X86_OP_REG);
-
-	return found && found->reg == reg;
+	if (reg == INSN_NO_REGISTER || value_is_start_of(values->registers[reg], reg))
+		return (struct location){ .base = BASE_UNCHANGED };
+	return location_of(values, values->registers[reg], VALUE_LOADED);
 }
 
-/* Whether the instruction moves sp by a fixed number of bytes, which may be none. */
-static bool moves_sp_by(const cs_insn *instruction, int32_t *bytes)
+/* At a return. False if that cannot be the function's own. */
+static bool make_rule(const struct path *path, const struct arch *arch, struct frame_rule *rule)
 {
-	const cs_x86_op *number = operand(instruction, 1, X86_OP_IMM);
+	const struct values *values = &path->values;
+	struct location sp = location_of(values, values->registers[values->ops->sp], VALUE_START);
 
-	*bytes = 0;
-	if (instruction->id == X86_INS_PUSH || instruction->id == X86_INS_POP) {
-		*bytes = instruction->id == X86_INS_POP ? 8 : -8;
-		return true;
-	}
-	if (!operand_is(instruction, 0, X86_REG_RSP) || instruction->id == X86_INS_CMP)
-		return instruction->id != X86_INS_LEAVE;
-	if (!number || number->imm < -(1 << 18) || number->imm > 1 << 18)
-		return false;
-	*bytes = (int32_t)(instruction->id == X86_INS_ADD ? number->imm : -number->imm);
-	return instruction->id == X86_INS_ADD || instruction->id == X86_INS_SUB;
+	*rule = (struct frame_rule){
+		.cfa = { sp.offset + (int32_t)arch->call_bytes, sp.base },
+		.return_address = arch->call_bytes ? sp : origin_of(values, values->ops->link),
+		.bp = origin_of(values, values->ops->fp),
+	};
+	/*
+	 * After a call that never returns comes the next function, which takes nothing of ours off
+	 * the stack. A function that calls has aligned the stack or made a frame, so it does.
+	 */
+	return rule->return_address.base &&
+	       (sp.base == BASE_BP || (sp.base && sp.offset >= (path->passed_call ? 8 : 0)));
 }
 
-/* Whether the instruction sets sp to bp plus an offset, as an epilogue does. */
-static bool sets_sp_from_bp(const cs_insn *instruction, int32_t *offset)
-{
-	const cs_x86_op *memory = operand(instruction, 1, X86_OP_MEM);
-
-	*offset = 0;
-	if (instruction->id == X86_INS_LEA && memory) {
-		*offset = (int16_t)memory->mem.disp;
-		return memory->mem.base == X86_REG_RBP && memory->mem.index == X86_REG_INVALID &&
-		       *offset == memory->mem.disp;
-	}
-	return instruction->id == X86_INS_LEAVE ||
-	       (instruction->id == X86_INS_MOV && operand_is(instruction, 1, X86_REG_RBP));
-}
-
-/* Applies an instruction's effect on the stack. False if it cannot be followed. */
-static bool track_stack(struct path *path, const cs_insn *instruction)
-{
-	bool on_bp = operand_is(instruction, 0, X86_REG_RBP);
-	bool is_leave = instruction->id == X86_INS_LEAVE;
-	int32_t bytes;
-
-	if (!moves_sp_by(instruction, &bytes)) {
-		if (path->bp_is_settled || !sets_sp_from_bp(instruction, &bytes))
-			return false;
-		path->sp = (struct location){ bytes, BASE_BP };
-		bytes = is_leave ? 8 : 0;
-	}
-	if (!path->bp_is_settled && (is_leave || (on_bp && instruction->id == X86_INS_POP))) {
-		path->saved_bp = path->sp;
-		path->bp_is_settled = true;
-	}
-	path->bp_is_settled |= on_bp && instruction->id == X86_INS_PUSH;
-	path->sp.offset += bytes;
-	return true;
-}
-
-static void add_branch(struct search *search, struct path path, uint64_t target)
+static void add_branch(struct rule_search *search, const struct path *path, uint64_t target)
 {
 	for (size_t i = 0; i < search->count; i++) {
 		if (search->branches[i].address == target)
 			return;
 	}
-	path.address = target;
-	if (search->count < MAX_BRANCHES)
-		search->branches[search->count++] = path;
+	if (search->count < MAX_BRANCHES) {
+		search->branches[search->count] = *path;
+		search->branches[search->count++].address = target;
+	}
 }
 
-/* Runs straight on, noting the jumps. True at a return that can be the function's own. */
-static bool follow(struct search *search, struct path *path)
+/* Runs straight on, noting the jumps. True at a return. */
+static bool follow(struct rule_search *search, struct path *path)
 {
-	const cs_insn *instruction;
+	const struct values *values = &path->values;
+	struct insn insn;
 
-	while (search->budget && (instruction = decode(&search->decoder, &path->address))) {
-		const cs_x86_op *target = operand(instruction, 0, X86_OP_IMM);
-		unsigned int id = instruction->id;
-
+	while (search->budget && read_insn(&search->reader, &path->address, &insn)) {
 		search->budget--;
-		/*
-		 * After a call that never returns comes the next function, which takes nothing of
-		 * ours off the stack. A function that calls has aligned the stack, so it does.
-		 */
-		if (id == X86_INS_RET)
-			return path->sp.base == BASE_BP ||
-			       path->sp.offset >= (path->passed_call ? 8 : 0);
-		if (target && cs_insn_group(search->decoder.handle, instruction, CS_GRP_JUMP))
-			add_branch(search, *path, (uint64_t)target->imm);
-		path->passed_call |= id == X86_INS_CALL;
-		if (id == X86_INS_JMP || id == X86_INS_HLT || id == X86_INS_UD2 ||
-		    id == X86_INS_INT3 || !track_stack(path, instruction))
+		if (insn.flow == FLOW_RETURN)
+			return true;
+		if (insn.flow == FLOW_BRANCH || insn.flow == FLOW_JUMP)
+			add_branch(search, path, insn.target);
+		path->passed_call |= insn.flow == FLOW_CALL;
+		values_apply(&path->values, &insn, false);
+		if ((insn.flow != FLOW_NEXT && insn.flow != FLOW_BRANCH &&
+		     insn.flow != FLOW_CALL) ||
+		    values->registers[values->ops->sp].kind != VALUE_START)
 			return false;
 	}
 	return false;
@@ -182,26 +130,20 @@ static bool follow(struct search *search, struct path *path)
 bool code_find_rule(struct object *object, uint64_t address, bool is_return,
 		    struct frame_rule *rule)
 {
-	struct search search = { .budget = MAX_INSTRUCTIONS };
-	struct path path = { .sp.base = BASE_SP,
-			     .saved_bp.base = BASE_UNCHANGED,
-			     .passed_call = is_return };
+	AUTO_FREE struct rule_search *search = mem_alloc(1, sizeof(*search));
+	struct path path = { .passed_call = is_return };
 	bool found = false;
 
-	if (decoder_open(&search.decoder, object))
-		add_branch(&search, path, address);
-	while (!found && search.next < search.count) {
-		path = search.branches[search.next++];
-		found = follow(&search, &path);
+	if (!reader_open(&search->reader, object))
+		return false;
+	search->budget = MAX_INSTRUCTIONS;
+	values_start(&path.values, object->arch);
+	add_branch(search, &path, address);
+	while (!found && search->next < search->count) {
+		path = search->branches[search->next++];
+		found = follow(search, &path) && make_rule(&path, object->arch, rule);
 	}
-	decoder_close(&search.decoder);
-	if (found) {
-		*rule = (struct frame_rule){
-			.cfa = { path.sp.offset + 8, path.sp.base },
-			.return_address = path.sp,
-			.bp = path.saved_bp,
-		};
-	}
+	decoder_destroy(search->reader.decoder);
 	return found;
 }
 
@@ -213,87 +155,67 @@ static bool has_cfa_base(struct object *object, uint64_t pc, enum base base)
 	       rule.cfa.offset == 16 && !rule.cfa_is_saved;
 }
 
-/* The address after the "mov %rsp,%rbp" before `pc`, which the frame information confirms; or 0. */
+/* The address after the frame pointer's set-up before `pc`, which CFI confirms; or 0. */
 static uint64_t find_frame_setup(struct object *object, uint64_t pc)
 {
-	static const uint8_t move[] = { 0x48, 0x89, 0xe5 };
+	const char *setup = object->arch->decoder->frame_setup;
 	const struct segment *segment = object_segment(object, pc);
 	uint8_t bytes[MAX_FUNCTION_BYTES];
 	size_t size = segment ? MIN(pc - segment->address, sizeof(bytes)) : 0;
 
-	if (object_read(object, pc - size, bytes, size) != size)
+	if (!setup || object_read(object, pc - size, bytes, size) != size)
 		return 0;
-	for (size_t end = size; end >= sizeof(move); end--) {
+	for (size_t end = size, length = strlen(setup); end >= length; end--) {
 		uint64_t after = pc - size + end;
 
-		if (!memcmp(bytes + end - sizeof(move), move, sizeof(move)) &&
-		    has_cfa_base(object, after - sizeof(move), BASE_SP) &&
+		if (!memcmp(bytes + end - length, setup, length) &&
+		    has_cfa_base(object, after - length, BASE_SP) &&
 		    has_cfa_base(object, after, BASE_BP))
 			return after;
 	}
 	return 0;
 }
 
-static bool measure_frame(struct decoder *decoder, uint64_t address, uint64_t pc, uint64_t *size)
+static bool measure_frame(struct code_reader *reader, uint64_t address, uint64_t pc, uint64_t *size)
 {
 	bool in_prologue = true;
+	struct values values;
+	struct insn insn;
 
-	*size = 0;
-	while (address < pc) {
-		const cs_insn *instruction = decode(decoder, &address);
-		int32_t bytes;
+	for (*size = 0; address < pc;) {
+		if (!read_insn(reader, &address, &insn))
+			return false;
+		values_start(&values, reader->object->arch);
+		values_apply(&values, &insn, false);
+
+		struct location sp =
+			location_of(&values, values.registers[values.ops->sp], VALUE_START);
 
 		/* alloca() and realignment make the size vary; an epilogue on the way does not. */
-		if (!instruction ||
-		    (!moves_sp_by(instruction, &bytes) && !sets_sp_from_bp(instruction, &bytes)))
+		if (!sp.base)
 			return false;
-		if (instruction->id == X86_INS_CALL ||
-		    cs_insn_group(decoder->handle, instruction, CS_GRP_JUMP))
-			in_prologue = false;
+		in_prologue &= insn.flow == FLOW_NEXT;
 		if (in_prologue)
-			*size -= (uint64_t)bytes;
+			*size -= (uint64_t)sp.offset;
 	}
 	return true;
 }
 
 bool code_frame_size(struct object *object, uint64_t pc, uint64_t *size)
 {
-	uint64_t start = find_frame_setup(object, pc);
-	struct decoder decoder;
-	bool known =
-		decoder_open(&decoder, object) && start && measure_frame(&decoder, start, pc, size);
+	struct code_reader reader;
+	uint64_t start = reader_open(&reader, object) ? find_frame_setup(object, pc) : 0;
+	bool known = start && measure_frame(&reader, start, pc, size);
 
-	decoder_close(&decoder);
+	decoder_destroy(reader.decoder);
 	return known;
-}
-
-/* The length of "call *operand" from the two bytes after its opcode, or 0 if it is no call. */
-static size_t indirect_call_length(uint8_t modrm, uint8_t sib)
-{
-	static const uint8_t displacement[] = { 0, 1, 4, 0 };
-	unsigned int mode = modrm >> 6, base = modrm & 7;
-	bool has_sib = mode != 3 && base == 4;
-
-	if ((modrm >> 3 & 7) != 2)
-		return 0;
-	return 2U + has_sib + (!mode && (has_sib ? sib & 7 : base) == 5 ? 4 : displacement[mode]);
 }
 
 bool code_follows_call(struct object *object, uint64_t address)
 {
-	enum {
-		LONGEST = 7
-	};
-	uint8_t bytes[LONGEST + 1] = { 0 };
+	uint8_t bytes[LONGEST_CALL];
+	struct code_bytes code = { bytes, sizeof(bytes), address - sizeof(bytes) };
 
-	if (object_read(object, address - LONGEST, bytes, LONGEST) != LONGEST)
-		return false;
-	for (size_t length = 2; length <= LONGEST; length++) {
-		const uint8_t *call = bytes + LONGEST - length;
-
-		if ((call[0] == 0xe8 && length == 5) ||
-		    (call[0] == 0xff && indirect_call_length(call[1], call[2]) == length))
-			return true;
-	}
-	return false;
+	return object->arch && object_read(object, code.address, bytes, code.size) == code.size &&
+	       decoder_ends_in_call(object->arch, code);
 }

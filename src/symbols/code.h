@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Learns the shape of an x86-64 frame from instructions, where call frame information cannot say.
- */
+/* Learns the shape of a frame from instructions, where call frame information cannot say. */
 #pragma once
 
 #include "symbols/object.h"

@@ -7,8 +7,6 @@
 
 #include "symbols/spaces.h"
 
-#define PAGE_BYTES UINT64_C(4096)
-
 struct build_id {
 	uint8_t bytes[BUILD_ID_MAX]; /* padded with zeros, as perf pads it */
 	uint8_t size;

@@ -83,6 +83,21 @@ static bool is_file(const struct mapping *mapping)
 	return mapping->path[0] == '/' && strcmp(mapping->path, "//anon") != 0;
 }
 
+static uint64_t page_max(const struct object *object)
+{
+	return object->arch ? object->arch->page_max : ARCH_PAGE_MIN;
+}
+
+/* The traced machine's pages may be larger than the smallest, by which bss_start is rounded. */
+static bool starts_bss(const struct region *region, uint64_t address)
+{
+	for (uint64_t page = ARCH_PAGE_MIN; page <= page_max(region->object); page *= 2) {
+		if (address == ((region->bss_start + page - 1) & -page))
+			return true;
+	}
+	return false;
+}
+
 /*
  * Variables are entered with their file's code, so the mappings that then bring them must not
  * erase them: the file's own, and the anonymous one for .bss, which may have merged with the next.
@@ -93,7 +108,7 @@ static bool brings_data(const struct mapping *mapping, const struct region *regi
 	if (region->kind != REGION_DATA || mapping->shared)
 		return false;
 	if (!is_file(mapping))
-		return is_snapshot || mapping->start == region->bss_start;
+		return is_snapshot || starts_bss(region, mapping->start);
 
 	const struct mapping *own = &region->object->mapping;
 	size_t length = files_path_length(mapping->path);
@@ -133,7 +148,8 @@ static const struct segment *code_segment(const struct object *object, uint64_t 
 	for (size_t i = 0; object && i < object->segment_count; i++) {
 		const struct segment *segment = &object->segments[i];
 
-		if (segment->executable && file_offset >= (segment->file_offset & -PAGE_BYTES) &&
+		if (segment->executable &&
+		    file_offset >= (segment->file_offset & -page_max(object)) &&
 		    file_offset < segment->file_offset + segment->file_size)
 			return segment;
 	}
@@ -152,9 +168,9 @@ static void enter_data(const struct edit *edit, struct object *object, uint64_t 
 				    .start = start,
 				    .end = start + segment->size,
 				    .bias = bias,
-				    .bss_start = (segment->file_size ? file_end + PAGE_BYTES - 1
+				    .bss_start = (segment->file_size ? file_end + ARCH_PAGE_MIN - 1
 								     : start) &
-						 -PAGE_BYTES,
+						 -(uint64_t)ARCH_PAGE_MIN,
 				    .object = object,
 				    .kind = REGION_DATA,
 			    });

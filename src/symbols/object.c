@@ -155,8 +155,7 @@ static void open_object(struct object *object)
 	GElf_Ehdr header;
 
 	if (elf && gelf_getehdr(elf, &header) && !fstat(fd, &status)) {
-		object->is_x86_64 =
-			header.e_machine == EM_X86_64 && gelf_getclass(elf) == ELFCLASS64;
+		object->arch = arch_of_elf(header.e_ident, header.e_machine);
 		object->modified = status.st_mtim;
 		object->size = status.st_size;
 		object->build_id = files_build_id(fd);

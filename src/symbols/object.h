@@ -8,6 +8,7 @@
 
 #include <sys/stat.h>
 
+#include "arch/arch.h"
 #include "base/map.h"
 #include "symbols/cfi.h"
 #include "symbols/files.h"
@@ -55,7 +56,8 @@ struct object {
 	struct segment *segments;
 	size_t segment_count;
 	struct build_id build_id;
-	bool is_x86_64;
+	/* NULL for a CPU or word size that splat does not know. */
+	const struct arch *arch;
 	bool is_vdso;
 	bool has_c_library_name;
 	/* The file is missing, and `fd` is its debug file, which has no code. */

@@ -83,11 +83,15 @@ void spaces_lock(struct spaces *spaces, uint32_t pid, uint64_t address, place_id
 		 uint64_t *shared);
 
 /*
- * The site of a lock call. `at_entry` is the state at the lock function's first instruction, so its
- * bytes begin with the return address; ip is not used. While the caller is a library's lock wrapper
- * (mtx_lock, std::mutex::lock) and the bytes reach further, takes that one's caller instead.
+ * The site of a lock call. `returned` is the state in which it will return: ip is its return
+ * address. While the caller is a library's lock wrapper (mtx_lock, std::mutex::lock) and the bytes
+ * reach further, takes that one's caller instead.
  */
-place_id spaces_caller(struct spaces *spaces, uint32_t pid, const struct stack_sample *at_entry);
+place_id spaces_caller(struct spaces *spaces, uint32_t pid, const struct stack_sample *returned);
+/* The same without a stack. `caller2` is what the smallest frame has as its return address, or 0.
+ */
+place_id spaces_caller_by_words(struct spaces *spaces, uint32_t pid, uint64_t caller,
+				uint64_t caller2);
 /* Whether the code at a return address is such a wrapper. */
 bool spaces_is_wrapper(struct spaces *spaces, uint32_t pid, uint64_t return_address);
 /*

@@ -1,57 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/symtab.h"
 
-#include <limits.h>
 #include <string.h>
 
 #include "base/mem.h"
 #include "locks/definitions.h"
 #include "symbols/demangle.h"
+#include "symbols/elf_symbols.h"
 #include "symbols/files.h"
 #include "symbols/roles.h"
 
 /* How far back to look for a symbol that has others inside it. */
 #define MAX_NESTED 8
 
-static Elf_Scn *section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
+struct symtab_reader {
+	struct symtab *symtab;
+	size_t string_bytes;
+};
+
+static void add_symbol(void *context, const struct elf_symbol *found)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (gelf_getshdr(section, header) && header->sh_type == type)
-			return section;
-	}
-	return NULL;
-}
+	struct symtab_reader *reader = context;
+	struct symtab *symtab = reader->symtab;
+	const GElf_Sym *entry = &found->entry;
+	int type = GELF_ST_TYPE(entry->st_info);
 
-static bool has_extent(const GElf_Sym *symbol)
-{
-	int type = GELF_ST_TYPE(symbol->st_info);
-
-	return (type == STT_FUNC || type == STT_OBJECT || type == STT_GNU_IFUNC) &&
-	       symbol->st_size && symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS;
-}
-
-static void read_symbols(struct symtab *symtab, Elf_Data *symbols, const Elf_Data *strings)
-{
-	GElf_Sym entry;
-
-	symtab->strings = mem_alloc(strings->d_size + 1, 1);
-	memcpy(symtab->strings, strings->d_buf, strings->d_size);
-	for (int i = 0; i < INT_MAX && gelf_getsym(symbols, i, &entry); i++) {
-		if (!has_extent(&entry) || entry.st_name >= strings->d_size ||
-		    !symtab->strings[entry.st_name])
-			continue;
-
-		struct symbol symbol = {
-			.start = entry.st_value,
-			.name = symtab->strings + entry.st_name,
-			.size = (uint32_t)MIN(entry.st_size, UINT32_MAX),
-			.is_global = GELF_ST_BIND(entry.st_info) == STB_GLOBAL,
-		};
-
-		symtab->has_c_library |= !strcmp(symbol.name, "__libc_start_main");
-		symtab->symbols = mem_grow(symtab->symbols, symtab->count, sizeof(symbol));
-		symtab->symbols[symtab->count++] = symbol;
-	}
+	if ((type != STT_FUNC && type != STT_OBJECT && type != STT_GNU_IFUNC) || !entry->st_size ||
+	    entry->st_shndx == SHN_ABS || entry->st_name >= reader->string_bytes)
+		return;
+	symtab->has_c_library |= !strcmp(found->name, "__libc_start_main");
+	symtab->symbols = mem_grow(symtab->symbols, symtab->count, sizeof(struct symbol));
+	symtab->symbols[symtab->count++] = (struct symbol){
+		.start = entry->st_value,
+		.name = symtab->strings + entry->st_name,
+		.size = (uint32_t)MIN(entry->st_size, UINT32_MAX),
+		.is_global = GELF_ST_BIND(entry->st_info) == STB_GLOBAL,
+	};
 }
 
 /* Of several names for an address, the one that a programmer would write has the lowest. */
@@ -95,19 +79,23 @@ struct symtab *symtab_create(int fd)
 	struct symtab *symtab = mem_alloc(1, sizeof(*symtab));
 	AUTO_ELF Elf *elf = files_elf(fd);
 	GElf_Shdr header;
-	Elf_Scn *section = section_of_type(elf, SHT_SYMTAB, &header);
+	Elf_Scn *section = elf_section_of_type(elf, SHT_SYMTAB, &header);
 
 	symtab->is_full = section;
 	if (!section)
-		section = section_of_type(elf, SHT_DYNSYM, &header);
+		section = elf_section_of_type(elf, SHT_DYNSYM, &header);
 	if (!section)
 		return symtab;
 
-	Elf_Data *symbols = elf_getdata(section, NULL);
-	Elf_Data *strings = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
+	/* The names outlive the file. */
+	const Elf_Data *strings = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
 
-	if (symbols && strings && strings->d_buf)
-		read_symbols(symtab, symbols, strings);
+	if (!strings || !strings->d_buf)
+		return symtab;
+	symtab->strings = mem_alloc(strings->d_size + 1, 1);
+	memcpy(symtab->strings, strings->d_buf, strings->d_size);
+	elf_visit_symbols(elf, header.sh_type, add_symbol,
+			  &(struct symtab_reader){ symtab, strings->d_size });
 	if (symtab->count)
 		sort_without_aliases(symtab);
 	return symtab;

@@ -80,12 +80,12 @@ static struct cfi *load_cfi(struct object *object, enum table_source source, boo
 {
 	AUTO_CLOSE int fd = open_source(object, source);
 
-	return cfi_create(fd, debug_frame);
+	return cfi_create(fd, object->arch, debug_frame);
 }
 
 bool object_find_rule(struct object *object, uint64_t pc, struct frame_rule *rule)
 {
-	if (!object->is_x86_64)
+	if (!object->arch)
 		return false;
 	if (!object->eh_frame)
 		object->eh_frame = load_cfi(object, FROM_OWN_FILE, false);

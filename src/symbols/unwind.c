@@ -31,6 +31,10 @@ struct cursor {
 	/* Valid until the next look into the cache. */
 	struct site *site;
 	uint64_t sp, bp;
+	/* The link register, in the innermost frame; otherwise 0. */
+	uint64_t link;
+	/* The last step followed a frame pointer that can be anywhere in its frame. */
+	bool is_sp_low;
 	/* Where the last step read its return address. */
 	uint64_t return_slot;
 };
@@ -84,6 +88,23 @@ static place_id site_place(struct spaces *spaces, struct site *site)
 	return site->place;
 }
 
+/* Generated code has no file that says, but then splat runs beside it. */
+static const struct arch *site_arch(const struct site *site)
+{
+	return site->object && site->object->arch ? site->object->arch : arch_host;
+}
+
+/* The chain of frames that code keeps, if it keeps any. */
+static struct frame_rule chain_rule(const struct arch *arch)
+{
+	if (arch->back_chain_return)
+		return (struct frame_rule){ { 0, BASE_SP },
+					    { (int32_t)arch->back_chain_return, BASE_CFA },
+					    { 0, BASE_UNCHANGED },
+					    .cfa_is_saved = true };
+	return (struct frame_rule){ { 16, BASE_BP }, { -8, BASE_CFA }, { -16, BASE_CFA } };
+}
+
 static void find_rule(struct site *site)
 {
 	struct object *object = site->object;
@@ -95,12 +116,10 @@ static void find_rule(struct site *site)
 		site->rule_origin = RULE_FROM_CODE;
 	} else {
 		site->rule_origin = RULE_FRAME_POINTER;
-		site->rule =
-			(struct frame_rule){ { 16, BASE_BP }, { -8, BASE_CFA }, { -16, BASE_CFA } };
+		site->rule = chain_rule(site_arch(site));
 		/* Where the function keeps no frame, bp is a caller's and would skip frames unseen.
 		 */
-		if (!site->is_code || site->roles & ROLE_C_LIBRARY ||
-		    (object && !object->is_x86_64))
+		if (!site->is_code || site->roles & ROLE_C_LIBRARY || (object && !object->arch))
 			site->rule.cfa.base = BASE_NONE;
 	}
 }
@@ -116,18 +135,20 @@ static uint64_t read_word(const struct stack_sample *sample, uint64_t address)
 	return word;
 }
 
-static uint64_t read_return_address(const struct cursor *cursor, uint64_t slot)
+/* The address to which the frame below `cfa` returns, from the word that it has for that. */
+static uint64_t return_address_of(const struct cursor *cursor, const struct arch *arch,
+				  uint64_t word, uint64_t cfa)
 {
 	const struct stack_sample *sample = cursor->sample;
-	uint64_t address = read_word(sample, slot);
+	uint64_t address = word == UNKNOWN ? UNKNOWN : word & arch->address_mask;
 
-	if (!sample->patched_sp || slot != sample->patched_sp)
+	if (!sample->patched_sp || cfa != sample->patched_sp + arch->call_bytes)
 		return address;
 
 	/* An address in a file is no trampoline: that probe has returned, or was never set. */
 	const struct region *region = layout_find(cursor->layout, address);
 
-	return region && region->object ? address : sample->patched_return;
+	return region && region->object ? address : sample->patched_return & arch->address_mask;
 }
 
 static uint64_t locate(const struct cursor *cursor, struct location location, uint64_t cfa)
@@ -168,7 +189,10 @@ static enum step step(struct cursor *cursor)
 		find_rule(cursor->site);
 
 	struct frame_rule rule = cursor->site->rule;
-	bool is_sure = cursor->site->rule_origin == RULE_FROM_CFI;
+	const struct arch *arch = site_arch(cursor->site);
+	bool is_sure = cursor->site->rule_origin == RULE_FROM_CFI && !cursor->is_sp_low;
+	/* Where calls push nothing, a function that was interrupted may have no frame. */
+	bool may_stay = rule.is_signal || (!arch->call_bytes && cursor->site->kind != PLACE_RETURN);
 
 	if (rule.return_address.base == BASE_OUTERMOST)
 		return STEP_OUTERMOST;
@@ -176,6 +200,10 @@ static enum step step(struct cursor *cursor)
 		recover_bp(cursor);
 		is_sure = false;
 	}
+	/* The frame pointer points to where this frame has saved it. */
+	if (cursor->is_sp_low && rule.cfa.base == BASE_SP)
+		rule.cfa = (struct location){ -rule.bp.offset,
+					      rule.bp.base == BASE_CFA ? BASE_BP : BASE_NONE };
 
 	uint64_t cfa = locate(cursor, rule.cfa, UNKNOWN);
 
@@ -184,9 +212,13 @@ static enum step step(struct cursor *cursor)
 
 	cursor->return_slot = locate(cursor, rule.return_address, cfa);
 
-	uint64_t address = read_return_address(cursor, cursor->return_slot);
+	uint64_t word = rule.return_address.base == BASE_UNCHANGED
+				? cursor->link ?: UNKNOWN
+				: read_word(cursor->sample, cursor->return_slot);
+	uint64_t address = return_address_of(cursor, arch, word, cfa);
 
-	if (cfa == UNKNOWN || address == UNKNOWN || (cfa <= cursor->sp && !rule.is_signal))
+	if (cfa == UNKNOWN || address == UNKNOWN || (cfa < cursor->sp && !rule.is_signal) ||
+	    (cfa == cursor->sp && !may_stay))
 		return STEP_LOST;
 	if (rule.bp.base != BASE_UNCHANGED) {
 		uint64_t slot = locate(cursor, rule.bp, cfa);
@@ -196,21 +228,34 @@ static enum step step(struct cursor *cursor)
 			cursor->bp = read_word(cursor->sample, slot);
 	}
 	cursor->sp = cfa;
+	cursor->link = 0;
+	cursor->is_sp_low = cursor->site->rule_origin == RULE_FRAME_POINTER && !arch->call_bytes &&
+			    !arch->back_chain_return;
 	cursor->site = site_at(cursor->spaces, cursor->layout, address,
 			       rule.is_signal ? PLACE_INSTRUCTION : PLACE_RETURN);
 	return cursor->site->is_code && (is_sure || is_after_call(cursor->site)) ? STEP_TAKEN
 										 : STEP_LOST;
 }
 
-place_id spaces_caller(struct spaces *spaces, uint32_t pid, const struct stack_sample *at_entry)
+/* A probe's record does not say which CPU wrote it, and so whether the address is signed. */
+static struct site *return_site(struct spaces *spaces, const struct layout *layout, uint64_t word)
 {
-	struct cursor cursor = { spaces, spaces_layout(spaces, pid), at_entry,
-				 .sp = at_entry->sp + 8, .bp = at_entry->bp };
-	uint64_t address = read_return_address(&cursor, at_entry->sp);
+	struct site *site = NULL;
 
-	if (address == UNKNOWN)
-		return 0;
-	cursor.site = site_at(spaces, cursor.layout, address, PLACE_RETURN);
+	for (size_t i = 0; arch_all[i] && !(site && site->is_code); i++)
+		site = site_at(spaces, layout, word & arch_all[i]->address_mask, PLACE_RETURN);
+	return site;
+}
+
+place_id spaces_caller(struct spaces *spaces, uint32_t pid, const struct stack_sample *returned)
+{
+	struct cursor cursor = { spaces, spaces_layout(spaces, pid), returned, .sp = returned->sp,
+				 .bp = returned->bp };
+
+	cursor.site = return_site(spaces, cursor.layout, returned->ip);
+
+	uint64_t address = cursor.site->address;
+
 	for (int i = 0; i < MAX_WRAPPERS && cursor.site->roles & ROLE_WRAPPER; i++) {
 		if (step(&cursor) != STEP_TAKEN) {
 			cursor.site = site_at(spaces, cursor.layout, address, PLACE_RETURN);
@@ -219,6 +264,25 @@ place_id spaces_caller(struct spaces *spaces, uint32_t pid, const struct stack_s
 		address = cursor.site->address;
 	}
 	return site_place(spaces, cursor.site);
+}
+
+place_id spaces_caller_by_words(struct spaces *spaces, uint32_t pid, uint64_t caller,
+				uint64_t caller2)
+{
+	struct site *site = return_site(spaces, spaces_layout(spaces, pid), caller);
+
+	if (!caller2 || !(site->roles & ROLE_WRAPPER))
+		return site_place(spaces, site);
+
+	size_t offset = site_arch(site)->small_frame_return;
+	uint64_t words[ARCH_SMALL_FRAME_MAX / sizeof(uint64_t)] = { 0 };
+
+	words[offset / sizeof(caller2)] = caller2;
+	return spaces_caller(spaces, pid,
+			     &(struct stack_sample){ .ip = caller,
+						     .bp = UNKNOWN,
+						     .bytes = words,
+						     .size = offset + sizeof(caller2) });
 }
 
 bool spaces_is_wrapper(struct spaces *spaces, uint32_t pid, uint64_t return_address)
@@ -345,8 +409,10 @@ static void walk(struct cursor *cursor, struct trail *trail)
 stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
 		       bool keep_entry, struct library_frames *library)
 {
-	struct cursor cursor = { spaces, spaces_layout(spaces, pid), sample, .sp = sample->sp,
-				 .bp = sample->bp };
+	struct cursor cursor = {
+		spaces,		  spaces_layout(spaces, pid), sample,
+		.sp = sample->sp, .bp = sample->bp,	      .link = sample->link
+	};
 	struct trail trail;
 
 	cursor.site = site_at(spaces, cursor.layout, sample->ip,

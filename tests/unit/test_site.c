@@ -191,7 +191,7 @@ START_TEST(call_site)
 	uint64_t site = 0;
 
 	check_problem(&calls[_i], site_for_call(subject.code, &subject.walk,
-						calls[_i].needs_second_argument, &site));
+						1U + calls[_i].needs_second_argument, &site));
 	check_site(&calls[_i], &subject, site);
 }
 END_TEST
@@ -201,7 +201,8 @@ START_TEST(spin_site)
 	CLEANUP(subject_clear) struct subject subject = subject_create(&spins[_i]);
 	uint64_t site = 0;
 
-	check_problem(&spins[_i], site_for_spin_try(subject.code, &subject.walk, &site));
+	check_problem(&spins[_i], site_for_spin_try(subject.code, &subject.walk, &site,
+						    &(struct probe_context){ 0 }));
 	check_site(&spins[_i], &subject, site);
 }
 END_TEST

@@ -180,7 +180,7 @@ static void check_function(void *context, const struct image_symbol *symbol)
 		return;
 	map_put(&survey->done, entry, 0, survey);
 	check_exits(survey, symbol->name, &walk);
-	if (site_for_call(survey->code, &walk, false, &site))
+	if (site_for_call(survey->code, &walk, 1, &site))
 		return;
 	require(!starts_with(text_at(survey, symbol->name, site), "lock"), "%s: refused site",
 		symbol->name);

@@ -109,10 +109,7 @@ static uint64_t shared_key(uint32_t pid, uint64_t address)
 
 static place_id site_in(uint32_t pid)
 {
-	uint64_t address = known_site();
-
-	return spaces_caller(spaces, pid,
-			     &(struct stack_sample){ .bp = UNKNOWN, .bytes = &address, .size = 8 });
+	return spaces_caller_by_words(spaces, pid, known_site(), 0);
 }
 
 /* Copies this program, and returns the mapping that the copy would have. */

@@ -286,15 +286,13 @@ START_TEST(a_blocked_thread_begins_after_the_c_library)
 
 	/* What a probe at pthread_mutex_lock() fetches. */
 	const place_id *places = names_stack(names, stack).places;
-	uint64_t words[] = { names_frame(names, places[0])->address, 0,
-			     names_frame(names, places[1])->address };
-	struct stack_sample at_entry = { .bp = UNKNOWN, .bytes = words, .size = sizeof(words) };
+	uint64_t caller = names_frame(names, places[0])->address;
+	uint64_t caller2 = names_frame(names, places[1])->address;
 
-	ck_assert(spaces_is_wrapper(spaces, self, words[0]) &&
-		  !spaces_is_wrapper(spaces, self, words[2]));
-	ck_assert_uint_eq(spaces_caller(spaces, self, &at_entry), places[1]);
-	at_entry.size = 8;
-	ck_assert_uint_eq(spaces_caller(spaces, self, &at_entry), places[0]);
+	ck_assert(spaces_is_wrapper(spaces, self, caller) &&
+		  !spaces_is_wrapper(spaces, self, caller2));
+	ck_assert_uint_eq(spaces_caller_by_words(spaces, self, caller, caller2), places[1]);
+	ck_assert_uint_eq(spaces_caller_by_words(spaces, self, caller, 0), places[0]);
 }
 END_TEST
 

@@ -6,30 +6,33 @@
 #include "arch/x86_64/x86_64.h"
 #include "base/mem.h"
 
-/* The general registers, each under all its names, and what a probe wants from it. */
-static const struct {
-	x86_reg names[5];
-	unsigned int state;
-} registers[] = {
-	{ { X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH }, STATE_RESULT },
-	{ { X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH } },
-	{ { X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH } },
-	{ { X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH } },
-	{ { X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL }, STATE_FIRST_ARGUMENT },
-	{ { X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL }, STATE_SECOND_ARGUMENT },
-	{ { X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL }, STATE_STACK_POINTER },
-	{ { X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL }, STATE_FRAME_POINTER },
-	{ { X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B } },
-	{ { X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B } },
-	{ { X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B } },
-	{ { X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B } },
-	{ { X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B } },
-	{ { X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B } },
-	{ { X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B } },
-	{ { X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B } },
+/* The general registers, each under all its names. */
+static const x86_reg registers[][5] = {
+	{ X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH },
+	{ X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH },
+	{ X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH },
+	{ X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH },
+	{ X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL },
+	{ X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL },
+	{ X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL },
+	{ X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL },
+	{ X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B },
+	{ X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B },
+	{ X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B },
+	{ X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B },
+	{ X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B },
+	{ X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B },
+	{ X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B },
+	{ X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B },
 };
 
-#define NO_REGISTER ARRAY_SIZE(registers)
+/* Their numbers. */
+/* clang-format off */
+enum {
+	AX, CX, DX, BX, SP, BP, SI, DI, R8, R9, R10, R11, R12, R13, R14, R15, FLAGS,
+	NO_REGISTER = INSN_NO_REGISTER,
+};
+/* clang-format on */
 
 enum trait {
 	/* Apart from the flags, it changes... */
@@ -92,15 +95,14 @@ enum opcode {
 	OPCODE_LONG_JUMP = 0xe9,
 	OPCODE_SHORT_JUMP = 0xeb,
 	OPCODE_LOCK = 0xf0,
+	OPCODE_BND = 0xf2,
+	OPCODE_INDIRECT = 0xff,
 };
 
 static const uint8_t accepted_prefixes[] = { 0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3 };
 /* lock, ES, CS, SS and DS; VEX and EVEX, which the kernel mistakes; a move to a segment register.
  */
 static const uint8_t refused_bytes[] = { 0xf0, 0x26, 0x2e, 0x36, 0x3e, 0xc4, 0xc5, 0x62, 0x8e };
-
-/* Bounds the work that a damaged file can cause. */
-#define MAX_TABLE_ENTRIES 4096
 
 struct disassembler {
 	csh handle;
@@ -135,18 +137,18 @@ static void *x86_create(void)
 	return NULL;
 }
 
-static size_t register_number(x86_reg name)
+static unsigned int register_number(x86_reg name)
 {
-	for (size_t i = 0; name != X86_REG_INVALID && i < ARRAY_SIZE(registers); i++) {
-		for (size_t width = 0; width < ARRAY_SIZE(registers[i].names); width++) {
-			if (registers[i].names[width] == name)
+	for (unsigned int i = 0; name != X86_REG_INVALID && i < ARRAY_SIZE(registers); i++) {
+		for (size_t width = 0; width < ARRAY_SIZE(registers[i]); width++) {
+			if (registers[i][width] == name)
 				return i;
 		}
 	}
 	return NO_REGISTER;
 }
 
-static size_t operand_register(const cs_insn *raw, int index)
+static unsigned int operand_register(const cs_insn *raw, int index)
 {
 	const cs_x86 *x86 = &raw->detail->x86;
 
@@ -155,64 +157,114 @@ static size_t operand_register(const cs_insn *raw, int index)
 	return register_number(x86->operands[index].reg);
 }
 
+/* For an operand in memory that is one whole register plus a number. */
+static unsigned int operand_base(const cs_x86_op *operand)
+{
+	unsigned int base = register_number(operand->mem.base);
+
+	if (operand->type != X86_OP_MEM || operand->mem.index != X86_REG_INVALID ||
+	    operand->mem.segment != X86_REG_INVALID || base == NO_REGISTER ||
+	    registers[base][0] != operand->mem.base)
+		return NO_REGISTER;
+	return base;
+}
+
 static unsigned int traits_of(const cs_insn *raw)
 {
 	return raw->id < ARRAY_SIZE(traits) ? traits[raw->id] : 0;
 }
 
-static unsigned int first_operand_state(const cs_insn *raw)
+static void add_move(const cs_insn *raw, struct insn *insn)
 {
-	size_t written = operand_register(raw, 0);
+	const cs_x86_op *to = &raw->detail->x86.operands[0], *from = to + 1;
+	bool is_wide = to->size == sizeof(uint64_t);
 
-	if (raw->detail->x86.operands[0].type == X86_OP_MEM)
-		return STATE_MEMORY;
-	return written == NO_REGISTER ? STATE_ALL : registers[written].state;
+	if (to->type == X86_OP_MEM)
+		insn_add(insn, is_wide ? EFFECT_STORE : EFFECT_STORE_WORD, operand_register(raw, 1),
+			 operand_base(to), to->mem.disp);
+	else if (from->type == X86_OP_IMM)
+		insn_add(insn, EFFECT_SET, operand_register(raw, 0), 0, from->imm);
+	else if (from->type == X86_OP_REG)
+		insn_add(insn, is_wide ? EFFECT_ADD : EFFECT_COPY_WORD, operand_register(raw, 0),
+			 operand_register(raw, 1), 0);
+	else if (is_wide)
+		insn_add(insn, EFFECT_LOAD, operand_register(raw, 0), operand_base(from),
+			 from->mem.disp);
 }
 
-static unsigned int changes_of(const cs_insn *raw, const struct insn *insn)
+/* For an instruction that writes its first operand. */
+static void add_result(const cs_insn *raw, struct insn *insn)
 {
-	if (raw->id == X86_INS_PUSH)
-		return STATE_STACK_POINTER | STATE_MEMORY;
-	if (raw->id == X86_INS_POP)
-		return STATE_STACK_POINTER | first_operand_state(raw);
-	if (raw->id == X86_INS_LEAVE)
-		return STATE_FRAME;
-	if (traits_of(raw) & WRITES_NOTHING || insn->is_emulated)
-		return 0;
-	return traits_of(raw) & WRITES_FIRST_OPERAND ? first_operand_state(raw) : STATE_ALL;
-}
+	const cs_x86_op *to = &raw->detail->x86.operands[0], *from = to + 1;
+	unsigned int reg = operand_register(raw, 0);
+	bool is_sum = raw->id == X86_INS_ADD || raw->id == X86_INS_SUB;
 
-static bool is_register(const cs_x86_op *operand, x86_reg name)
-{
-	return operand->type == X86_OP_REG && operand->reg == name;
-}
-
-static void find_frame_change(const cs_insn *raw, struct insn *insn)
-{
-	const cs_x86_op *operands = raw->detail->x86.operands;
-	int word = sizeof(uint64_t);
-
-	if (raw->id == X86_INS_PUSH || raw->id == X86_INS_POP)
-		insn->stack_growth = raw->id == X86_INS_PUSH ? word : -word;
-	else if ((raw->id == X86_INS_SUB || raw->id == X86_INS_ADD) &&
-		 is_register(&operands[0], X86_REG_RSP) && operands[1].type == X86_OP_IMM)
-		insn->stack_growth = (int16_t)operands[1].imm * (raw->id == X86_INS_SUB ? 1 : -1);
-	insn->links_frame = raw->id == X86_INS_MOV && is_register(&operands[0], X86_REG_RBP) &&
-			    is_register(&operands[1], X86_REG_RSP);
-	insn->leaves_frame = raw->id == X86_INS_LEAVE;
-}
-
-static void find_result(const cs_insn *raw, struct insn *insn)
-{
-	const cs_x86_op *operands = raw->detail->x86.operands;
-
-	if (!is_register(&operands[0], X86_REG_EAX))
+	if (to->type != X86_OP_MEM && reg == NO_REGISTER)
+		insn_set_unknown(insn, &x86_64_decoder);
+	insn->writes |= INSN_BIT(reg) | (raw->id == X86_INS_MOV ? 0 : INSN_BIT(FLAGS));
+	insn->writes_memory |= to->type == X86_OP_MEM;
+	if (to->size < sizeof(uint32_t))
 		return;
-	insn->sets_result = raw->id == X86_INS_XOR && is_register(&operands[1], X86_REG_EAX);
-	if (raw->id == X86_INS_MOV && operands[1].type == X86_OP_IMM &&
-	    (uint64_t)operands[1].imm <= INT16_MAX) {
-		insn->sets_result = true;
-		insn->result = (int)operands[1].imm;
+	if (raw->id == X86_INS_MOV)
+		add_move(raw, insn);
+	else if (raw->id == X86_INS_XOR && reg == operand_register(raw, 1))
+		insn_add(insn, EFFECT_SET, reg, 0, 0);
+	else if (raw->id == X86_INS_LEA && to->size == sizeof(uint64_t))
+		insn_add(insn, EFFECT_ADD, reg, operand_base(from), from->mem.disp);
+	else if (is_sum && to->size == sizeof(uint64_t) && from->type == X86_OP_IMM &&
+		 from->imm != INT64_MIN)
+		insn_add(insn, EFFECT_ADD, reg, reg,
+			 raw->id == X86_INS_ADD ? from->imm : -from->imm);
+}
+
+static bool add_try(const cs_insn *raw, struct insn *insn)
+{
+	const cs_x86_op *word = &raw->detail->x86.operands[0];
+	bool decrements =
+		raw->id == X86_INS_DEC ||
+		(raw->id == X86_INS_SUB && word[1].type == X86_OP_IMM && word[1].imm == 1);
+
+	if ((!decrements && raw->id != X86_INS_CMPXCHG) || word->size != sizeof(uint32_t))
+		return false;
+	insn_add(insn, EFFECT_TRY, FLAGS, operand_base(word), word->mem.disp);
+	if (!decrements)
+		insn_add(insn, EFFECT_TRY, AX, operand_base(word), word->mem.disp);
+	return true;
+}
+
+static void add_pop(struct insn *insn, unsigned int reg, unsigned int top)
+{
+	insn->writes_memory = reg == NO_REGISTER;
+	insn_add(insn, EFFECT_ADD, SP, top, sizeof(uint64_t));
+	insn_add(insn, EFFECT_LOAD, reg, top, 0);
+}
+
+static void find_effects(const cs_insn *raw, struct insn *insn)
+{
+	unsigned int first = operand_register(raw, 0), second = operand_register(raw, 1);
+
+	insn->may_wait = raw->bytes[0] == OPCODE_LOCK;
+	if (insn->may_wait && add_try(raw, insn))
+		return;
+	if (raw->id == X86_INS_PUSH) {
+		insn_add(insn, EFFECT_STORE, first, SP, -(int64_t)sizeof(uint64_t));
+		insn_add(insn, EFFECT_ADD, SP, SP, -(int64_t)sizeof(uint64_t));
+	} else if (raw->id == X86_INS_POP) {
+		add_pop(insn, first, SP);
+	} else if (raw->id == X86_INS_LEAVE) {
+		add_pop(insn, BP, BP);
+	} else if (insn->flow == FLOW_CALL) {
+		insn_set_call(insn, &x86_64_decoder);
+	} else if (raw->id == X86_INS_TEST && first == second &&
+		   raw->detail->x86.operands[0].size >= sizeof(uint32_t)) {
+		insn_add(insn, EFFECT_TEST, FLAGS, first, 0);
+	} else if (traits_of(raw) & WRITES_FIRST_OPERAND) {
+		add_result(raw, insn);
+	} else if (traits_of(raw) & WRITES_NOTHING) {
+		insn->writes = raw->id == X86_INS_NOP ? 0 : INSN_BIT(FLAGS);
+	} else if (!insn->is_emulated && insn->flow != FLOW_RETURN) {
+		insn_set_unknown(insn, &x86_64_decoder);
+		insn->writes |= INSN_BIT(first) | (raw->id == X86_INS_XCHG ? INSN_BIT(second) : 0);
 	}
 }
 
@@ -240,6 +292,9 @@ static void find_flow(const struct disassembler *decoder, struct insn *insn)
 		insn->flow = FLOW_TRAP;
 	if (is_direct && insn->flow != FLOW_NEXT && insn->flow != FLOW_COMPUTED_JUMP)
 		insn->target = (uint64_t)x86->operands[0].imm;
+	if (insn->flow != FLOW_NEXT && x86->op_count == 1 && x86->operands[0].type == X86_OP_MEM &&
+	    x86->operands[0].mem.base == X86_REG_RIP)
+		insn->slot = raw->address + raw->size + (uint64_t)x86->operands[0].mem.disp;
 }
 
 static bool is_probeable(const cs_insn *raw, enum flow flow)
@@ -276,23 +331,6 @@ static bool is_emulated(const uint8_t *bytes, size_t size)
 	       is_conditional(bytes, size);
 }
 
-static enum word_use word_use_of(const cs_insn *raw)
-{
-	const cs_x86_op *operands = raw->detail->x86.operands;
-	const x86_op_mem *place = &operands[0].mem;
-
-	if (!raw->detail->x86.op_count || operands[0].type != X86_OP_MEM ||
-	    operands[0].size != sizeof(uint32_t) || place->base != X86_REG_RDI || place->disp ||
-	    place->index != X86_REG_INVALID || place->segment != X86_REG_INVALID)
-		return WORD_NONE;
-	if (raw->bytes[0] != OPCODE_LOCK)
-		return raw->id == X86_INS_MOV ? WORD_STORE : WORD_NONE;
-	if (raw->id == X86_INS_DEC ||
-	    (raw->id == X86_INS_SUB && operands[1].type == X86_OP_IMM && operands[1].imm == 1))
-		return WORD_DECREMENT;
-	return raw->id == X86_INS_CMPXCHG ? WORD_COMPARE_AND_SWAP : WORD_NONE;
-}
-
 static bool x86_read(void *state, struct code_bytes code, struct insn *insn)
 {
 	const struct disassembler *decoder = state;
@@ -304,19 +342,58 @@ static bool x86_read(void *state, struct code_bytes code, struct insn *insn)
 	find_flow(decoder, insn);
 	insn->is_probeable = is_probeable(raw, insn->flow);
 	insn->is_emulated = is_emulated(raw->bytes, raw->size);
-	insn->changes = changes_of(raw, insn);
-	insn->may_wait = insn->changes == STATE_ALL ? insn->flow != FLOW_RETURN
-						    : raw->bytes[0] == OPCODE_LOCK;
-	insn->word_use = word_use_of(raw);
+	insn->tested = FLAGS;
 	if (raw->id == X86_INS_JE || raw->id == X86_INS_JNE)
 		insn->condition = raw->id == X86_INS_JE ? CONDITION_EQUAL : CONDITION_NOT_EQUAL;
-	find_frame_change(raw, insn);
-	find_result(raw, insn);
+	find_effects(raw, insn);
 	return true;
 }
 
+/* A stub is "jmp *SLOT(%rip)", after an endbr64 and with a bnd prefix in some files. */
+static uint64_t x86_find_stub_slot(struct code_bytes stub)
+{
+	static const char endbr64[] = "\xf3\x0f\x1e\xfa", jump[] = "\xff\x25";
+	int32_t distance;
+
+	if (stub.size < strlen(endbr64) + 1 + strlen(jump) + sizeof(distance))
+		return 0;
+
+	size_t at = memcmp(stub.bytes, endbr64, strlen(endbr64)) ? 0 : strlen(endbr64);
+
+	at += stub.bytes[at] == OPCODE_BND;
+	if (memcmp(stub.bytes + at, jump, strlen(jump)) != 0)
+		return 0;
+	memcpy(&distance, stub.bytes + at + strlen(jump), sizeof(distance));
+	return stub.address + at + strlen(jump) + sizeof(distance) + (uint64_t)distance;
+}
+
+/* The length of "call *operand" from the two bytes after its opcode, or 0 if it is no call. */
+static size_t indirect_call_length(uint8_t modrm, uint8_t sib)
+{
+	static const uint8_t displacement[] = { 0, 1, 4, 0 };
+	unsigned int mode = modrm >> 6, base = modrm & 7;
+	bool has_sib = mode != 3 && base == 4;
+
+	if ((modrm >> 3 & 7) != 2)
+		return 0;
+	return 2U + has_sib + (!mode && (has_sib ? sib & 7 : base) == 5 ? 4 : displacement[mode]);
+}
+
+static bool x86_ends_in_call(struct code_bytes code)
+{
+	for (size_t length = 2; length <= code.size; length++) {
+		const uint8_t *call = code.bytes + code.size - length;
+
+		if ((call[0] == OPCODE_CALL && length == 5) ||
+		    (call[0] == OPCODE_INDIRECT &&
+		     indirect_call_length(call[1], length > 2 ? call[2] : 0) == length))
+			return true;
+	}
+	return false;
+}
+
 /* What a register is known to hold on the way to a switch statement's jump. */
-struct value {
+struct switch_value {
 	enum {
 		VALUE_UNKNOWN,
 		VALUE_COMPARED, /* with table.count - 1, and the flags still say how */
@@ -328,41 +405,43 @@ struct value {
 	struct jump_table table;
 };
 
-static struct value loaded_value(const struct value *values, const x86_op_mem *from)
+static struct switch_value loaded_value(const struct switch_value *values, const x86_op_mem *from)
 {
-	const struct value *base = &values[register_number(from->base)];
-	const struct value *index = &values[register_number(from->index)];
+	const struct switch_value *base = &values[register_number(from->base)];
+	const struct switch_value *index = &values[register_number(from->index)];
 
 	if (base->kind != VALUE_ADDRESS || index->kind != VALUE_INDEX || from->scale != 4 ||
 	    from->disp)
-		return (struct value){ VALUE_UNKNOWN };
-	return (struct value){ VALUE_ENTRY, { base->table.address, index->table.count, true } };
+		return (struct switch_value){ VALUE_UNKNOWN };
+	return (struct switch_value){ VALUE_ENTRY,
+				      { base->table.address, index->table.count, true } };
 }
 
 /* The value that a WRITES_FIRST_OPERAND instruction leaves in its register. */
-static struct value written_value(const struct value *values, const cs_insn *raw)
+static struct switch_value written_value(const struct switch_value *values, const cs_insn *raw)
 {
 	const cs_x86_op *from = &raw->detail->x86.operands[1];
-	const struct value *old = &values[operand_register(raw, 0)];
-	const struct value *source = &values[operand_register(raw, 1)];
+	const struct switch_value *old = &values[operand_register(raw, 0)];
+	const struct switch_value *source = &values[operand_register(raw, 1)];
 
 	if (raw->id == X86_INS_LEA && from->mem.base == X86_REG_RIP)
-		return (struct value){ VALUE_ADDRESS,
-				       { raw->address + raw->size + (uint64_t)from->mem.disp } };
+		return (struct switch_value){
+			VALUE_ADDRESS, { raw->address + raw->size + (uint64_t)from->mem.disp }
+		};
 	if ((raw->id == X86_INS_MOV || raw->id == X86_INS_MOVZX) && source->kind == VALUE_INDEX)
 		return *source;
 	if (raw->id == X86_INS_MOVSXD && from->type == X86_OP_MEM)
 		return loaded_value(values, &from->mem);
 	if (raw->id == X86_INS_ADD && old->kind == VALUE_ENTRY && source->kind == VALUE_ADDRESS &&
 	    source->table.address == old->table.address)
-		return (struct value){ VALUE_TARGET, old->table };
-	return (struct value){ VALUE_UNKNOWN };
+		return (struct switch_value){ VALUE_TARGET, old->table };
+	return (struct switch_value){ VALUE_UNKNOWN };
 }
 
-static void track_values(struct value *values, const cs_insn *raw)
+static void track_values(struct switch_value *values, const cs_insn *raw)
 {
 	const cs_x86_op *second = &raw->detail->x86.operands[1];
-	size_t first = operand_register(raw, 0);
+	unsigned int first = operand_register(raw, 0);
 
 	/* Another branch may come between the comparison and the "ja" that bounds the index. */
 	if (is_conditional(raw->bytes, raw->size) && raw->id != X86_INS_JA)
@@ -372,8 +451,9 @@ static void track_values(struct value *values, const cs_insn *raw)
 			values[i].kind = raw->id == X86_INS_JA ? VALUE_INDEX : VALUE_UNKNOWN;
 	}
 	if (raw->id == X86_INS_CMP && first != NO_REGISTER && second->type == X86_OP_IMM &&
-	    (uint64_t)second->imm < MAX_TABLE_ENTRIES) {
-		values[first] = (struct value){ VALUE_COMPARED, { 0, (size_t)second->imm + 1 } };
+	    (uint64_t)second->imm < JUMP_TABLE_MAX) {
+		values[first] =
+			(struct switch_value){ VALUE_COMPARED, { 0, (size_t)second->imm + 1 } };
 	} else if (traits_of(raw) & WRITES_FIRST_OPERAND) {
 		if (first != NO_REGISTER)
 			values[first] = written_value(values, raw);
@@ -383,20 +463,21 @@ static void track_values(struct value *values, const cs_insn *raw)
 	}
 }
 
-static bool table_of_jump(const struct value *values, const cs_insn *raw, struct jump_table *table)
+static bool table_of_jump(const struct switch_value *values, const cs_insn *raw,
+			  struct jump_table *table)
 {
 	const cs_x86_op *operand = &raw->detail->x86.operands[0];
 
 	if (raw->id != X86_INS_JMP)
 		return false;
 	if (operand->type == X86_OP_REG) {
-		const struct value *target = &values[operand_register(raw, 0)];
+		const struct switch_value *target = &values[operand_register(raw, 0)];
 
 		*table = target->table;
 		return target->kind == VALUE_TARGET;
 	}
 
-	const struct value *index = &values[register_number(operand->mem.index)];
+	const struct switch_value *index = &values[register_number(operand->mem.index)];
 
 	*table = (struct jump_table){ (uint64_t)operand->mem.disp, index->table.count, false };
 	return index->kind == VALUE_INDEX && operand->mem.base == X86_REG_INVALID &&
@@ -406,8 +487,7 @@ static bool table_of_jump(const struct value *values, const cs_insn *raw, struct
 static bool x86_find_table(void *state, struct code_bytes code, struct jump_table *table)
 {
 	const struct disassembler *decoder = state;
-	/* The one more is for NO_REGISTER, and stays unknown. */
-	struct value values[NO_REGISTER + 1] = { 0 };
+	struct switch_value values[INSN_REGISTERS] = { 0 };
 
 	while (cs_disasm_iter(decoder->handle, &code.bytes, &code.size, &code.address,
 			      decoder->raw)) {
@@ -455,7 +535,23 @@ const struct decoder_ops x86_64_decoder = {
 	.create = x86_create,
 	.destroy = x86_destroy,
 	.read = x86_read,
+	.find_stub_slot = x86_find_stub_slot,
 	.find_table = x86_find_table,
+	.ends_in_call = x86_ends_in_call,
 	.scan_branches = x86_scan_branches,
 	.short_reach = 130,
+	.frame_setup = "\x48\x89\xe5",
+	/* clang-format off */
+	.registers = {
+		{ "%ax" }, { "%cx" }, { "%dx" }, { "%bx" }, [SI] = { "%si" }, { "%di" }, { "%r8" },
+		{ "%r9" }, { "%r10" }, { "%r11" }, { "%r12" }, { "%r13" }, { "%r14" }, { "%r15" },
+		[FLAGS] = { "%flags", 0x40 },
+	},
+	/* clang-format on */
+	.arguments = { DI, SI, DX, CX, R8, R9 },
+	.result = AX,
+	.sp = SP,
+	.fp = BP,
+	.link = NO_REGISTER,
+	.call_keeps = INSN_BIT(BX) | INSN_BIT(SP) | INSN_BIT(BP) | (INSN_BIT(FLAGS) - INSN_BIT(R12)),
 };

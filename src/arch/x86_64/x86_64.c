@@ -3,25 +3,19 @@
 
 #include <elf.h>
 
-static const struct arch_vector vectors[] = {
-	{ "irq_vectors", "local_timer" },   { "irq_vectors", "reschedule" },
-	{ "irq_vectors", "call_function" }, { "irq_vectors", "call_function_single" },
-	{ "irq_vectors", "irq_work" },	    { 0 },
-};
-
 const struct arch arch_x86_64 = {
 	.name = "x86-64",
 	.elf_machine = EM_X86_64,
 	.fetch = { .arguments = { "%di", "%si", "%dx", "%cx", "%r8", "%r9" },
 		   .result = "%ax",
-		   .sp = "%sp",
-		   .flags = "%flags" },
+		   .sp = "%sp" },
 	.perf = { .ip = 8, .sp = 7, .fp = 6, .link = ARCH_NO_REGISTER },
 	.dwarf = { .ip = 16, .sp = 7, .fp = 6, .link = ARCH_NO_REGISTER },
+	.page_max = 4096,
 	.call_bytes = 8,
 	.small_frame_return = 8,
 	.address_mask = UINT64_MAX,
-	.vectors = vectors,
+	.spinlock_counts_down = true,
 	.decoder = &x86_64_decoder,
 	.return_probes_can_kill = x86_64_return_probes_can_kill,
 };

@@ -14,8 +14,6 @@
 #include "base/log.h"
 #include "base/mem.h"
 
-/* bp, sp and ip, as x86 numbers them. */
-#define SAMPLED_REGISTERS (1U << 6 | 1U << 7 | 1U << 8)
 /* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
 #define FORMAT_LOST (1U << 4)
 /* More than any record needs besides its path or stack copy. */
@@ -276,7 +274,7 @@ static struct perf_event_attr spec_attr(const struct perf_spec *spec, const stru
 	attr.context_switch = spec->has_switches;
 	if (spec->stack_bytes) {
 		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr.sample_regs_user = SAMPLED_REGISTERS;
+		attr.sample_regs_user = arch_perf_mask(arch_host);
 		attr.sample_stack_user = spec->stack_bytes;
 	}
 	return attr;

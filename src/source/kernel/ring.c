@@ -19,16 +19,6 @@ struct sample_record {
 	uint8_t raw[];
 };
 
-/* What follows the raw bytes. A task without user registers has only `abi` and a size of 0. */
-struct sample_tail {
-	uint64_t abi;
-	uint64_t bp;
-	uint64_t sp;
-	uint64_t ip;
-	uint64_t room;
-	uint8_t stack[]; /* then the number of bytes that are valid */
-};
-
 /*
  * The kernel tells of a loss only in front of the next record that fits, and by then other CPUs'
  * later events would be delivered. So note here whether it can have run out of room. The head is
@@ -109,21 +99,22 @@ static void remember(struct ring *ring, const struct sample_record *record)
 	memcpy(ring->last.raw, record->raw, MIN(record->raw_size, sizeof(ring->last.raw)));
 }
 
-static bool read_stack(struct stack_sample *stack, const struct sample_tail *tail, size_t size)
+/*
+ * The raw bytes are followed by the ABI, the registers, the room for the stack, its copy, and how
+ * much of that is valid. A task without user registers has only the ABI and a room of 0.
+ */
+static bool read_stack(struct stack_sample *stack, const uint64_t *tail, size_t size)
 {
+	const uint64_t *room = tail + 1 + __builtin_popcountll(arch_perf_mask(arch_host));
+	size_t fixed = (size_t)(room + 2 - tail) * sizeof(*tail);
 	uint64_t valid;
 
-	if (size < sizeof(*tail) + sizeof(valid) || tail->abi != PERF_SAMPLE_REGS_ABI_64 ||
-	    tail->room > size - sizeof(*tail) - sizeof(valid))
+	if (size < fixed || *tail != PERF_SAMPLE_REGS_ABI_64 || *room > size - fixed)
 		return false;
-	memcpy(&valid, tail->stack + tail->room, sizeof(valid));
-	*stack = (struct stack_sample){
-		.ip = tail->ip,
-		.sp = tail->sp,
-		.bp = tail->bp,
-		.bytes = tail->stack,
-		.size = MIN(valid, tail->room),
-	};
+	memcpy(&valid, (const char *)(room + 1) + *room, sizeof(valid));
+	*stack = arch_perf_sample(arch_host, tail + 1);
+	stack->bytes = room + 1;
+	stack->size = MIN(valid, *room);
 	return true;
 }
 

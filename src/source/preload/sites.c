@@ -6,11 +6,7 @@
 
 static place_id place_of(struct preload *preload, uint32_t pid, uint64_t site)
 {
-	struct stack_sample at_entry = {
-		.bp = UNKNOWN, .bytes = &site, .size = sizeof(site), .link = site
-	};
-
-	return site ? spaces_caller(preload_spaces(preload), pid, &at_entry) : 0;
+	return site ? spaces_caller_by_words(preload_spaces(preload), pid, site, 0) : 0;
 }
 
 place_id sites_find(struct preload *preload, const struct writer *writer, uint64_t site)

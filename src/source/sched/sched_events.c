@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "arch/arch.h"
 #include "base/mem.h"
 
 static int take(const struct trace_fields *fields, const struct tep_record *record,
@@ -178,9 +179,9 @@ const struct tracepoint sched_wakeup_event = {
 };
 
 /* clang-format off */
-#define VECTOR(name) \
-	{ { "irq_vectors", name "_entry", vector_entry_handler, { "vector" } }, \
-	  { "irq_vectors", name "_exit", irq_exit_handler } },
+#define VECTOR(system, name, field) \
+	{ { system, name "_entry", vector_entry_handler, { field } }, \
+	  { system, name "_exit", irq_exit_handler } },
 
 const struct sched_span sched_spans[] = {
 	{ { "nmi", "nmi_handler", nmi_handler, { "handler", "delta_ns" } } },
@@ -190,11 +191,7 @@ const struct sched_span sched_spans[] = {
 	  { "irq", "softirq_exit", softirq_exit_handler } },
 	{ { "workqueue", "workqueue_execute_start", work_start_handler, { "function" } },
 	  { "workqueue", "workqueue_execute_end", work_end_handler } },
-	VECTOR("local_timer")
-	VECTOR("reschedule")
-	VECTOR("call_function")
-	VECTOR("call_function_single")
-	VECTOR("irq_work")
+	ARCH_VECTORS(VECTOR)
 };
 /* clang-format on */
 

@@ -3,17 +3,17 @@
 
 #include <string.h>
 
-/* A probe inside a function has the function's own frame on top of the stack. */
-static struct stack_sample without_frame(struct stack_sample sample, size_t frame_bytes)
+/* Takes the function's own frame, which may be no more than its return address, off a sample. */
+static struct stack_sample after_return(struct stack_sample sample, uint64_t caller, size_t bytes)
 {
-	const char *bytes = (const char *)sample.bytes + frame_bytes;
-
-	sample.sp += frame_bytes;
-	sample.size -= frame_bytes;
-	sample.bytes = bytes;
 	/* No caller's frame pointer is below its stack: the function has saved it there. */
-	if (frame_bytes && sample.bp == sample.sp - sizeof(sample.bp))
-		memcpy(&sample.bp, bytes - sizeof(sample.bp), sizeof(sample.bp));
+	if (sample.bp - sample.sp < bytes)
+		memcpy(&sample.bp, (const char *)sample.bytes + (sample.bp - sample.sp),
+		       sizeof(sample.bp));
+	sample.ip = caller;
+	sample.sp += bytes;
+	sample.size -= bytes;
+	sample.bytes = (const char *)sample.bytes + bytes;
 	return sample;
 }
 
@@ -21,19 +21,16 @@ static struct stack_sample without_frame(struct stack_sample sample, size_t fram
 static place_id find_site(struct spaces *spaces, uint32_t pid, const struct probe_record *record,
 			  const struct stack_sample *sample)
 {
-	const uint64_t words[] = { record->caller, 0, record->caller2 };
-	size_t frame_bytes = probe_frame_bytes(record->probe);
-	struct stack_sample at_entry = { .sp = record->sp + frame_bytes,
-					 .bp = UNKNOWN,
-					 .bytes = words,
-					 .size = record->caller2 ? sizeof(words)
-								 : sizeof(words[0]) };
+	size_t bytes = probe_frame_bytes(record->probe) + arch_host->call_bytes;
 
 	if (!record->caller)
 		return 0;
-	if (sample && sample->size >= frame_bytes + sizeof(words))
-		at_entry = without_frame(*sample, frame_bytes);
-	return spaces_caller(spaces, pid, &at_entry);
+	if (!sample || sample->size < bytes + arch_host->small_frame_return + sizeof(uint64_t))
+		return spaces_caller_by_words(spaces, pid, record->caller, record->caller2);
+
+	struct stack_sample returned = after_return(*sample, record->caller, bytes);
+
+	return spaces_caller(spaces, pid, &returned);
 }
 
 static void note_call(const struct stream *stream, struct stream_task *task,
