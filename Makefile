@@ -24,6 +24,7 @@ LIBRARIES += ncursesw:6.1:libncurses-dev
 LIBRARIES += libzstd:1.4:libzstd-dev
 LIBRARIES += zlib:1.2:zlib1g-dev
 LIBRARIES += json-c:0.15:libjson-c-dev
+LIBRARIES += libbpf:1.1:libbpf-dev
 MODULES := $(foreach library,$(LIBRARIES),$(firstword $(subst :, ,$(library))))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
@@ -33,7 +34,7 @@ SPLAT_CPPFLAGS = -D_GNU_SOURCE -DSPLAT_VERSION='"$(VERSION)"' -Isrc \
 SPLAT_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(SANITIZE)
 SPLAT_LIBS = $(shell $(PKG_CONFIG) --libs $(MODULES)) -liberty -lm
 
-SOURCES := $(filter-out src/preload/% src/standalone/% src/cli/main.c,$(wildcard src/*/*.c src/*/*/*.c))
+SOURCES := $(filter-out src/preload/% src/standalone/% src/cli/main.c %.bpf.c,$(wildcard src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(O)/obj/%.o)
 PRELOAD_OBJECTS := $(patsubst %.c,$(O)/obj/%.o,$(wildcard src/preload/*.c))
 SAMPLES := $(patsubst %,$(O)/%,$(basename $(wildcard sample/*.c sample/*.cc)))
@@ -42,6 +43,7 @@ UNIT_HELPERS := $(patsubst %.c,$(O)/obj/%.o,$(filter-out tests/unit/test_%,$(wil
 
 .DEFAULT_GOAL := all
 include src/locks/builtin.mk
+include src/source/filter/filter.mk
 
 .PHONY: all samples units clean
 .SECONDARY: $(UNITS:$(O)/unit/%=$(O)/obj/tests/unit/%.o)

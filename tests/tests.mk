@@ -95,7 +95,7 @@ LINT_SCRIPTS = $(sort $(shell grep -rlE '^.!/bin/(ba)?sh' .ci src tests Document
 # How far the analyser follows each function. At its own default, 225000, the lint takes 5 times as long.
 TIDY_NODES ?= 15000
 # $(1) is the files' ending, $(2) the language.
-tidy = printf '%s\n' $(filter %.$(1),$(LINT_FILES)) | xargs -P "$$(nproc)" -I{} \
+tidy = printf '%s\n' $(filter-out %.bpf.c,$(filter %.$(1),$(LINT_FILES))) | xargs -P "$$(nproc)" -I{} \
 	clang-tidy --quiet {} -- -std=$(2) -fno-caret-diagnostics $(SPLAT_CPPFLAGS) -Isample \
 	$(STANDALONE_CPPFLAGS) -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
@@ -109,6 +109,7 @@ lint-tidy: libraries $(O)/built_in_terminals.inc
 	$(call say,TIDY,'')
 	$(Q)$(call tidy,c,gnu11)
 	$(Q)$(call tidy,cc,c++17)
+	$(Q)clang-tidy --quiet $(filter %.bpf.c,$(LINT_FILES)) -- $(BPF_FLAGS) -fno-caret-diagnostics
 
 lint-shell:
 	$(call say,SHELL,'')

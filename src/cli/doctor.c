@@ -14,6 +14,7 @@
 #include "probe/kernel.h"
 #include "probe/leftover.h"
 #include "probe/plan.h"
+#include "source/filter/filter.h"
 #include "source/preload.h"
 
 static const struct obstacle no_libc = {
@@ -117,6 +118,18 @@ static bool check_tracefs(FILE *out)
 	return path && !obstacle;
 }
 
+static void check_filter(FILE *out)
+{
+	const char *refusal;
+
+	filter_destroy(filter_create(&(struct filter_config){ 0 }, &refusal));
+	if (refusal)
+		say(out, "in-kernel filter",
+		    "not in use, so perf events do its work, at a higher cost: %s", refusal);
+	else
+		say(out, "in-kernel filter", "in use (BPF)");
+}
+
 static bool check_libc(FILE *out)
 {
 	struct library *library = library_open_default();
@@ -175,6 +188,7 @@ int doctor_run(FILE *out)
 		check_events(out);
 		check_leftovers(out);
 	}
+	check_filter(out);
 
 	bool has_libc = check_libc(out);
 	bool has_preload_library = check_preload_library(out);

@@ -59,6 +59,8 @@ struct source {
 	bool may_be_over;
 	/* The CPU time that the targets have used since the start, probes included; or UNKNOWN. */
 	uint64_t target_cpu_ns;
+	/* How much of that the in-kernel filter has taken; 0 without it. */
+	uint64_t filter_ns;
 	/* For a file: how much of it is read. total_bytes is 0 if not known. */
 	uint64_t read_bytes;
 	uint64_t total_bytes;

@@ -108,6 +108,25 @@ bool spaces_step(struct spaces *spaces, uint32_t pid, struct stack_sample *sampl
  */
 stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
 		       bool keep_entry, struct library_frames *library);
+
+#define STACK_READS_MAX 256
+
+struct stack_reads {
+	size_t count;
+	struct stack_read {
+		/* The word's address, which may lie beyond the copy; 0 for the register bp. */
+		uint64_t slot;
+		/* It points into the stack, and is no return address. */
+		bool is_pointer;
+	} words[STACK_READS_MAX];
+};
+
+/*
+ * Lists the words that decide how a sample unwinds, in the order in which they do. A sample with
+ * the same ip, link register and words unwinds in the same way, whatever else it holds.
+ */
+void spaces_unwind_reads(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
+			 struct stack_reads *reads);
 /* The first place of a stack that is not a lock wrapper, or 0. */
 place_id spaces_stack_site(struct spaces *spaces, stack_id stack);
 

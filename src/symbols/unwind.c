@@ -37,6 +37,11 @@ struct cursor {
 	bool is_sp_low;
 	/* Where the last step read its return address. */
 	uint64_t return_slot;
+	/* Where to note the words that decide the walk, or NULL. */
+	struct stack_reads *reads;
+	/* Where bp was found, and whether that is noted. */
+	uint64_t bp_slot;
+	bool is_bp_noted;
 };
 
 struct trail {
@@ -151,10 +156,23 @@ static uint64_t return_address_of(const struct cursor *cursor, const struct arch
 	return region && region->object ? address : sample->patched_return & arch->address_mask;
 }
 
-static uint64_t locate(const struct cursor *cursor, struct location location, uint64_t cfa)
+static void note_read(const struct cursor *cursor, uint64_t slot, bool is_pointer)
+{
+	struct stack_reads *reads = cursor->reads;
+
+	if (reads && slot != UNKNOWN && reads->count < STACK_READS_MAX)
+		reads->words[reads->count++] = (struct stack_read){ slot, is_pointer };
+}
+
+static uint64_t locate(struct cursor *cursor, struct location location, uint64_t cfa)
 {
 	uint64_t base = UNKNOWN;
 
+	/* Most code keeps anything in bp, so a saved one matters only once it is used. */
+	if (location.base == BASE_BP && !cursor->is_bp_noted) {
+		note_read(cursor, cursor->bp_slot, true);
+		cursor->is_bp_noted = true;
+	}
 	if (location.base == BASE_CFA)
 		base = cfa;
 	else if (location.base == BASE_SP)
@@ -207,10 +225,12 @@ static enum step step(struct cursor *cursor)
 
 	uint64_t cfa = locate(cursor, rule.cfa, UNKNOWN);
 
-	if (rule.cfa_is_saved)
+	if (rule.cfa_is_saved) {
+		note_read(cursor, cfa, true);
 		cfa = read_word(cursor->sample, cfa);
-
+	}
 	cursor->return_slot = locate(cursor, rule.return_address, cfa);
+	note_read(cursor, cursor->return_slot, false);
 
 	uint64_t word = rule.return_address.base == BASE_UNCHANGED
 				? cursor->link ?: UNKNOWN
@@ -224,8 +244,11 @@ static enum step step(struct cursor *cursor)
 		uint64_t slot = locate(cursor, rule.bp, cfa);
 
 		/* In an epilogue the rule still names the slot that bp was just popped from. */
-		if (slot >= cursor->sp)
+		if (slot >= cursor->sp) {
 			cursor->bp = read_word(cursor->sample, slot);
+			cursor->bp_slot = slot;
+			cursor->is_bp_noted = false;
+		}
 	}
 	cursor->sp = cfa;
 	cursor->link = 0;
@@ -428,6 +451,18 @@ stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_s
 	if (keep_entry && skipped && (trail.cut || skipped < trail.count))
 		skipped--;
 	return add_stack(spaces, &trail, skipped);
+}
+
+void spaces_unwind_reads(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
+			 struct stack_reads *reads)
+{
+	struct cursor cursor = { spaces,	   spaces_layout(spaces, pid), sample,
+				 .sp = sample->sp, .bp = sample->bp,	       .reads = reads };
+	struct trail trail;
+
+	reads->count = 0;
+	cursor.site = site_at(spaces, cursor.layout, sample->ip, PLACE_INSTRUCTION);
+	walk(&cursor, &trail);
 }
 
 /* By symbol alone where that can be done, since naming a place loads DWARF. */

@@ -59,6 +59,11 @@ need_command() {
 	done
 }
 
+need_filter() {
+	"$SPLAT" doctor | grep -q '^in-kernel filter in use' ||
+		skip_because "the in-kernel filter is not in use here"
+}
+
 in_guest() { [[ -n ${SPLAT_TEST_GUEST-} ]]; }
 need_compiler() { in_guest || need_command "$@"; }
 

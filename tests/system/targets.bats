@@ -96,8 +96,8 @@ start_stuck_fork() {
 	local flood=$PID
 	start_stuck_fork
 	eventually pgrep -x "$NAME_OF_COPY"
-	attach_json --engine futex --comm "$NAME_OF_COPY" -p "$SAMPLE_PID" --buffer-size 64m \
-		--stack-size 1k
+	SPLAT_NO_BPF=1 attach_json --engine futex --comm "$NAME_OF_COPY" -p "$SAMPLE_PID" \
+		--buffer-size 64m --stack-size 1k
 	kill -STOP "$SPLAT_PID"
 	SAMPLE_GATE=never background "./$NAME_OF_COPY" >/dev/null
 	: >flood
@@ -154,12 +154,21 @@ start_stuck_fork() {
 
 @test "a child that is being forked all through the attach is taken up late, with a notice" {
 	start_stuck_fork
-	attach_json --engine futex -p "$SAMPLE_PID"
+	SPLAT_NO_BPF=1 attach_json --engine futex -p "$SAMPLE_PID"
 	open_gate
 	eventually grep -q 'was being made while splat attached' splat.err
 	touch go
 	finish_splat
 	assert_json '.quality.incomplete' 'lock("child_lock").wait.count | is(1)'
+}
+
+@test "the filter has such a child from its birth" {
+	need_filter
+	start_stuck_fork
+	attach_json --engine futex -p "$SAMPLE_PID"
+	touch gate go
+	finish_splat
+	assert_json '.quality.incomplete | is(false)' 'lock("child_lock").wait.count | is(1)'
 }
 
 @test "the child of a thread that never pauses counts from its first lock, with no notice" {

@@ -22,6 +22,11 @@ struct attach_ops {
 	void (*close_marker)(void *context, void *marker);
 	/* Tells the user that a thread that turned up during the run cannot be traced. */
 	void (*report)(void *context, uint32_t tid, int error);
+	/* These two may be NULL. Tells the in-kernel filter of a target, before its threads are
+	 * listed. */
+	void (*select)(void *context, struct choice choice);
+	/* False while the filter does all the work, so that nothing has to be inherited. */
+	bool (*needs_threads)(void *context);
 };
 
 struct attach;

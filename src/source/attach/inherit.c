@@ -109,6 +109,10 @@ static int open_events(struct attach *attach, struct stream_task *task, size_t f
 
 	if (!first)
 		task->since_ns = error ? UINT64_MAX : clock_now_ns();
+	if (!inherit_is_needed(attach)) {
+		note_not_forking(inheritance, 0);
+		return error;
+	}
 	if (!task->is_followed ||
 	    (task->tid == attach->command_pid && !stream_has_started(attach->stream)))
 		return error;
@@ -192,7 +196,7 @@ void attach_on_birth(struct attach *attach, struct stream_task *parent, struct s
 	if (!parent && has_started && !map_get(&attach->unverified, child->pid, 0))
 		return;
 	/* A parent with events of its own and inherited ones records its forks twice. */
-	if (own->is_born)
+	if (own->is_born || !inherit_is_needed(attach))
 		return;
 	own->is_born = true;
 

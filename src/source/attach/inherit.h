@@ -42,6 +42,11 @@ struct attach {
 	bool has_told_newcomer;
 };
 
+static inline bool inherit_is_needed(const struct attach *attach)
+{
+	return !attach->ops->needs_threads || attach->ops->needs_threads(attach->context);
+}
+
 /* Opens all events on a task. Returns 0, also if it is gone, or a negative errno. */
 int inherit_attach(struct attach *attach, struct stream_task *task);
 /* Gives the unconfirmed children events of their own. Returns whether there were any. */

@@ -140,6 +140,10 @@ int attach_choice(struct attach *attach, struct choice choice)
 {
 	struct stream *stream = attach->stream;
 	AUTO_FREE struct task_entry *tasks = NULL;
+
+	if (attach->ops->select)
+		attach->ops->select(attach->context, choice);
+
 	ssize_t count = stream->tasks.proc->list(choice.pid, &tasks);
 	int error = (int)MIN(count, 0);
 
@@ -153,7 +157,7 @@ int attach_choice(struct attach *attach, struct choice choice)
 	/* By the time of its first event, the process may be gone. */
 	spaces_read_proc(stream->spaces, choice.pid);
 	/* The listing may have had only a main thread that has exited. */
-	if (!choice.tid && stream->tasks.proc->count(choice.pid) > 1)
+	if (!choice.tid && inherit_is_needed(attach) && stream->tasks.proc->count(choice.pid) > 1)
 		map_put(&attach->unverified, choice.pid, 0, attach);
 	return verify(attach);
 }

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Each call's entry is recorded twice. A plain record goes with the lock events, and one with a
- * copy of the stack goes to rings of its own, so that a flood of those costs no count. The second
- * is the one that is classified; the first stands in for it where it may be lost.
+ * Copies of stacks go to rings of their own, so that a flood of those costs no count. The in-kernel
+ * filter records each call's entry once, and does without the copy if there is no room for it.
+ * Without the filter an entry is recorded twice, plainly and with a copy. The second is the one
+ * that is classified; the first stands in for it where it may be lost.
  */
 #include "source/futex/futex.h"
 
@@ -105,6 +106,7 @@ TRACE_HANDLER(sys_enter_handler)
 	const struct ring_entry *entry = record_entry(record);
 	struct futex_producer *futex = fields->owner;
 	bool is_plain = entry->stream != LOST_STACKS;
+	bool is_alone = filter_wrote(record->data);
 	struct futex_call call = { .lacks_stack = !entry->has_stack };
 	uint64_t args[SYSCALL_ARGS], words[FUTEX_WORDS_MAX];
 	struct event head = { 0 };
@@ -116,7 +118,7 @@ TRACE_HANDLER(sys_enter_handler)
 	struct call_records *records = task_state(task, futex->slot);
 
 	/* A second record of one kind is of the next call, and the exit between them was lost. */
-	if (is_plain ? records->has_plain : records->has_stack)
+	if (is_alone || (is_plain ? records->has_plain : records->has_stack))
 		*records = (struct call_records){ 0 };
 	*(is_plain ? &records->has_plain : &records->has_stack) = true;
 	/* A 32-bit task has no sample, and other numbers for its system calls. */
@@ -131,10 +133,10 @@ TRACE_HANDLER(sys_enter_handler)
 				  words, &call))
 		return 0;
 	records->sleeps = futex_op_waits(call.op);
-	if (is_plain)
+	if (is_plain || is_alone)
 		emit_block(futex->producer.stream, task, head, &call);
 	if (!records->is_classified &&
-	    (!is_plain || recorder_may_lack_stack(futex->recorder, record))) {
+	    (!is_plain || is_alone || recorder_may_lack_stack(futex->recorder, record))) {
 		records->is_classified = true;
 		classify(futex, task, &head, &call);
 	}
@@ -175,9 +177,9 @@ static const struct tracepoint sys_exit = {
 };
 
 /* This comes after the start, so that the end of each wait that it finds is recorded. */
-static void futex_start(struct producer *producer)
+static void find_blocked(struct futex_producer *futex)
 {
-	struct futex_producer *futex = futex_of(producer);
+	const struct producer *producer = &futex->producer;
 	const struct targets *targets = &futex->recorder->targets;
 	uint64_t start_ns = producer->stream->source.info.start_ns;
 
@@ -194,6 +196,19 @@ static void futex_start(struct producer *producer)
 		if (process && (process->is_probed || !futex->config.only_probed))
 			futex_find_blocked(&futex->waits, choice.pid, choice.tid, start_ns);
 	}
+}
+
+static void futex_start(struct producer *producer)
+{
+	struct futex_producer *futex = futex_of(producer);
+	struct filter *filter = futex->recorder->events.filter;
+
+	find_blocked(futex);
+	if (!filter)
+		return;
+	map_for_each(slot, &futex->waits.waiters)
+		filter_keep_wakes(filter, ((const struct waiter *)slot->value)->call_address);
+	filter_drop_wakes(filter);
 }
 
 static bool futex_end_round(struct producer *producer)
@@ -243,29 +258,49 @@ static const struct producer_ops futex_ops = {
 	.destroy = futex_destroy,
 };
 
-void futex_producer_add(struct recorder *recorder, const struct futex_config *config)
+static bool use_filter(struct futex_producer *futex)
 {
-	struct stream *stream = recorder->producer.stream;
-	struct futex_producer *futex = mem_alloc(1, sizeof(*futex));
+	struct recorder *recorder = futex->recorder;
+
+	recorder_add_filter_handler(recorder, FILTER_SYS_ENTER, &sys_enter, futex);
+	recorder_add_filter_handler(recorder, FILTER_SYS_EXIT, &sys_exit, futex);
+	for (const struct watched_syscall *each = watched_syscalls; each->number >= 0; each++)
+		filter_watch_call(recorder->events.filter, each->number, each->call);
+	return true;
+}
+
+/* Returns false if this kernel has no events for system calls. */
+static bool use_perf_events(struct futex_producer *futex)
+{
+	struct recorder *recorder = futex->recorder;
 	int exit_id = recorder_add_handler(recorder, NULL, &sys_exit, futex);
 	int enter_id = recorder_add_handler(recorder, NULL, &sys_enter, futex);
 
-	*futex = (struct futex_producer){
-		.config = *config,
-		.recorder = recorder,
-		.filter = futex_syscall_filter(),
-		.slot = task_table_reserve(&stream->tasks, sizeof(struct call_records)),
-	};
-	stream_add_producer(stream, &futex->producer, &futex_ops);
-	futex_waits_init(&futex->waits, stream, config->types, config->interposer);
-	stream->source.info.has_sleeps = exit_id > 0 && enter_id > 0;
-	if (!stream->source.info.has_sleeps) {
+	if (exit_id <= 0 || enter_id <= 0) {
 		task_events_add_spec(&recorder->events, (struct perf_spec){ 0 });
-		return;
+		return false;
 	}
+	futex->filter = futex_syscall_filter();
 	task_events_add_spec(&recorder->events, (struct perf_spec){ exit_id, futex->filter });
 	task_events_add_spec(&recorder->events, (struct perf_spec){ enter_id, futex->filter });
 	task_events_add_spec(&recorder->events,
 			     (struct perf_spec){ enter_id, futex->filter,
 						 recorder_stack_bytes(recorder), RINGS_STACKS });
+	return true;
+}
+
+void futex_producer_add(struct recorder *recorder, const struct futex_config *config)
+{
+	struct stream *stream = recorder->producer.stream;
+	struct futex_producer *futex = mem_alloc(1, sizeof(*futex));
+
+	*futex = (struct futex_producer){
+		.config = *config,
+		.recorder = recorder,
+		.slot = task_table_reserve(&stream->tasks, sizeof(struct call_records)),
+	};
+	stream_add_producer(stream, &futex->producer, &futex_ops);
+	futex_waits_init(&futex->waits, stream, config->types, config->interposer);
+	stream->source.info.has_sleeps =
+		recorder->events.filter ? use_filter(futex) : use_perf_events(futex);
 }

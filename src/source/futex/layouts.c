@@ -5,6 +5,8 @@
 
 /* The frames of a condition wait end well within this much stack. */
 #define GLIBC_COND_FRAME_BYTES 320
+_Static_assert(GLIBC_COND_FRAME_BYTES <= FILTER_TOP_WORDS * sizeof(uint64_t),
+	       "the filter sends less");
 
 struct sleep plain_sleep(const struct futex_call *call)
 {

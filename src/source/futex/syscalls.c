@@ -27,16 +27,16 @@ struct vector_entry {
 };
 
 const struct watched_syscall watched_syscalls[] = {
-	{ SYS_futex },
-	{ NR_FUTEX_WAITV },
-	{ NR_FUTEX_WAKE },
-	{ NR_FUTEX_WAIT },
-	{ NR_FUTEX_REQUEUE },
-	{ SYS_flock },
-	{ SYS_fcntl, { F_SETLKW, F_SETLK, F_OFD_SETLKW, F_OFD_SETLK } },
-	{ SYS_semtimedop },
+	{ SYS_futex, { FILTER_FUTEX } },
+	{ NR_FUTEX_WAITV, { FILTER_FUTEX2 } },
+	{ NR_FUTEX_WAKE, { FILTER_FUTEX2 } },
+	{ NR_FUTEX_WAIT, { FILTER_FUTEX2 } },
+	{ NR_FUTEX_REQUEUE, { FILTER_FUTEX2 } },
+	{ SYS_flock, { FILTER_KERNEL_LOCK } },
+	{ SYS_fcntl, { FILTER_KERNEL_LOCK, 2, { F_SETLKW, F_SETLK, F_OFD_SETLKW, F_OFD_SETLK } } },
+	{ SYS_semtimedop, { FILTER_KERNEL_LOCK, 1 } },
 #ifdef SYS_semop
-	{ SYS_semop },
+	{ SYS_semop, { FILTER_KERNEL_LOCK, 1 } },
 #endif
 	{ -1 },
 };

@@ -4,6 +4,7 @@
 
 #include <linux/futex.h>
 
+#include "source/filter/protocol.h"
 #include "symbols/spaces.h"
 
 /* Older kernel headers lack it. */
@@ -42,8 +43,7 @@ struct futex_call {
 /* A system call that splat records. */
 struct watched_syscall {
 	int number;
-	/* Unless the first is 0, only these values of its second argument matter. */
-	uint32_t commands[4];
+	struct filter_call call;
 };
 
 /* Ends with the number -1. */

@@ -45,6 +45,10 @@ void recorder_take_entry(void *context, struct merge_input *input)
 				     .cpu = entry->cpu,
 				     .priv = entry };
 
+	if (entry->kind == ENTRY_TRACE && recorder->events.filter && entry->has_task &&
+	    !entry->has_stack)
+		entry->has_stack = chains_unpack(filter_chains(recorder->events.filter),
+						 entry->data, entry->size, &entry->stack);
 	if (entry->kind == ENTRY_TRACE)
 		tracepoints_dispatch(recorder->tracepoints, &record);
 	else if (entry->kind == ENTRY_SIDE_BAND)
@@ -69,8 +73,10 @@ static uint64_t machine_busy_ns(void)
 
 static uint64_t targets_cpu_ns(struct recorder *recorder)
 {
-	return recorder->targets.is_system ? machine_busy_ns()
-					   : task_events_cpu_ns(&recorder->events);
+	if (recorder->targets.is_system)
+		return machine_busy_ns();
+	return recorder->events.filter ? filter_targets_cpu_ns(recorder->events.filter)
+				       : task_events_cpu_ns(&recorder->events);
 }
 
 static void update_cpu_time(struct recorder *recorder)
@@ -79,6 +85,9 @@ static void update_cpu_time(struct recorder *recorder)
 
 	recorder->producer.stream->source.target_cpu_ns =
 		cpu_ns == UNKNOWN ? UNKNOWN : sub_or_zero(cpu_ns, recorder->start_cpu_ns);
+	if (recorder->events.filter)
+		recorder->producer.stream->source.filter_ns =
+			filter_cost_ns(recorder->events.filter);
 }
 
 /* A CPU that was offline at the start has no rings, and one that was since may have no events. */
@@ -141,9 +150,26 @@ static void recorder_on_start(struct producer *producer)
 	recorder->start_cpu_ns = targets_cpu_ns(recorder);
 }
 
+/* Where a task can be preempted inside the filter, the next one on that CPU passes it unseen. */
+static void check_filter(struct recorder *recorder)
+{
+	struct stream *stream = recorder->producer.stream;
+	uint64_t misses = filter_misses(recorder->events.filter);
+
+	if (misses == recorder->filter_misses)
+		return;
+	if (!recorder->filter_misses)
+		stream_notice_missed(
+			stream,
+			"the kernel has let some system calls bypass splat's filter, so waits may be missed; SPLAT_NO_BPF=1 avoids that, at a higher cost");
+	recorder->filter_misses = misses;
+	stream_lose(stream, LOST_LOCKS, 0, clock_now_ns());
+}
+
 static uint64_t recorder_begin_round(struct producer *producer, uint64_t now_ns, bool is_hurried)
 {
-	(void)producer;
+	if (recorder_of(producer)->events.filter)
+		check_filter(recorder_of(producer));
 	return now_ns - (is_hurried ? HURRIED_MARGIN_NS : MARGIN_NS);
 }
 
@@ -171,6 +197,8 @@ static void recorder_cut(struct producer *producer)
 {
 	struct recorder *recorder = recorder_of(producer);
 
+	if (recorder->events.filter)
+		filter_cut(recorder->events.filter);
 	if (recorder->instance)
 		instance_record(recorder->instance, false);
 	task_events_disable(&recorder->events);
@@ -213,10 +241,12 @@ static void recorder_detach(struct producer *producer)
 
 	attach_destroy(recorder->attach);
 	task_events_clear(&recorder->events);
+	filter_destroy(recorder->events.filter);
 	perf_clear(&recorder->perf);
 	instance_destroy(recorder->instance);
 	session_destroy(recorder->session);
 	recorder->attach = NULL;
+	recorder->events.filter = NULL;
 	recorder->instance = NULL;
 	recorder->session = NULL;
 }

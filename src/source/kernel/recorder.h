@@ -33,6 +33,7 @@ struct recorder {
 	/* NULL until a producer needs it. */
 	struct instance *instance;
 	struct perf perf;
+	/* Its `filter` says whether the in-kernel filter is in use. */
 	struct task_events events;
 	/* NULL for the whole system. */
 	struct attach *attach;
@@ -44,6 +45,7 @@ struct recorder {
 	uint64_t *stackless_until_ns;
 	/* What perf's rings have reported lost so far. */
 	uint64_t told_lost[LOST_STREAM_COUNT];
+	uint64_t filter_misses;
 	uint64_t start_cpu_ns;
 	uint64_t next_periodic_ns;
 	uint64_t next_rescan_ns;
@@ -72,6 +74,9 @@ int recorder_start(struct recorder *recorder);
  */
 int recorder_add_handler(struct recorder *recorder, const char *system,
 			 const struct tracepoint *tracepoint, void *owner);
+/* The same for the filter's records. The tracepoint's name is not used. */
+void recorder_add_filter_handler(struct recorder *recorder, enum filter_event event,
+				 const struct tracepoint *tracepoint, void *owner);
 /* Makes sure of the instance. The first call says what is lost when its rings overflow. */
 int recorder_use_instance(struct recorder *recorder, enum lost_stream stream);
 /* Call it before adding the spec of a probe. */

@@ -94,7 +94,24 @@ int recorder_open(struct recorder *recorder)
 		return error;
 	hotplug_watch(&recorder->hotplug, cpus);
 	recorder->stackless_until_ns = mem_alloc(cpus->ids[cpus->count - 1] + 1U, sizeof(uint64_t));
+
+	struct filter_config config = { recorder_stack_bytes(recorder),
+					recorder->targets.is_system };
+	const char *refusal;
+
+	/* After the session, whose guardian would hold on to the filter's descriptors. */
+	recorder->events.filter = filter_create(&config, &refusal);
+	if (refusal)
+		log_debug("no in-kernel filter: %s", refusal);
 	return 0;
+}
+
+void recorder_add_filter_handler(struct recorder *recorder, enum filter_event event,
+				 const struct tracepoint *tracepoint, void *owner)
+{
+	AUTO_FREE char *format = filter_format(event);
+
+	tracepoints_add(recorder->tracepoints, tracepoint, format, owner);
 }
 
 int recorder_add_handler(struct recorder *recorder, const char *system,
@@ -163,8 +180,9 @@ int recorder_prepare_for_probes(struct recorder *recorder)
 static int map_rings(struct recorder *recorder, enum ring_purpose purpose)
 {
 	const struct perf_rings *set = &recorder->perf.sets[purpose];
-	size_t stack_bytes = 0;
-	bool is_used = false;
+	bool is_used = recorder->events.filter;
+	size_t stack_bytes =
+		is_used && purpose == RINGS_STACKS ? recorder_stack_bytes(recorder) : 0;
 
 	for (size_t i = 0; i < recorder->events.spec_count; i++) {
 		const struct perf_spec *spec = &recorder->events.specs[i];
@@ -185,7 +203,12 @@ static int map_rings(struct recorder *recorder, enum ring_purpose purpose)
 
 int recorder_map_rings(struct recorder *recorder)
 {
-	return map_rings(recorder, RINGS_LOCKS) ?: map_rings(recorder, RINGS_STACKS);
+	int error = map_rings(recorder, RINGS_LOCKS) ?: map_rings(recorder, RINGS_STACKS);
+
+	if (error || !recorder->events.filter)
+		return error;
+	error = task_events_open_outputs(&recorder->events, recorder_stack_bytes(recorder));
+	return error ? perf_report(&recorder->perf, error, "anything") : 0;
 }
 
 /* Forks and exits are recorded before the listing, so that no task falls between the two. */
@@ -261,6 +284,8 @@ int recorder_start(struct recorder *recorder)
 	if (error)
 		return log_error(error, "cannot start recording: %s; run 'splat doctor'",
 				 strerror(-error));
+	if (recorder->events.filter)
+		filter_start(recorder->events.filter);
 	stream->source.fd = recorder->perf.poll_fd;
 	stream_start(stream, clock_now_ns());
 	return 0;

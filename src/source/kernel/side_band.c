@@ -72,6 +72,17 @@ static struct stream_task *find_task(struct recorder *recorder, const struct rin
 	return task->pid != recorder->own_pid ? task : NULL;
 }
 
+static void teach_filter(struct recorder *recorder, const struct stream_task *task,
+			 const struct ring_entry *entry)
+{
+	struct stream *stream = recorder->producer.stream;
+	struct stack_sample sample = stream_task_sample(stream, task, &entry->stack);
+
+	if (filter_wrote(entry->data))
+		chains_learn(filter_chains(recorder->events.filter), stream->spaces, task->pid,
+			     &sample);
+}
+
 struct stream_task *recorder_begin_event(struct recorder *recorder,
 					 const struct trace_fields *fields,
 					 const struct tep_record *record, struct event *event)
@@ -90,6 +101,8 @@ struct stream_task *recorder_begin_event(struct recorder *recorder,
 		stream_lose(stream, LOST_LOCKS, 1, 0);
 		return NULL;
 	}
+	if (record_entry(record)->has_stack)
+		teach_filter(recorder, task, record_entry(record));
 	event->time_ns = record->ts;
 	event->pid = task->pid;
 	event->tid = task->tid;
@@ -130,10 +143,18 @@ static void take_exit(struct recorder *recorder, const struct ring_entry *entry)
 	if (!task)
 		return;
 
-	const struct exec_state *exec = task_state(task, recorder->exec_slot);
+	struct exec_state *exec = task_state(task, recorder->exec_slot);
 	struct event head = head_of(entry, task->pid, task->tid);
+	bool is_privileged =
+		recorder->attach && exec->is_unmapped && exec->gaps == stream->gaps[LOST_LOCKS];
 
-	if (recorder->attach && exec->is_unmapped && exec->gaps == stream->gaps[LOST_LOCKS])
+	/* The filter follows it all the same, and its true exit is recorded too. */
+	if (is_privileged && !task_events_need_threads(&recorder->events)) {
+		exec->is_unmapped = false;
+		task->needs_polling = stream->tasks.needs_polling = true;
+		return;
+	}
+	if (is_privileged)
 		stream_notice_missed(
 			stream,
 			"%s (%u) is a setuid or otherwise privileged program, which the kernel stops following, unless it failed to start; attach to it with -p",
@@ -197,6 +218,25 @@ static void take_switch(struct recorder *recorder, const struct ring_entry *entr
 		attach_on_marker(recorder->attach, task, stamp->id);
 }
 
+/* Beside the filter the side band is the whole machine's, and begins before the targets are known.
+ */
+static bool is_of_target(const struct recorder *recorder, const struct ring_entry *entry)
+{
+	const struct task_table *tasks = &recorder->producer.stream->tasks;
+	const struct task_record *record = entry->data;
+	const struct stream_process *process = map_get(&tasks->processes, entry->pid, 0);
+	const struct stream_task *task = task_table_get(tasks, entry->tid);
+
+	if (!recorder->events.filter || recorder->targets.is_system ||
+	    record->header.type == PERF_RECORD_EXIT || record->header.type == PERF_RECORD_SWITCH)
+		return true;
+	if (!process || (!task && !process->tasks->is_followed))
+		return false;
+	/* Listing a process takes a while, and may miss a thread that is made meanwhile. */
+	return !task || entry->input.time_ns >= task->known_ns ||
+	       (record->header.type == PERF_RECORD_FORK && record->pid == entry->pid);
+}
+
 void recorder_take_side_band(struct recorder *recorder, const struct ring_entry *entry)
 {
 	static void (*const handlers[])(struct recorder *, const struct ring_entry *) = {
@@ -206,6 +246,6 @@ void recorder_take_side_band(struct recorder *recorder, const struct ring_entry 
 	};
 	uint32_t type = ((const struct perf_event_header *)entry->data)->type;
 
-	if (type < ARRAY_SIZE(handlers) && handlers[type])
+	if (type < ARRAY_SIZE(handlers) && handlers[type] && is_of_target(recorder, entry))
 		handlers[type](recorder, entry);
 }

@@ -18,7 +18,7 @@ void task_events_add_spec(struct task_events *events, struct perf_spec spec)
 
 	/* The side band rides on another event, which saves a descriptor for each thread and CPU.
 	 */
-	spec.side_band = !events->spec_count;
+	spec.side_band = !events->spec_count && !events->filter;
 	events->specs = mem_grow(events->specs, events->spec_count, sizeof(spec));
 	events->specs[events->spec_count++] = spec;
 	if (spec.is_probe)
@@ -78,14 +78,63 @@ static int open_specs(struct task_events *events, struct attachment *attachment,
 	return error;
 }
 
+static void add_attachment(struct task_events *events, const struct attachment *attachment)
+{
+	events->attachments = mem_grow(events->attachments, events->count, sizeof(*attachment));
+	events->attachments[events->count++] = *attachment;
+}
+
+int task_events_open_outputs(struct task_events *events, uint32_t stack_bytes)
+{
+	struct perf_spec records = { .side_band = true, .is_output = true };
+	struct perf_spec copies = { .stack_bytes = stack_bytes, RINGS_STACKS, .is_output = true };
+	struct attachment outputs = { .task.tid = PERF_EVERY_TASK, .clock_fd = -1 };
+	HOLD_MUTEX(&events->mutex);
+	int error = perf_open(events->perf, &outputs.opened, &records, &outputs.task)
+			    ?: perf_open(events->perf, &outputs.opened, &copies, &outputs.task);
+
+	add_attachment(events, &outputs);
+	for (size_t i = 0; !error && i < outputs.opened.count; i++) {
+		const struct perf_fd *output = &outputs.opened.fds[i];
+
+		error = filter_set_output(events->filter, output->rings == RINGS_STACKS,
+					  output->cpu, output->fd);
+	}
+	return error ?: task_events_connect(events);
+}
+
+bool task_events_need_threads(struct task_events *events)
+{
+	HOLD_MUTEX(&events->mutex);
+
+	return !events->filter || (events->spec_count && !events->has_closed_probes);
+}
+
+static bool needs_threads(void *context)
+{
+	return task_events_need_threads(context);
+}
+
+static void select_choice(void *context, struct choice choice)
+{
+	const struct task_events *events = context;
+
+	if (events->filter)
+		filter_select(events->filter, choice.pid, choice.tid);
+}
+
 static int open_events(void *context, const struct stream_task *task, size_t first)
 {
 	struct task_events *events = context;
 	bool has_started = stream_has_started(events->stream);
 	struct attachment attachment = { .task.tid = PERF_EVERY_TASK, .clock_fd = -1 };
 	HOLD_MUTEX(&events->mutex);
+	struct task_entry entry;
 	int error = 0;
 
+	/* A thread that is on its way out may have had its exit recorded already. */
+	if (task && !task_events_need_threads(events))
+		return tasks_peek(task->pid, task->tid, &entry) ? 0 : -ESRCH;
 	if (task) {
 		attachment.task =
 			(struct perf_task){ (int)task->tid, task->is_followed,
@@ -104,8 +153,7 @@ static int open_events(void *context, const struct stream_task *task, size_t fir
 		close_attachment(events, &attachment);
 		return error;
 	}
-	events->attachments = mem_grow(events->attachments, events->count, sizeof(attachment));
-	events->attachments[events->count++] = attachment;
+	add_attachment(events, &attachment);
 	return 0;
 }
 
@@ -131,7 +179,8 @@ static void close_marker(void *context, void *marker)
 	free(marker);
 }
 
-const struct attach_ops task_events_ops = { open_events, open_marker, close_marker, report };
+const struct attach_ops task_events_ops = { open_events, open_marker,	close_marker,
+					    report,	 select_choice, needs_threads };
 
 int task_events_connect(struct task_events *events)
 {
@@ -169,6 +218,17 @@ static size_t take_probe_fds(struct task_events *events, int **fds)
 	return count;
 }
 
+/* Even an event that records nothing is switched in and out with its thread. */
+static void close_idle_events(struct task_events *events)
+{
+	HOLD_MUTEX(&events->mutex);
+
+	for (size_t i = 0; i < events->count; i++) {
+		if (events->attachments[i].task.tid != PERF_EVERY_TASK)
+			close_attachment(events, &events->attachments[i]);
+	}
+}
+
 /* An event's last close waits for grace periods, so the mutex is not held meanwhile. */
 void task_events_close_probes(struct task_events *events)
 {
@@ -185,6 +245,8 @@ void task_events_close_probes(struct task_events *events)
 	keepers_destroy(keepers);
 	for (size_t i = 0; i < count; i++)
 		close(fds[i]);
+	if (events->filter)
+		close_idle_events(events);
 }
 
 uint64_t task_events_probe_hits(struct task_events *events)

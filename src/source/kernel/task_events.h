@@ -4,6 +4,7 @@
 
 #include "base/urgent.h"
 #include "source/attach/attach.h"
+#include "source/filter/filter.h"
 #include "source/kernel/keepers.h"
 
 /*
@@ -18,7 +19,9 @@ struct task_events {
 
 	pthread_mutex_t mutex;
 
-	/* What is opened on each target. The first carries the side band. */
+	/* NULL unless the in-kernel filter is in use. With it, only probes need events on tasks. */
+	struct filter *filter;
+	/* What is opened on each target. Without the filter, the first carries the side band. */
 	struct perf_spec *specs;
 	size_t spec_count;
 	/* NULL unless this kernel needs them. */
@@ -41,10 +44,20 @@ extern const struct attach_ops task_events_ops;
 /* Closes every event. Safe to call twice. */
 void task_events_clear(struct task_events *events);
 void task_events_add_spec(struct task_events *events, struct perf_spec spec);
+/*
+ * Opens the filter's way into the rings, and with it the side band of the whole machine. Returns 0
+ * or a negative errno.
+ */
+int task_events_open_outputs(struct task_events *events, uint32_t stack_bytes);
 /* Before the start only the side band is recorded, until this. Returns 0 or a negative errno. */
 int task_events_connect(struct task_events *events);
 void task_events_disable(struct task_events *events);
-/* Closes the probes' events, which takes the breakpoints out of the targets for good. */
+/* Whether each thread of the targets needs events of its own. */
+bool task_events_need_threads(struct task_events *events);
+/*
+ * Closes the probes' events, which takes the breakpoints out of the targets for good. With the
+ * filter, no event is then left on any task.
+ */
 void task_events_close_probes(struct task_events *events);
 /* Closes the events of tasks that are gone with all their descendants. */
 void task_events_prune(struct task_events *events);

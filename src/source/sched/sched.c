@@ -59,6 +59,26 @@ static void take_event(const struct trace_fields *fields, const struct tep_recor
 		stream_emit(stream, event);
 }
 
+TRACE_HANDLER(filtered_switch_handler)
+{
+	take_stack(((const struct trace_fields *)context)->owner, context, record);
+	return 0;
+}
+
+static void record_stacks(struct sched_producer *sched, int switch_id)
+{
+	static const struct tracepoint filtered_switch = { .handler = filtered_switch_handler };
+	struct recorder *recorder = sched->recorder;
+
+	if (recorder->events.filter && !filter_watch_switches(recorder->events.filter))
+		recorder_add_filter_handler(recorder, FILTER_SWITCH, &filtered_switch, sched);
+	else
+		task_events_add_spec(&recorder->events,
+				     (struct perf_spec){ switch_id, BLOCKING_SWITCH_FILTER,
+							 recorder_stack_bytes(recorder),
+							 RINGS_STACKS });
+}
+
 static void sched_destroy(struct producer *producer)
 {
 	struct sched_producer *sched = container_of(producer, struct sched_producer, producer);
@@ -126,9 +146,6 @@ int sched_producer_add(struct recorder *recorder, bool want_stacks)
 			enable(sched, &span->begin);
 	}
 	if (want_stacks)
-		task_events_add_spec(&recorder->events,
-				     (struct perf_spec){ switch_id, BLOCKING_SWITCH_FILTER,
-							 recorder_stack_bytes(recorder),
-							 RINGS_STACKS });
+		record_stacks(sched, switch_id);
 	return 0;
 }

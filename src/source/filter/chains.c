@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/filter/chains.h"
+
+#include <string.h>
+
+#include "base/mem.h"
+
+#define WORD_BYTES sizeof(uint64_t)
+/* A chain can grow longer, as when its frame information turns up. This often, one is checked. */
+#define CHECK_EVERY 251
+
+void chains_init(struct chains *chains, struct filter_bucket *buckets, size_t stack_bytes)
+{
+	*chains = (struct chains){ buckets, stack_bytes,
+				   mem_alloc(FILTER_STEP_INDEX + 1, WORD_BYTES) };
+	memset(chains->stack, 0xff, (FILTER_STEP_INDEX + 1) * WORD_BYTES);
+}
+
+void chains_clear(struct chains *chains)
+{
+	free(chains->stack);
+	*chains = (struct chains){ 0 };
+}
+
+static void forget_stack(struct chains *chains)
+{
+	memset(chains->stack, 0xff, chains->known_top * WORD_BYTES);
+	while (chains->known_count)
+		chains->stack[chains->known[--chains->known_count]] = UNKNOWN;
+}
+
+/* perf aligns a record to four bytes only, so it is read through memcpy(). */
+bool chains_unpack(struct chains *chains, const void *data, size_t size,
+		   struct stack_sample *sample)
+{
+	const size_t head_bytes = offsetof(struct filter_record, words);
+	const char *words = (const char *)data + head_bytes;
+	struct filter_record record;
+
+	if (size < head_bytes)
+		return false;
+	memcpy(&record, data, head_bytes);
+	if (record.head.type < FILTER_SYS_ENTER || !record.head.has_chain ||
+	    record.count > MIN(FILTER_MAX_WORDS, (size - head_bytes) / WORD_BYTES) ||
+	    record.top_count > record.count)
+		return false;
+	forget_stack(chains);
+	chains->known_top = record.top_count;
+	memcpy(chains->stack, words, record.top_count * WORD_BYTES);
+	for (size_t i = record.top_count; i + 1 < record.count; i += 2) {
+		uint64_t pair[2];
+
+		memcpy(pair, words + i * WORD_BYTES, sizeof(pair));
+		pair[0] &= FILTER_STEP_INDEX;
+		chains->known[chains->known_count++] = (uint16_t)pair[0];
+		chains->stack[pair[0]] = pair[1];
+	}
+	*sample = (struct stack_sample){ .ip = record.ip,
+					 .sp = record.sp,
+					 .bp = record.fp,
+					 .bytes = chains->stack,
+					 .size = chains->stack_bytes,
+					 .link = record.link };
+	return true;
+}
+
+/* The key's node; or else a free one, or one to give up. */
+static __u64 *place_of(struct chains *chains, uint64_t key)
+{
+	__u64 *nodes = chains->buckets[key % FILTER_BUCKETS].nodes, *unused = NULL;
+
+	for (__u64 *node = nodes; node < nodes + FILTER_BUCKET_NODES; node++) {
+		if ((*node ^ key) <= FILTER_STEP_MASK)
+			return node;
+		unused = unused || *node ? unused : node;
+	}
+	return unused ?: &nodes[chains->evictions++ % FILTER_BUCKET_NODES];
+}
+
+static void set_step(struct chains *chains, uint64_t key, uint32_t step)
+{
+	__u64 *node = place_of(chains, key), value = (key & ~FILTER_STEP_MASK) | step;
+
+	if (*node != value)
+		__atomic_store_n(node, value, __ATOMIC_RELAXED);
+}
+
+/* Adds the step for one read, and moves *key on. False if the chain cannot be followed further. */
+static bool learn_read(struct chains *chains, const struct stack_sample *sample,
+		       struct stack_read read, uint64_t *key)
+{
+	uint64_t offset = read.slot - sample->sp, word = sample->bp;
+	uint32_t step = read.is_pointer ? FILTER_STEP_POINTER : 0;
+
+	/* No copy has such a word. */
+	if (read.slot && offset >= chains->stack_bytes)
+		return true;
+	if (read.slot && (offset % WORD_BYTES || offset + WORD_BYTES > sample->size))
+		return false;
+	if (read.slot)
+		memcpy(&word, (const char *)sample->bytes + offset, sizeof(word));
+	step |= read.slot ? (uint32_t)(offset / WORD_BYTES) : FILTER_STEP_REGISTER;
+	set_step(chains, *key, step);
+	*key = filter_next_key(*key, step, word, sample->sp);
+	/* What follows a return probe's trampoline is for splat to know, and not on the stack. */
+	if (read.slot && read.slot == sample->patched_sp) {
+		__atomic_store_n(place_of(chains, *key), 0, __ATOMIC_RELAXED);
+		return false;
+	}
+	return word != UNKNOWN || sample->bytes != chains->stack;
+}
+
+void chains_learn(struct chains *chains, struct spaces *spaces, uint32_t pid,
+		  const struct stack_sample *sample)
+{
+	uint64_t key = filter_root_key(sample->ip, sample->link);
+	struct stack_reads reads;
+
+	if (sample->bytes == chains->stack && !sample->patched_sp &&
+	    ++chains->unchecked % CHECK_EVERY)
+		return;
+	spaces_unwind_reads(spaces, pid, sample, &reads);
+	if (reads.count > FILTER_MAX_STEPS)
+		return;
+	for (size_t i = 0; i < reads.count; i++) {
+		if (!learn_read(chains, sample, reads.words[i], &key))
+			return;
+	}
+	set_step(chains, key, FILTER_STEP_END);
+}

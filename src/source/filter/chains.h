@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The call chains that the filter knows. For such a chain it sends only the words that decide how
+ * the stack unwinds. Those are unwound again here like any copy, so the table has no say in which
+ * frames a stack gets: it only saves bytes.
+ */
+#pragma once
+
+#include "source/filter/protocol.h"
+#include "symbols/spaces.h"
+
+struct chains {
+	/* FILTER_BUCKETS of them, which the filter reads meanwhile. */
+	struct filter_bucket *buckets;
+	size_t stack_bytes;
+
+	/* The stack that was made last, with UNKNOWN for the words that were not sent. */
+	uint64_t *stack;
+	uint16_t known[FILTER_MAX_WORDS];
+	size_t known_count;
+	size_t known_top;
+	unsigned int evictions;
+	unsigned int unchecked;
+};
+
+void chains_init(struct chains *chains, struct filter_bucket *buckets, size_t stack_bytes);
+void chains_clear(struct chains *chains);
+/* Makes a sample of a record of `size` bytes. It holds until the next call. False if it has none.
+ */
+bool chains_unpack(struct chains *chains, const void *record, size_t size,
+		   struct stack_sample *sample);
+/* Call it with every sample that comes from the filter, be it a copy or unpacked. */
+void chains_learn(struct chains *chains, struct spaces *spaces, uint32_t pid,
+		  const struct stack_sample *sample);

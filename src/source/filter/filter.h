@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The in-kernel filter: BPF programs that send the targets' futex and lock calls, and the stacks at
+ * which they sleep, to perf rings. It needs no event on any task. Nothing is pinned, so all of it
+ * goes with splat's descriptors. Nothing here prints.
+ */
+#pragma once
+
+#include "source/filter/chains.h"
+
+struct filter;
+
+struct filter_config {
+	/* Of each copy of a stack. */
+	uint32_t stack_bytes;
+	/* Every process but splat's own is a target. */
+	bool is_system;
+};
+
+/*
+ * Loads and attaches it, recording nothing yet. Where that cannot be done, returns NULL and points
+ * *refusal at the reason.
+ */
+struct filter *filter_create(const struct filter_config *config, const char **refusal);
+void filter_destroy(struct filter *filter);
+
+/* Whether a trace record is the filter's, and not the kernel's own. */
+static inline bool filter_wrote(const void *record)
+{
+	return *(const uint16_t *)record >= FILTER_SYS_ENTER;
+}
+
+/* The text of a format file for a kind of record. The caller frees it. */
+char *filter_format(enum filter_event event);
+void filter_watch_call(struct filter *filter, int number, struct filter_call call);
+/* These two return 0 or a negative errno. `fd` is a perf event of the type
+ * PERF_COUNT_SW_BPF_OUTPUT. */
+int filter_watch_switches(struct filter *filter);
+int filter_set_output(struct filter *filter, bool is_for_copies, uint32_t cpu, int fd);
+struct chains *filter_chains(struct filter *filter);
+
+/* Makes a process a target, or with `tid` only that thread. */
+void filter_select(struct filter *filter, uint32_t pid, uint32_t tid);
+void filter_start(struct filter *filter);
+/* A thread has slept on this word since before the start. */
+void filter_keep_wakes(struct filter *filter, uint64_t address);
+/* From now on, wakes of other words that no target has slept on are dropped. */
+void filter_drop_wakes(struct filter *filter);
+/* Takes the programs off the system calls and switches. Any thread may call it, more than once. */
+void filter_cut(struct filter *filter);
+
+/* How often the kernel has skipped a program, for any task, since it was running on that CPU. */
+uint64_t filter_misses(const struct filter *filter);
+/* All the CPU time that the selected threads have used; or UNKNOWN. */
+uint64_t filter_targets_cpu_ns(struct filter *filter);
+/* How much of that the filter has taken, roughly. */
+uint64_t filter_cost_ns(const struct filter *filter);

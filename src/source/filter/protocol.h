@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the filter's BPF programs and splat share: the layout of the maps and of the records. */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+/* The targets: one byte for each task id that a kernel can give out, in blocks. */
+#define FILTER_IDS (4 << 20)
+#define FILTER_BLOCK_IDS 64
+
+enum filter_target {
+	/* Every thread of the process with this id, and the processes that it starts. */
+	FILTER_PROCESS = 1,
+	FILTER_THREAD = 2,
+};
+
+struct filter_block {
+	__u8 targets[FILTER_BLOCK_IDS];
+};
+
+/* The system calls, by number. */
+#define FILTER_CALLS 512
+#define FILTER_COMMANDS 4
+
+enum filter_call_kind {
+	FILTER_IGNORED,
+	FILTER_FUTEX,
+	/* One of the newer futex calls, which may keep their words in a vector. */
+	FILTER_FUTEX2,
+	FILTER_KERNEL_LOCK,
+};
+
+struct filter_call {
+	__u8 kind;
+	/* Which argument, from 0, points to a few bytes that splat reads; or 0. */
+	__u8 pointer;
+	/* Unless the first is 0, only these values of the second argument matter. */
+	__u8 commands[FILTER_COMMANDS];
+};
+
+/* One flag for each class of futex words: whether a target has slept on such a word. */
+#define FILTER_WORD_BITS 16
+
+#define FILTER_MULTIPLIER 0x9e3779b97f4a7c15ULL
+
+/* Processes map a shared word at different addresses, but at the same place in a page. */
+static inline __u32 filter_word_class(__u64 address, bool is_private)
+{
+	return ((is_private ? address : address % 4096) * FILTER_MULTIPLIER) >>
+	       (64 - FILTER_WORD_BITS);
+}
+
+/*
+ * The known call chains form a tree. A node's key is a hash of the registers and the stack words
+ * that lead to it, and its step says which word the unwinder would look at next. A node is one
+ * word, the top of its key and its step, so that splat can change it while the filter reads.
+ */
+#define FILTER_BUCKETS 16384
+#define FILTER_BUCKET_NODES 4
+#define FILTER_STEP_MASK 0xffffULL
+#define FILTER_MAX_STEPS 192
+
+enum filter_step {
+	/* The number of the word, counted from the stack pointer. */
+	FILTER_STEP_INDEX = 0x1fff,
+	/* The word points into the stack. With FILTER_STEP_REGISTER, it is the frame pointer. */
+	FILTER_STEP_POINTER = 0x2000,
+	FILTER_STEP_REGISTER = 0x4000,
+	FILTER_STEP_END = 0x8000,
+};
+
+struct filter_bucket {
+	__u64 nodes[FILTER_BUCKET_NODES];
+};
+
+static inline __u64 filter_mix(__u64 key, __u64 word)
+{
+	key = (key ^ word) * FILTER_MULTIPLIER;
+	return key ^ key >> 32;
+}
+
+static inline __u64 filter_root_key(__u64 ip, __u64 link)
+{
+	return filter_mix(filter_mix(0, ip), link);
+}
+
+/* A pointer counts by its place in the stack, so that all threads share their chains. */
+static inline __u64 filter_next_key(__u64 key, __u32 step, __u64 word, __u64 sp)
+{
+	if (step & FILTER_STEP_POINTER)
+		word = (word - sp) / sizeof(word) <= FILTER_STEP_INDEX ? word - sp : ~0ULL;
+	return filter_mix(key, word);
+}
+
+/* The records. Their types are above those that the kernel gives to its own events. */
+enum filter_event {
+	FILTER_SYS_ENTER = 0xfff0,
+	FILTER_SYS_EXIT,
+	FILTER_SWITCH,
+};
+
+/* Begins as raw_syscalls' events do. An exit ends after values[0], its result. */
+struct filter_head {
+	__u16 type;
+	/* Whether struct filter_record goes on after this. */
+	__u16 has_chain;
+	__u32 tid;
+	__u64 number;
+	__u64 values[6];
+};
+
+/* A sleep also sends the innermost frames whole, since they show what it sleeps on. */
+#define FILTER_TOP_WORDS 48
+/* Two words more hold what an argument points to. */
+#define FILTER_MAX_WORDS (FILTER_TOP_WORDS + 2 * (FILTER_MAX_STEPS + 2))
+
+struct filter_record {
+	struct filter_head head;
+	__u64 ip, sp, fp, link;
+	/* The first top_count words are the top of the stack. Pairs of index and word follow. */
+	__u32 top_count;
+	__u32 count;
+	__u64 words[FILTER_MAX_WORDS];
+};
+
+/* Of one CPU. */
+struct filter_costs {
+	/* All that the targets have made. */
+	__u64 system_calls;
+	__u64 records;
+	/* Spent on the records; an estimate from some of them. */
+	__u64 records_ns;
+};
