@@ -62,7 +62,8 @@ static inline void cleanup_dir(DIR **dir)
 		closedir(*dir);
 }
 
-#define CLEANUP(function) __attribute__((cleanup(function)))
+/* Older clang calls a variable unused if it is there only for its cleanup. */
+#define CLEANUP(function) __attribute__((cleanup(function), unused))
 #define AUTO_FREE CLEANUP(cleanup_free)
 #define AUTO_CLOSE CLEANUP(cleanup_fd)
 #define AUTO_FCLOSE CLEANUP(cleanup_file)
