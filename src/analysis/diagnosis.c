@@ -93,6 +93,7 @@ static enum verdict judge_without_leader(struct diagnosis *diagnosis)
 	if (queued_ns == UNKNOWN || !is_much_of(breakdown->total_ns, preempted_ns + queued_ns))
 		return verdict_without_leader(breakdown->cause_ns, breakdown->total_ns);
 	diagnosis->is_oversubscribed = true;
+	diagnosis->run_queue_ns = preempted_ns + queued_ns;
 	diagnosis->cause = preempted_ns > queued_ns ? CAUSE_PREEMPTED : CAUSE_HANDOFF;
 	return preempted_ns > queued_ns ? VERDICT_PREEMPTED : VERDICT_SLOW_HANDOFF;
 }

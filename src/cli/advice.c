@@ -48,7 +48,7 @@ static void advise_on_emptiness(const struct run *run)
 	else if (options->has_cpus && !run->input && !has_any_cpu(&options->cpus))
 		log_notice("this machine has none of the CPUs in --cpus, so nothing was counted");
 	else if (options->view.analysis_only && !run->explanation && !run->error &&
-		 !options_has_threshold(options))
+		 options->analyze && !options_has_threshold(options))
 		log_notice("nothing to explain: no wait for a lock has ended");
 }
 

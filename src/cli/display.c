@@ -382,7 +382,7 @@ int display_final(struct display *display, const struct snapshot *snapshot)
 	if (display->printed_hits && last.explanation &&
 	    last.explanation->trigger != TRIGGER_WORST && !hit_is_repeat(last.explanation))
 		last.explanation = NULL;
-	if (last.explanation && !has_room_for_analysis(display))
+	if (!has_room_for_analysis(display))
 		view_print_analysis(stderr, &last);
 	if (!out)
 		return 0;

@@ -62,6 +62,7 @@ void feed_create_model(struct run *run)
 		.max_bytes = options->max_memory_bytes,
 		.keep_recent = display_is_interactive(run->display),
 		.skip_causes = !shows_breakdown(run),
+		.check_order = options->lock_order,
 		.grouping = grouping_create(run->names),
 		.context = run,
 		.wants_lock = options->locks.count ? wants_lock : NULL,

@@ -65,6 +65,8 @@ static const char *engine_clash(const struct options *options)
 		return "--lib, --exit-probes and --return-probes say where to put uprobes; leave them out, or use --engine uprobe";
 	if (options->engine == ENGINE_FUTEX && options->hold_threshold_ns != UNKNOWN)
 		return "the futex engine does not see holds; use --threshold, or --engine uprobe or preload";
+	if (options->engine == ENGINE_FUTEX && options->lock_order)
+		return "the futex engine does not see in which order locks are taken; use --engine uprobe or preload";
 	return NULL;
 }
 

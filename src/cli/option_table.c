@@ -369,6 +369,8 @@ const struct option_spec option_table[] = {
 	  "trace[,file=F], signal,num=N,pid=P, shell,command=C or continue (repeatable)" },
 	{ "analyze", 0, NULL, FOR_VIEWS, store_true, AT(analyze),
 	  "Say at the end why the worst locks were waited for" },
+	{ "lock-order", 0, NULL, FOR_VIEWS, store_true, AT(lock_order),
+	  "Report orders of taking locks that could deadlock" },
 	{ "no-aa", 0, NULL, FOR_VIEWS, store_true, AT(no_analysis),
 	  "Stop without an analysis" },
 	{ "aa-only", 0, NULL, FOR_VIEWS, store_true, AT(view.analysis_only),

@@ -186,7 +186,7 @@ static void fill_defaults(struct options *options)
 		options->command = (char *const *)options->shell_words;
 	if (options->subcommand == RUN_TRACE && !options->output)
 		options->output = DEFAULT_TRACE_FILE;
-	if (options->view.analysis_only || options->dump_tasks)
+	if ((options->view.analysis_only && !options->lock_order) || options->dump_tasks)
 		options->analyze |= !options_has_threshold(options);
 	options->view.with_breakdown = options->analyze;
 }
@@ -277,7 +277,7 @@ bool options_need_counts(const struct options *options)
 	return options->subcommand == RUN_HIST || options_write_events(options) ||
 	       options_keep_history(options) || options->hold_threshold_ns != UNKNOWN ||
 	       view->format != FORMAT_TEXT || lists_count(&view->fields) ||
-	       lists_count(&view->sort) || options->engine == ENGINE_UPROBE;
+	       lists_count(&view->sort) || options->engine == ENGINE_UPROBE || options->lock_order;
 }
 
 double options_max_overhead(const struct options *options)

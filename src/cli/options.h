@@ -118,6 +118,7 @@ struct options {
 	bool analyze;
 	bool no_analysis;
 	bool dump_tasks;
+	bool lock_order;
 	/* -t or -a: saved before the actions. */
 	const char *trace_file;
 	struct action *actions;

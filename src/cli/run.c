@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "model/lock_order.h"
 
 #define OUTPUT_BACKLOG_MAX (8U << 20)
 #define PAUSE_NS (5 * NS_PER_MS)
@@ -290,12 +291,19 @@ static void run_destroy(struct run *run)
 	signals_release(&run->signals);
 }
 
+static bool has_order_cycle(const struct run *run)
+{
+	const struct lock_order *order = run->model ? model_lock_order(run->model) : NULL;
+
+	return order && order->cycle_count;
+}
+
 static enum exit_status exit_status(const struct run *run)
 {
 	/* A reader that has seen enough, as head(1) does, is no error. */
 	if ((run->error && run->error != -EPIPE) || run->action_failed)
 		return STATUS_ERROR;
-	if (run->any_hit)
+	if (run->any_hit || has_order_cycle(run))
 		return STATUS_HIT;
 	return run->status.command_status > 0 ? STATUS_COMMAND_FAILED : STATUS_OK;
 }
@@ -313,6 +321,9 @@ int run_main(const struct options *options)
 		finish(&run);
 		publish(&run);
 	}
+
+	enum exit_status status = exit_status(&run);
+
 	run_destroy(&run);
-	return exit_status(&run);
+	return status;
 }

@@ -74,6 +74,11 @@ static int open_file(struct run *run)
 
 	const struct stream_info *info = &run->source->info;
 
+	if (options->lock_order && !info->has_counts)
+		return log_error(
+			-ENODATA,
+			"%s has only waits, and not the order in which locks were taken; record it with --engine uprobe or preload",
+			run->input);
 	if (shows_chains(options) && !info->has_stacks)
 		log_notice(
 			"%s has no stacks, so each chain is only its call site; record them with 'splat trace -g'",

@@ -120,6 +120,9 @@ static void attempt_begin(struct model *model, struct call *call, const struct e
 	}
 	if (op->is_try || call->state == CALL_DOUBTFUL || !lock_type_has_holder(op->type))
 		return;
+	if (model->config.check_order && !LIST_EMPTY(&call->thread->holds) &&
+	    order_applies_to(call->op))
+		order_on_call(model, call);
 	queue_join(call);
 	if (!waits_silently(model, call))
 		return;

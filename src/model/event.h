@@ -58,6 +58,12 @@ enum event_kind {
 	 */
 	EVENT_SUMMARY,
 	/*
+	 * A way of nesting locks that the task's summaries would hide: op, lock.{address, name,
+	 * shared, site}. One with EVENT_LOCK_TAKEN for each lock that it holds comes just before
+	 * one for the lock that it asks for. Never stored in a trace.
+	 */
+	EVENT_ORDER,
+	/*
 	 * The task has just come out of a sleep that is no known lock wait, and that another traced
 	 * task ended: op (for its type) and all of `other`. It stands alone, and changes no state.
 	 */

@@ -85,7 +85,8 @@ static size_t task_size(const struct task *task)
 
 static bool lock_can_fold(const struct lock *lock)
 {
-	return !lock->users && !lock->info.folded;
+	return !lock->users && !lock->info.folded &&
+	       !(lock->order_node && lock->order_node->is_kept);
 }
 
 /* Ranks every row, and adds up what folding each rank would free. */
@@ -249,6 +250,8 @@ static void destroy_victims(struct model *model)
 			model->locks[kept++] = lock;
 			continue;
 		}
+		model->order.result.has_forgotten |=
+			lock->order_node && lock->order_node->users > 1;
 		class_note_evicted(model, lock);
 		lock_destroy(model, lock);
 	}

@@ -274,6 +274,7 @@ static void release_take(struct model *model, struct lock *lock, struct thread *
 			(struct hold){ .lock = lock, .task = thread->task, .is_read = is_read };
 		if (is_read)
 			lock->strangely_released_ns = model->now_ns;
+		order_on_unseen_hold(model, thread);
 		charge_unseen_hold(model, lock);
 		lock_note_release(model, lock, thread, event);
 		return;
@@ -286,6 +287,10 @@ static void release_take(struct model *model, struct lock *lock, struct thread *
 	}
 	queue_charge_fully(model, hold);
 	lock->passed_around |= hold->start_ns && hold->task != thread->task;
+	if (lock->order_node)
+		lock->order_node->is_passed_around = lock->passed_around;
+	if (!hold->task)
+		order_on_unseen_hold(model, thread);
 	release->hold = *hold;
 	hold_remove(model, hold);
 	lock_note_release(model, lock, thread, event);

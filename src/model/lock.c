@@ -67,6 +67,7 @@ static void lock_unmap(struct model *model, const struct lock *lock)
 void lock_destroy(struct model *model, struct lock *lock)
 {
 	lock_unmap(model, lock);
+	order_end_lock(model, lock);
 	record_keep(model, &lock->worst, NULL);
 	model->bytes -= LOCK_BYTES;
 	free(lock);
@@ -138,6 +139,7 @@ static void lock_end_life(struct model *model, struct lock *lock)
 		return;
 	}
 	holds_displace(model, lock, false);
+	order_end_lock(model, lock);
 	lock_unmap(model, lock);
 }
 

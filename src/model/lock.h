@@ -35,6 +35,8 @@ struct lock {
 	uint64_t held_since_ns;
 	uint64_t held_ns;
 	struct record *worst;
+	/* NULL unless it was nested with others, and their order is checked. */
+	struct order_node *order_node;
 	uint32_t cell_count;
 	uint32_t hold_count;
 	/* Calls and holds that point here. */

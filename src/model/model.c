@@ -65,6 +65,7 @@ void model_destroy(struct model *model)
 	interval_clear(model, &model->this_interval);
 	interval_clear(model, &model->last_interval);
 	rows_destroy(model);
+	order_destroy(model);
 	folded_locks_clear(&model->folded);
 	other_waits_clear(&model->others);
 	spares_destroy(model);
@@ -159,6 +160,7 @@ static void (*const handlers[EVENT_KIND_COUNT])(struct model *, const struct eve
 	[EVENT_HANDOVER] = sparse_on_handover,
 	[EVENT_OWNER] = sparse_on_owner,
 	[EVENT_SUMMARY] = sparse_on_summary,
+	[EVENT_ORDER] = order_on_event,
 	[EVENT_OTHER_WAIT] = other_on_wait,
 	[EVENT_FORK] = task_on_fork,
 	[EVENT_EXEC] = task_on_exec,
@@ -224,6 +226,7 @@ void model_finish(struct model *model, uint64_t now_ns)
 {
 	model_advance(model, now_ns);
 	settle_releases(model, UNKNOWN);
+	order_search(&model->order, model->config.grouping);
 	model->quality.unpaired += count_open_holds(&model->orphans);
 	map_for_each(slot, &model->threads) {
 		const struct thread *thread = slot->value;

@@ -80,6 +80,8 @@ struct model_config {
 	bool keep_recent;
 	/* Do not sum what the holders were doing: no breakdown will be asked for. */
 	bool skip_causes;
+	/* See lock_order.h. */
+	bool check_order;
 	/* The model takes it over. With NULL, all sites differ and all locks are one class. */
 	struct grouping *grouping;
 

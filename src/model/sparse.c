@@ -170,6 +170,8 @@ void sparse_on_handover(struct model *model, const struct event *event)
 	lock_note_release(model, lock, thread, event);
 	if (!lock_type_has_holder(lock->info.type))
 		return;
+	if (!event->lock.since_ns && lock_is_counted(model, lock))
+		order_on_unseen_hold(model, thread);
 
 	struct hold *hold = claim(model, lock, thread, event, event->flags & EVENT_READER);
 	bool selected = lock->selected && event_is_selected(model, event);

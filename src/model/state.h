@@ -15,6 +15,7 @@
 #include "model/fork.h"
 #include "model/interval.h"
 #include "model/lock.h"
+#include "model/order.h"
 #include "model/other_wait.h"
 #include "model/sparse.h"
 #include "model/table.h"
@@ -56,6 +57,7 @@ struct model {
 	struct map cells; /* only those of locks with many */
 	struct folded_locks folded;
 	struct other_waits others;
+	struct order_graph order;
 	struct process *other_process;
 	struct interval this_interval;
 	struct interval last_interval;

@@ -61,6 +61,9 @@ struct thread {
 	uint64_t probes_ns;
 	/* Its birth or its last lock call, or 0. What its next call tells was read after this. */
 	uint64_t seen_ns;
+	/* The serial of its first nesting since the model had so many gaps, or 0. */
+	uint64_t first_nesting;
+	uint32_t nesting_gaps;
 	uint16_t cpu;
 	/* A lock has named it as its holder, and it has had no event: its process is a guess. */
 	bool is_hearsay;

@@ -24,7 +24,7 @@
 #define CHANNEL_NAME "splat-"
 #define CHANNEL_NONCE_LENGTH 16
 /* Changes with the layout. */
-#define CHANNEL_MAGIC UINT64_C(0x73706c6174000002)
+#define CHANNEL_MAGIC UINT64_C(0x73706c6174000003)
 
 /* The types of lock that the library counts. */
 #define CHANNEL_TYPES                                                                        \
@@ -37,6 +37,7 @@
 #define CHANNEL_CALLERS 16384
 #define CHANNEL_CALLER_WAYS 4
 #define CHANNEL_HOLDS 4096
+#define CHANNEL_NESTING_SETS 2048
 #define CHANNEL_STACK_MAX 65536
 #define CHANNEL_COMM_BYTES 16
 /* A thread's own calls, and those of signal handlers that interrupt them and each other. */
@@ -75,6 +76,8 @@ struct channel_settings {
 	uint32_t stack_bytes;
 	uint32_t types;
 	bool send_all;
+	/* Send RECORD_ORDER. Never set with send_all. */
+	bool check_order;
 	/* Without this, reading the clock may take a system call. */
 	bool use_counter;
 	/* The kernel tells splat of all mappings, so the library need not. */
@@ -288,6 +291,8 @@ struct channel_body {
 	struct channel_tally tallies[CHANNEL_TALLIES];
 	/* The thread's own: the sites that RECORD_SITE has explained. */
 	uint64_t sent_sites[256];
+	/* Likewise the hashes of what RECORD_ORDER has told, the latest of each set first. */
+	uint64_t sent_nestings[CHANNEL_NESTING_SETS][2];
 	struct channel_hold holds[CHANNEL_HOLDS];
 	unsigned char ring[] ALIGNED(CHANNEL_PAGE);
 };
@@ -328,6 +333,9 @@ enum record_kind {
 	RECORD_OWNER,
 	/* It ended the hold of the thread `value`: op, address, site; other: the nanoseconds. */
 	RECORD_FOREIGN_HOLD,
+	/* Then a channel_step for each lock that the thread holds, and one for the lock that it
+	 * wants. */
+	RECORD_ORDER,
 	RECORD_KIND_COUNT,
 };
 
@@ -358,6 +366,13 @@ struct channel_record {
 	uint64_t other;
 	int32_t value;
 	uint16_t cpu;
+};
+
+struct channel_step {
+	uint64_t address;
+	uint64_t site;
+	uint32_t op;
+	uint32_t is_shareable;
 };
 
 /* The state just after the lock function's return. */

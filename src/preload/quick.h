@@ -6,6 +6,7 @@
 #pragma once
 
 #include "preload/calls.h"
+#include "preload/order.h"
 
 /* Enters the first tracer, if that is all that it takes. */
 HOT bool quick_enter(enum op op, const struct call_frame *frame)
@@ -44,6 +45,7 @@ HOT int quick_acquire(enum op op, void *lock, const struct call_frame *frame)
 	}
 	__builtin_prefetch(tally->buckets, 1);
 	tally_count(tally, &tally->attempts);
+	order_check(self, key, tally->cell);
 
 	int result = acquire_try(op, lock);
 

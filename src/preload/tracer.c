@@ -95,6 +95,8 @@ static void prepare_slot(struct tracer *self, struct channel_slot *slot)
 	for (size_t at = 0; at < MIN(slot->defined, CHANNEL_TALLIES); at++)
 		self->body->tallies[at].address = 0;
 	memset(self->body->sent_sites, 0, sizeof(self->body->sent_sites));
+	if (process.settings.check_order)
+		memset(self->body->sent_nestings, 0, sizeof(self->body->sent_nestings));
 	memset(&slot->pid, 0, sizeof(*slot) - offsetof(struct channel_slot, pid));
 	if (!process.pid)
 		process.pid = ask_for_id(slot, REQUEST_PID, process.pid_namespace, incarnation.pid);

@@ -14,6 +14,8 @@ struct preload_config {
 	/* Send every operation as an event instead of summing the uncontended ones. */
 	bool send_all;
 	bool want_stacks;
+	/* Send EVENT_ORDER, unless every operation is sent. */
+	bool check_order;
 	/* A recorder will be on the stream too. */
 	bool has_recorder;
 	/* A longer hold is sent as EVENT_HANDOVER, and as EVENT_OWNER while it lasts; 0 for none.

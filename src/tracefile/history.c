@@ -111,7 +111,7 @@ void history_add(struct history *history, const struct event *event)
 {
 	struct event *slot = &history->events[history->event_count % HISTORY_EVENTS];
 
-	if (event->kind == EVENT_SUMMARY)
+	if (event->kind == EVENT_SUMMARY || event->kind == EVENT_ORDER)
 		return;
 	if (history->event_count++ >= HISTORY_EVENTS)
 		drop(history, slot);

@@ -13,6 +13,9 @@
 #define CLASSES_SHOWN 3
 #define CLASS_MIN_PERCENT 5
 #define DETAILS_SHOWN 3
+/* Blocking under a lock is the program's own doing, so this much is said even if it does not lead.
+ */
+#define BLOCKING_MIN_PERCENT 25
 #define TIME_COLUMN 22
 /* Enough of a stack to get from the system call to the code that made it. */
 #define FRAMES_SHOWN 8
@@ -80,16 +83,18 @@ static char *about_nesting(struct names *names, const struct diagnosis *diagnosi
 	return mem_printf("The holder waits for another lock, %s. There, %s", lock, inner);
 }
 
-char *diagnosis_sentence(struct names *names, const struct diagnosis *diagnosis)
+static char *about_verdict(struct names *names, const struct diagnosis *diagnosis)
 {
 	const struct breakdown *breakdown = &diagnosis->breakdown;
 
-	if (diagnosis->verdict == VERDICT_NONE)
-		return NULL;
 	if (diagnosis->example)
 		return verdict_sentence(names, diagnosis->example);
 	if (diagnosis->inner_lock.id)
 		return about_nesting(names, diagnosis);
+	if (diagnosis->run_queue_ns)
+		return mem_printf(
+			"The CPUs are oversubscribed: for %s of the wait, the holder or the next one queues for a CPU.",
+			percent_of(breakdown, diagnosis->run_queue_ns).text);
 	if (diagnosis->cause == CAUSE_HANDOFF)
 		return about_handoff(diagnosis);
 	if (diagnosis->verdict == VERDICT_MIXED)
@@ -106,6 +111,26 @@ char *diagnosis_sentence(struct names *names, const struct diagnosis *diagnosis)
 				       : main_call(names, breakdown, diagnosis->cause);
 
 	return mem_printf("The holder %s%s.", deed, call);
+}
+
+char *diagnosis_sentence(struct names *names, const struct diagnosis *diagnosis)
+{
+	const struct breakdown *breakdown = &diagnosis->breakdown;
+	const uint64_t *ns = breakdown->cause_ns;
+	enum cause blocked = ns[CAUSE_IO] >= ns[CAUSE_SLEEPING] ? CAUSE_IO : CAUSE_SLEEPING;
+
+	if (diagnosis->verdict == VERDICT_NONE)
+		return NULL;
+	if (blocked == diagnosis->cause || diagnosis->example || diagnosis->inner ||
+	    ns[blocked] < breakdown->total_ns / 100 * BLOCKING_MIN_PERCENT)
+		return about_verdict(names, diagnosis);
+
+	AUTO_FREE char *verdict = about_verdict(names, diagnosis);
+	AUTO_FREE char *call = main_call(names, breakdown, blocked);
+
+	return mem_printf("%s For %s the holder is %s%s.", verdict,
+			  percent_of(breakdown, ns[blocked]).text, verdict_cause_words(blocked),
+			  call);
 }
 
 const char *diagnosis_fix(const struct diagnosis *diagnosis)

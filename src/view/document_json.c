@@ -2,6 +2,7 @@
 #include "base/mem.h"
 #include "view/call_graph.h"
 #include "view/document.h"
+#include "view/order_view.h"
 #include "view/ranking.h"
 #include "view/repeats_view.h"
 #include "view/summary.h"
@@ -428,6 +429,7 @@ void document_json(FILE *out, const struct snapshot *snapshot, const struct view
 	json_break(json);
 	document_analysis(json, snapshot);
 	repeats_document(json, snapshot);
+	order_document(json, snapshot);
 	json_close(json, '}');
 	putc('\n', out);
 	ranking_clear(&document.inner);

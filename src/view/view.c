@@ -10,6 +10,7 @@
 #include "view/export.h"
 #include "view/histogram.h"
 #include "view/lead.h"
+#include "view/order_view.h"
 #include "view/repeats_view.h"
 #include "view/report.h"
 #include "view/summary.h"
@@ -85,6 +86,8 @@ static void print_text(FILE *out, const struct snapshot *snapshot,
 		diagnosis_print_classes(&page, snapshot);
 	if (explains)
 		analysis_print(&page, snapshot);
+	if (!has_lead)
+		order_print(&page, snapshot);
 }
 
 static void print_prometheus(FILE *out, const struct snapshot *snapshot,
@@ -126,6 +129,7 @@ void view_print_analysis(FILE *out, const struct snapshot *snapshot)
 
 	if (snapshot->explanation)
 		analysis_print(&page, snapshot);
+	order_print(&page, snapshot);
 }
 
 void view_print_hit(FILE *out, const struct snapshot *snapshot)

@@ -145,7 +145,7 @@ void view_print_final(FILE *out, const struct snapshot *snapshot,
 void view_print_refresh(FILE *out, const struct snapshot *snapshot,
 			const struct view_options *options, unsigned int width,
 			unsigned int height);
-/* snapshot->explanation alone, as text. */
+/* Only snapshot->explanation and the lock order, as far as there are any, as text. */
 void view_print_analysis(FILE *out, const struct snapshot *snapshot);
 /* The same for a hit after which the run goes on; a repeat is one line. */
 void view_print_hit(FILE *out, const struct snapshot *snapshot);

@@ -263,6 +263,9 @@ static struct event any_event(uint64_t *seed)
 	event.flags = script_random(seed, 4) ? 0 : script_random(seed, 256);
 	if (event.kind == EVENT_LOST)
 		event.lost.until_ns = script_random(seed, 2);
+	else if (event.kind == EVENT_FORK)
+		event.task =
+			(__typeof__(event.task)){ script_random(seed, 4), script_random(seed, 6) };
 	else if (event.kind == EVENT_ENGINE)
 		event.engine = script_random(seed, ENGINE_COUNT);
 	else if (event.kind == EVENT_SWITCH || event.kind == EVENT_WAKEUP)
@@ -271,7 +274,7 @@ static struct event any_event(uint64_t *seed)
 	else if (event.kind == EVENT_STACK)
 		event.stack =
 			(__typeof__(event.stack)){ script_random(seed, 4), script_random(seed, 3) };
-	else if (event.kind < EVENT_SUMMARY)
+	else if (event.kind < EVENT_SUMMARY || event.kind == EVENT_ORDER)
 		event.lock = (struct lock_event){
 			.address =
 				address_of(script_random(seed, script_random(seed, 8) ? 2 : 2000)),
@@ -298,6 +301,7 @@ START_TEST(nonsense_keeps_the_levels_adding_up)
 	config.stream.has_sched = _i & 1;
 	config.stream.has_blocks = _i & 2;
 	config.keep_recent = _i & 4;
+	config.check_order = true;
 	config.stream.cost = (struct probe_cost){ 100, 100, 150 };
 	config.max_bytes = 64 << 10;
 

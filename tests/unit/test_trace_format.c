@@ -103,7 +103,7 @@ START_TEST(every_kind_comes_back_exactly)
 	reading_of_fd(&in, out.fd, 0);
 
 	ck_assert_str_eq(in.messages, "");
-	ck_assert_uint_eq(in.count, EVENT_KIND_COUNT - 1);
+	ck_assert_uint_eq(in.count, EVENT_KIND_COUNT - 2);
 	for (size_t i = 0; i < in.count; i++)
 		ck_assert_mem_eq(&in.events[i], &every_kind[i], sizeof(struct event));
 	ck_assert_mem_eq(&in.source->info, &stream, sizeof(stream));

@@ -319,6 +319,30 @@ static void on_hold(struct preload *preload, struct writer *writer,
 	stream_emit(preload->producer.stream, &event);
 }
 
+static void on_order(struct preload *preload, struct writer *writer,
+		     const struct channel_record *record)
+{
+	const struct channel_step *steps = (const void *)preload->payload;
+	size_t count = payload_size(record) / sizeof(*steps);
+
+	for (size_t i = 0; i < count; i++) {
+		if (!channel_op_is_valid(steps[i].op) ||
+		    !lock_type_has_holder(op_table[steps[i].op].type))
+			return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct channel_record lock = { .op = (uint8_t)steps[i].op,
+					       .flags =
+						       steps[i].is_shareable ? RECORD_SHAREABLE : 0,
+					       .address = steps[i].address,
+					       .site = steps[i].site };
+		struct event event = translate_lock(preload, writer, EVENT_ORDER, &lock);
+
+		event.flags = i + 1 < count ? EVENT_LOCK_TAKEN : 0;
+		stream_emit(preload->producer.stream, &event);
+	}
+}
+
 static const struct translation {
 	void (*translate)(struct preload *preload, struct writer *writer,
 			  const struct channel_record *record);
@@ -339,6 +363,7 @@ static const struct translation {
 	[RECORD_HANDOVER] = { on_hold, true },
 	[RECORD_OWNER] = { on_hold, true },
 	[RECORD_FOREIGN_HOLD] = { on_foreign_hold, true },
+	[RECORD_ORDER] = { on_order },
 };
 
 bool translate_record(struct preload *preload, struct writer *writer,
