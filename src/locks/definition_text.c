@@ -9,6 +9,7 @@
 
 #define MAX_FILE_BYTES (1U << 20)
 #define MAX_OFFSET 4096
+#define MAX_STACK_BYTES 8192
 #define MAX_COUNTED_LINES 64
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -93,6 +94,14 @@ static bool set_offset(struct definition *definition, const char *text)
 	return read_number(text, 0, MAX_OFFSET, &definition->offset);
 }
 
+static bool set_stack(struct definition *definition, const char *text)
+{
+	bool is_right = read_number(text, 1, MAX_STACK_BYTES, &definition->stack_bytes);
+
+	definition->stack_bytes = (definition->stack_bytes + 7) & ~7U;
+	return is_right;
+}
+
 static bool set_mode(struct definition *definition, const char *text)
 {
 	return read_either(text, "write", "read", &definition->is_read);
@@ -154,6 +163,7 @@ static const struct setting {
 	{ "offset", OF_FUTEXES, set_offset, "a number of bytes, from 0 to 4096" },
 	{ "word", OF_FUTEXES, set_word, "lock or waiter" },
 	{ "name", OF_LOCKS, set_name, "the lock's name" },
+	{ "stack", DEFINED(DEFINE_WRAPPER), set_stack, "a number of bytes, from 1 to 8192" },
 	{ "note", DEFINED(DEFINE_UNSEEN), set_note, "a line of text in double quotes" },
 };
 
@@ -203,6 +213,8 @@ static void begin_definition(struct parser *parser, enum definition_kind kind)
 		definition.type = LOCK_MUTEX;
 	else if (kind == DEFINE_OTHER || kind == DEFINE_IDLE)
 		definition.type = LOCK_COND;
+	else if (kind == DEFINE_WRAPPER)
+		definition.stack_bytes = DEFINITION_STACK_BYTES;
 	parser->definition = definitions_keep(parser->definitions, &definition, sizeof(definition));
 	parser->settings_given = 0;
 	parser->pattern_count = 0;

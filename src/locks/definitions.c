@@ -237,6 +237,19 @@ bool definitions_may_match(struct definitions *definitions, unsigned int kinds, 
 	return search.count;
 }
 
+bool definitions_has_release(const struct definitions *definitions,
+			     const struct definition *definition)
+{
+	const struct definitions *set = definition->is_builtin ? &builtin : definitions;
+
+	for (const struct written *at = set->first; at; at = at->next) {
+		if (at->definition->section == definition->section &&
+		    (at->definition->kind == DEFINE_RELEASE || at->definition->kind == DEFINE_WAKE))
+			return true;
+	}
+	return false;
+}
+
 bool definitions_user_has(const struct definitions *definitions, unsigned int kinds)
 {
 	for (const struct written *at = definitions ? definitions->first : NULL; at;
@@ -245,6 +258,15 @@ bool definitions_user_has(const struct definitions *definitions, unsigned int ki
 			return true;
 	}
 	return false;
+}
+
+uint32_t definitions_user_stack_bytes(const struct definitions *definitions)
+{
+	uint32_t most = 0;
+
+	for (const struct written *at = definitions ? definitions->first : NULL; at; at = at->next)
+		most = MAX(most, at->definition->stack_bytes);
+	return most;
 }
 
 void definitions_report_unmatched(const struct definitions *definitions)

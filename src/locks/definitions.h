@@ -8,6 +8,8 @@
 #include "base/op.h"
 
 #define DEFINITION_MAX_ARGUMENT 6
+/* Enough for the few small frames that wrappers usually have. */
+#define DEFINITION_STACK_BYTES 512
 
 enum definition_kind {
 	DEFINE_ACQUIRE,
@@ -67,6 +69,8 @@ struct definition {
 	bool is_waiters_word;
 	/* Of a lock that a process has only one of, or NULL. */
 	const char *name;
+	/* For DEFINE_WRAPPER: how much stack a probe must copy to see past it. */
+	uint32_t stack_bytes;
 	/* For DEFINE_UNSEEN: what to tell the user. */
 	const char *note;
 	bool is_builtin;
@@ -103,8 +107,13 @@ const struct definition *definitions_find(struct definitions *definitions, unsig
 /* False if the symbol cannot match once it is demangled. It spares a scan nearly all demangling. */
 bool definitions_may_match(struct definitions *definitions, unsigned int kinds, const char *mangled,
 			   const char *object);
+/* Whether a line under the same heading says where this lock is released. */
+bool definitions_has_release(const struct definitions *definitions,
+			     const struct definition *definition);
 /* Whether the user has defined any function as one of these kinds. */
 bool definitions_user_has(const struct definitions *definitions, unsigned int kinds);
+/* The most that any of the user's wrappers needs, or 0 if there is none. */
+uint32_t definitions_user_stack_bytes(const struct definitions *definitions);
 /* Gives a notice for each of the user's patterns that no look-up has matched. */
 void definitions_report_unmatched(const struct definitions *definitions);
 

@@ -30,5 +30,9 @@ struct grouping {
 	/* `site` may be 0. */
 	const struct lock_class *(*class_of_site)(struct grouping *grouping, place_id site,
 						  enum lock_type type);
+	/* Whether a lock's name says only that it lies on a stack. Looks up no name. */
+	bool (*is_stack)(struct grouping *grouping, place_id name);
+	/* Whether two names are those of variables, and not of the same one. */
+	bool (*variables_differ)(struct grouping *grouping, place_id a, place_id b);
 	void (*destroy)(struct grouping *grouping);
 };

@@ -25,6 +25,13 @@ struct lock *lock_find(const struct model *model, const struct thread *thread,
 	return map_get(&model->addresses, key.space, key.address);
 }
 
+bool lock_name_is_stack(const struct model *model, place_id name)
+{
+	struct grouping *grouping = model->config.grouping;
+
+	return name && grouping && grouping->is_stack(grouping, name);
+}
+
 static struct lock *lock_alloc(struct model *model)
 {
 	struct lock *lock = mem_alloc(1, sizeof(*lock));
@@ -41,11 +48,14 @@ static struct lock *lock_create(struct model *model, const struct thread *thread
 {
 	struct lock *lock = lock_alloc(model);
 	struct key key = key_of(thread, ref);
+	bool on_stack = lock_name_is_stack(model, ref->name);
 
+	lock->last_name = ref->name;
 	lock->info = (struct lock_info){
 		.address = ref->address,
 		.pid = thread->task->info.pid,
-		.name = ref->name,
+		.name = on_stack ? 0 : ref->name,
+		.on_stack = on_stack,
 		.origin = ref->site,
 		.type = (uint8_t)ref->type,
 		.shared = ref->shared != 0,
@@ -94,6 +104,31 @@ static bool is_wanted(const struct model *model, const struct lock *lock)
 	       (!config->wants_lock || config->wants_lock(config->context, &lock->info));
 }
 
+static void lock_end_life(struct model *model, struct lock *lock)
+{
+	if (!lock->info.id) {
+		lock_destroy(model, lock);
+		return;
+	}
+	holds_displace(model, lock, false);
+	order_end_lock(model, lock);
+	lock_unmap(model, lock);
+}
+
+/* Returns NULL if the lock is gone: a library was unloaded, and another has taken its address. */
+static struct lock *take_name(struct model *model, struct lock *lock, place_id name)
+{
+	struct grouping *grouping = model->config.grouping;
+
+	lock->last_name = name;
+	lock->info.on_stack |= !lock->info.name && lock_name_is_stack(model, name);
+	if (!grouping || !lock->info.name || !TAILQ_EMPTY(&lock->queue) ||
+	    !grouping->variables_differ(grouping, lock->info.name, name))
+		return lock;
+	lock_end_life(model, lock);
+	return NULL;
+}
+
 struct lock *lock_use(struct model *model, struct thread *thread, const struct lock_ref *ref)
 {
 	if (!is_followed(model, ref->type))
@@ -101,6 +136,8 @@ struct lock *lock_use(struct model *model, struct thread *thread, const struct l
 
 	struct lock *lock = lock_find(model, thread, ref);
 
+	if (lock && ref->name && ref->name != lock->last_name)
+		lock = take_name(model, lock, ref->name);
 	if (!lock)
 		lock = lock_create(model, thread, ref);
 	if (!lock->info.origin && ref->site) {
@@ -130,17 +167,6 @@ struct lock *lock_inherit(struct model *model, const struct thread *child, const
 		copy->selected = is_wanted(model, copy);
 	}
 	return copy;
-}
-
-static void lock_end_life(struct model *model, struct lock *lock)
-{
-	if (!lock->info.id) {
-		lock_destroy(model, lock);
-		return;
-	}
-	holds_displace(model, lock, false);
-	order_end_lock(model, lock);
-	lock_unmap(model, lock);
 }
 
 void lock_on_init(struct model *model, const struct thread *thread, const struct lock_ref *ref)

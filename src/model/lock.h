@@ -48,6 +48,8 @@ struct lock {
 	uint32_t deepest_queue;
 	/* The model's count of gaps when this lock's state was last sure. */
 	uint32_t sure_at;
+	/* The last name that an event gave it. */
+	place_id last_name;
 	/* Where its first recent cell in the last interval may be. */
 	uint32_t first_recent;
 	/* It passes the filters. */
@@ -89,6 +91,8 @@ static inline struct lock_ref lock_ref_of(const struct event *event)
 	};
 }
 
+/* Whether a lock's name says only that it lies on a stack. */
+bool lock_name_is_stack(const struct model *model, place_id name);
 /* NULL if it has no current life. */
 struct lock *lock_find(const struct model *model, const struct thread *thread,
 		       const struct lock_ref *ref);

@@ -41,6 +41,7 @@ struct lock_info {
 	place_id origin;
 	uint8_t type; /* enum lock_type */
 	bool shared;
+	bool on_stack;
 	bool folded;
 	/* It has been seen only by its waits, so its counts and holds are unknown. */
 	bool uncounted;

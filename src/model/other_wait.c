@@ -18,6 +18,11 @@ static place_id same_code(const struct model *model, place_id site)
 	return grouping && site ? grouping->same_code(grouping, site) : site;
 }
 
+static place_id variable_of(const struct model *model, const struct other_wait_event *wait)
+{
+	return lock_name_is_stack(model, wait->name) ? 0 : wait->name;
+}
+
 static bool is_wanted(struct model *model, const struct event *event)
 {
 	static const bool no_yes[] = { false, true };
@@ -38,7 +43,7 @@ static bool is_wanted(struct model *model, const struct event *event)
 
 	struct lock_info object = { .address = wait->address,
 				    .pid = event->pid,
-				    .name = wait->name,
+				    .name = variable_of(model, wait),
 				    .origin = wait->site,
 				    .type = (uint8_t)op_table[event->op].type };
 
@@ -117,7 +122,7 @@ void other_on_wait(struct model *model, const struct event *event)
 		return;
 
 	struct other_info info = { .site = same_code(model, wait->site),
-				   .name = same_code(model, wait->name),
+				   .name = same_code(model, variable_of(model, wait)),
 				   .type = (uint8_t)op_table[event->op].type };
 	struct other_site *site = site_use(&model->others, info);
 	uint64_t ns = sub_or_zero(event->time_ns, wait->since_ns);

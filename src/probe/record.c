@@ -116,8 +116,7 @@ char *probe_record_format(uint16_t probe, struct probe_context context)
 	bool is_free_at_zero = role == ROLE_CALL && type_read_by(op) == LOCK_SPIN &&
 			       !arch_host->spinlock_counts_down;
 	AUTO_FREE char *caller = acquires || may_init ? caller_fetch(context) : number_fetch(0);
-	/* C11 wraps only mutexes and conditions. */
-	AUTO_FREE char *caller2 = acquires && type_read_by(op) == LOCK_MUTEX
+	AUTO_FREE char *caller2 = acquires || may_init
 					  ? stack_fetch(frame_bytes + arch_host->call_bytes +
 							arch_host->small_frame_return)
 					  : number_fetch(0);

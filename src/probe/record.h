@@ -73,7 +73,7 @@ struct probe_record {
 	/* The second argument, or as the role says. */
 	uint64_t arg;
 	uint64_t sp;
-	/* The return address, and the word where a caller like C11's wrappers keeps its own. */
+	/* The return address, and the word where a small wrapper keeps its own. */
 	uint64_t caller;
 	uint64_t caller2;
 	/*

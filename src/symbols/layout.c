@@ -6,6 +6,9 @@
 #include "base/mem.h"
 #include "symbols/hash.h"
 
+/* The main thread's stack grows unseen, usually up to this. */
+#define MAIN_STACK_BYTES (8U << 20)
+
 /* One change to one process. */
 struct edit {
 	struct layout_context *context;
@@ -54,7 +57,7 @@ static struct layout *begin_change(const struct edit *edit, enum region_kind kin
 		layout->users--;
 		*edit->layout = layout = copy;
 	}
-	if (kind != REGION_SHARED)
+	if (kind == REGION_CODE || kind == REGION_DATA)
 		layout->version = ++edit->context->versions;
 	return layout;
 }
@@ -239,6 +242,25 @@ static void enter_unread_data(const struct edit *edit, const struct region *befo
 				     .kind = REGION_DATA });
 }
 
+void layout_note_stack(struct layout_context *context, struct layout **layout, uint64_t start,
+		       uint64_t end)
+{
+	const struct layout *old = *layout;
+	struct region region = { start, end, .kind = REGION_STACK };
+
+	for (size_t at = layout_seek(old, start); at < old->count && old->regions[at].start < end;
+	     at++) {
+		const struct region *known = &old->regions[at];
+
+		if (known->kind != REGION_STACK || (known->start <= start && known->end >= end))
+			return;
+		region.start = MIN(region.start, known->start);
+		region.end = MAX(region.end, known->end);
+	}
+	if (old->count < LAYOUT_MAX_REGIONS / 2)
+		enter(&(struct edit){ context, layout }, region);
+}
+
 void layout_map(struct layout_context *context, struct layout **layout, uint32_t pid,
 		const struct mapping *mapping, bool is_snapshot)
 {
@@ -264,6 +286,10 @@ void layout_map(struct layout_context *context, struct layout **layout, uint32_t
 		 */
 		region.kind = REGION_CODE;
 		enter(&edit, region);
+	} else if (!strcmp(mapping->path, "[stack]")) {
+		layout_note_stack(context, layout,
+				  MIN(mapping->start, sub_or_zero(mapping->end, MAIN_STACK_BYTES)),
+				  mapping->end);
 	} else if (unread_before(*layout, mapping)) {
 		enter_unread_data(&edit, unread_before(*layout, mapping), mapping);
 	} else {

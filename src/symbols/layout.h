@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The parts of an address space that matter for names: code, the variables of loaded files, and
- * shared memory. Heaps and stacks are the gaps. A forked child shares its parent's layout until
- * either changes it.
+ * The parts of an address space that matter for names: code, the variables of loaded files,
+ * shared memory, and as much of the stacks as has been seen. Heaps are the gaps. A forked child
+ * shares its parent's layout until either changes it.
  */
 #pragma once
 
@@ -13,7 +13,8 @@
 enum region_kind {
 	REGION_CODE,
 	REGION_DATA,
-	REGION_SHARED
+	REGION_SHARED,
+	REGION_STACK,
 };
 
 struct region {
@@ -25,7 +26,7 @@ struct region {
 		uint64_t memory_id; /* REGION_SHARED */
 		uint64_t bss_start; /* REGION_DATA: where the part that no file backs begins */
 	};
-	struct object *object; /* NULL for shared memory and generated code */
+	struct object *object; /* NULL for shared memory, stacks and generated code */
 	enum region_kind kind;
 };
 
@@ -53,6 +54,9 @@ void layout_put(struct layout *layout);
  */
 void layout_map(struct layout_context *context, struct layout **layout, uint32_t pid,
 		const struct mapping *mapping, bool is_snapshot);
+/* Enters a part of a stack, unless that memory is known to be something else. */
+void layout_note_stack(struct layout_context *context, struct layout **layout, uint64_t start,
+		       uint64_t end);
 
 /* The index of the first region that ends after the address. */
 static inline size_t layout_seek(const struct layout *layout, uint64_t address)

@@ -8,7 +8,9 @@
 #include "base/mem.h"
 #include "symbols/demangle.h"
 #include "symbols/variables.h"
+#include "symbols/wrappers.h"
 
+#define MAX_WRAPPER_RANGES 16
 #define LINE_SECTIONS " info abbrev line line_str str str_offsets addr ranges rnglists "
 
 /* The entries that have code, by address range. */
@@ -316,8 +318,24 @@ static void set_call_site(struct frame *caller, struct names *names, Dwarf_Die *
 		caller->line = (uint32_t)value;
 }
 
-size_t lines_describe(struct lines *lines, struct names *names, uint64_t pc, struct frame *frames)
+static bool is_inlined_wrapper(struct object *object, const char *name, Dwarf_Die *call)
 {
+	struct code_range ranges[MAX_WRAPPER_RANGES];
+	Dwarf_Addr base, start, end;
+	size_t count = 0;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(call, at, &base, &start, &end)) > 0;) {
+		if (count == ARRAY_SIZE(ranges))
+			return false;
+		if (start < end)
+			ranges[count++] = (struct code_range){ start, end };
+	}
+	return wrappers_is_inlined(object, name, ranges, count);
+}
+
+size_t lines_describe(struct lines *lines, struct object *object, uint64_t pc, struct frame *frames)
+{
+	struct names *names = object->objects->names;
 	struct span *unit = find_span(&lines->units, pc);
 	Dwarf_Die calls[LINES_MAX_NESTING];
 	int number;
@@ -338,6 +356,9 @@ size_t lines_describe(struct lines *lines, struct names *names, uint64_t pc, str
 
 		frames[i].function = function_name(names, &calls[level]);
 		frames[i].inlined = level;
+		frames[i].is_wrapper =
+			level && !object->has_c_library_name &&
+			is_inlined_wrapper(object, frames[i].function, &calls[level]);
 		if (i)
 			set_call_site(&frames[i], names, &unit->die, &calls[level + 1]);
 	}

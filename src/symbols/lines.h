@@ -10,15 +10,17 @@
 #define LINES_MAX_NESTING 128
 
 struct lines;
+struct object;
 
 /* Reads all that it needs from `fd` at once. NULL if the file has no usable DWARF. */
 struct lines *lines_create(int fd, const struct debug_search *search);
 void lines_destroy(struct lines *lines);
 /*
  * Fills in function, file, line and inlined of 1 to NAMES_MAX_FRAMES zeroed frames, innermost
- * first, and returns their number.
+ * first, and is_wrapper of the inlined ones. Returns their number. The lines are the object's.
  */
-size_t lines_describe(struct lines *lines, struct names *names, uint64_t pc, struct frame *frames);
+size_t lines_describe(struct lines *lines, struct object *object, uint64_t pc,
+		      struct frame *frames);
 /* See variables_path(). Takes NULL for a file without DWARF. */
 char *lines_variable_path(struct lines *lines, uint64_t start, uint64_t offset);
 

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbols/names.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/map.h"
 #include "base/mem.h"
 #include "symbols/hash.h"
+#include "symbols/roles.h"
 
 struct place {
 	uint64_t address;
@@ -18,6 +20,8 @@ struct place {
 	uint8_t frame_count;
 	uint8_t shown;
 	uint8_t kind;
+	bool is_judged : 1;
+	bool is_caller : 1;
 };
 
 /* Byte strings, each stored once. */
@@ -261,12 +265,23 @@ static void set_located_frames(const struct names *names, struct place *place,
 	}
 }
 
+static void judge_by_source(struct names *names, struct place *place)
+{
+	struct place_source *source = place->frame_count ? NULL : place->source;
+
+	if (place->is_judged || place->kind == PLACE_DATA || !source || !source->is_caller)
+		return;
+	place->is_caller = source->is_caller(source, names, place->kind, place->offset);
+	place->is_judged = true;
+}
+
 static void describe(struct names *names, struct place *place)
 {
 	struct frame frames[NAMES_MAX_FRAMES] = { 0 };
 	struct place_source *source = place->source;
 	size_t count = 1;
 
+	judge_by_source(names, place);
 	if (source)
 		count = source->describe(source, names, place->kind, place->offset, frames);
 	set_located_frames(names, place, frames, count);
@@ -305,8 +320,49 @@ const struct frame *names_frame(struct names *names, place_id id)
 
 bool names_is_wrapper(const struct names *names, const struct frame *frame)
 {
-	return definitions_find(names->definitions, DEFINED_WRAPPERS, frame->function,
-				frame->object);
+	/* Code with no name goes by what is shown for it. */
+	AUTO_FREE char *shown =
+		frame->function || !frame->object
+			? NULL
+			: mem_printf("%s+0x%" PRIx64, basename(frame->object), frame->offset);
+
+	return definitions_find(names->definitions, DEFINED_WRAPPERS, shown ?: frame->function,
+				frame->object) ||
+	       frame->is_wrapper;
+}
+
+static bool is_caller_frame(const struct names *names, const struct frame *frame)
+{
+	return !names_is_wrapper(names, frame) &&
+	       !(frame->object && roles_is_system_file(frame->object));
+}
+
+bool names_is_caller(struct names *names, place_id id)
+{
+	struct place *place = place_of(names, names_same_code(names, id));
+
+	if (!place)
+		return false;
+	judge_by_source(names, place);
+	if (place->is_judged)
+		return place->is_caller;
+	/* A map of generated code may not be written until the program ends. */
+	if (!place->frame_count)
+		return true;
+	place->is_caller = is_caller_frame(names, &place->frames[place->frame_count - 1]);
+	place->is_judged = true;
+	return place->is_caller;
+}
+
+place_id names_stack_site(struct names *names, stack_id id)
+{
+	struct stack stack = names_stack(names, id);
+
+	for (size_t i = 0; i < stack.count; i++) {
+		if (i + 1 == stack.count || names_is_caller(names, stack.places[i]))
+			return stack.places[i];
+	}
+	return 0;
 }
 
 place_id names_same_code(struct names *names, place_id id)
@@ -314,6 +370,23 @@ place_id names_same_code(struct names *names, place_id id)
 	const struct place *place = place_of(names, id);
 
 	return place && place->same_code ? place->same_code : id;
+}
+
+bool names_is_stack(struct names *names, place_id id)
+{
+	const struct place *place = place_of(names, id);
+
+	return place && place->frame_count && place->frames->object &&
+	       !strcmp(place->frames->object, NAMES_STACK_OBJECT);
+}
+
+uint64_t names_address(struct names *names, place_id id)
+{
+	const struct place *place = place_of(names, id);
+
+	if (!place)
+		return 0;
+	return place->frame_count ? place->frames->address : place->address;
 }
 
 struct place_source *names_place_source(struct names *names, place_id id, uint64_t *pc)

@@ -12,7 +12,7 @@
 #include "base/ids.h"
 #include "locks/definitions.h"
 
-/* A place takes 32 bytes and its index entry, and 48 bytes a frame once it has been named. */
+/* A place takes 32 bytes and its index entry, and 56 bytes a frame once it has been named. */
 #define NAMES_MAX_PLACES (1U << 19)
 /* Of those: a large array of locks must not crowd out the code. */
 #define NAMES_MAX_VARIABLES (1U << 17)
@@ -34,7 +34,15 @@ struct frame {
 	uint64_t address;
 	/* The same address as the object's own symbols count it, for "object+offset". */
 	uint64_t offset;
+	/* Its instructions show it to be a lock wrapper, whatever the definitions say. */
+	bool is_wrapper;
 };
+
+/*
+ * A lock's name is a place too. One of the C library's own may have a second frame, for the call
+ * that takes it. One on a thread's stack has no function, and this as its object.
+ */
+#define NAMES_STACK_OBJECT "[stack]"
 
 struct stack {
 	const place_id *places; /* innermost first, without the lock functions' own frames */
@@ -68,6 +76,11 @@ size_t names_frames(struct names *names, place_id id, const struct frame **frame
 const struct frame *names_frame(struct names *names, place_id id);
 /* Whether a frame is such a wrapper, inlined or not. Call chains leave these out at their start. */
 bool names_is_wrapper(const struct names *names, const struct frame *frame);
+/*
+ * Whether a place can be a lock's caller: the function that it was compiled into is no wrapper and
+ * no part of the C library. Loads no DWARF, and is quick after the first time.
+ */
+bool names_is_caller(struct names *names, place_id id);
 /* The first place with the same object and offset, so that processes' sites can be merged. */
 place_id names_same_code(struct names *names, place_id id);
 
@@ -75,6 +88,8 @@ place_id names_same_code(struct names *names, place_id id);
 stack_id names_add_stack(struct names *names, const struct stack *stack);
 /* Empty for id 0. */
 struct stack names_stack(const struct names *names, stack_id id);
+/* Its first place that can be a caller, or else its last. 0 if it is empty. */
+place_id names_stack_site(struct names *names, stack_id id);
 
 enum place_kind {
 	PLACE_RETURN, /* the instruction after a call, named as the call is */
@@ -88,6 +103,9 @@ struct place_source {
 	 * texts. */
 	size_t (*describe)(struct place_source *source, struct names *names, enum place_kind kind,
 			   uint64_t offset, struct frame *frames);
+	/* As names_is_caller(). NULL if every place is one. */
+	bool (*is_caller)(struct place_source *source, struct names *names, enum place_kind kind,
+			  uint64_t offset);
 	/* It names a process's generated code, and is no object. */
 	bool is_generated;
 };
@@ -100,5 +118,9 @@ place_id names_add_lazy_place(struct names *names, struct place_source *source,
 			      enum place_kind kind, uint64_t offset, uint64_t address);
 /* The object of a place that is not named yet, and an address inside its instruction; or NULL. */
 struct place_source *names_place_source(struct names *names, place_id id, uint64_t *pc);
+/* Whether a lock's name is that of a stack. Looks up no name. */
+bool names_is_stack(struct names *names, place_id id);
+/* In the process, or 0. Looks up no name. */
+uint64_t names_address(struct names *names, place_id id);
 /* The table's own copy of a string. NULL for NULL, or if the table is full. */
 const char *names_intern(struct names *names, const char *text);

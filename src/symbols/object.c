@@ -2,6 +2,7 @@
 #include "symbols/object.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -147,9 +148,8 @@ static void read_segments(struct object *object, Elf *elf)
 	}
 }
 
-static void open_object(struct object *object)
+static void open_object(struct object *object, int fd)
 {
-	int fd = find_file(object);
 	AUTO_ELF Elf *elf = files_elf(fd);
 	struct stat status;
 	GElf_Ehdr header;
@@ -191,9 +191,18 @@ static struct object *create_object(struct objects *objects, uint32_t pid,
 	object->last_used = ++objects->ticks;
 	object->is_vdso = !strcmp(mapping->path, "[vdso]");
 	object->has_c_library_name = roles_is_c_library_file(object->mapping.path);
+	object->is_system = roles_is_system_file(object->mapping.path);
 	object_init_source(object);
-	open_object(object);
 	map_put(&objects->all, (uintptr_t)object, 0, object);
+	return object;
+}
+
+struct object *objects_open(struct objects *objects, int fd, const char *path)
+{
+	struct object *object =
+		create_object(objects, (uint32_t)getpid(), &(struct mapping){ .path = path });
+
+	open_object(object, fcntl(fd, F_DUPFD_CLOEXEC, 0));
 	return object;
 }
 
@@ -236,6 +245,7 @@ struct object *objects_get(struct objects *objects, uint32_t pid, const struct m
 
 	struct object *object = create_object(objects, pid, mapping);
 
+	open_object(object, find_file(object));
 	/* Still out of reach: one nameless object serves all who map it. */
 	if (known && !known->segment_count && !object->segment_count) {
 		object_put(object);
@@ -275,11 +285,10 @@ const struct segment *object_segment(const struct object *object, uint64_t addre
 	return NULL;
 }
 
-size_t object_read(struct object *object, uint64_t address, void *bytes, size_t size)
+static size_t read_segment(struct object *object, const struct segment *segment, uint64_t address,
+			   void *bytes, size_t size)
 {
-	const struct segment *segment = object_segment(object, address);
-	int fd = segment && segment->executable && !object->is_stand_in ? object_fd(object)
-									: -ENOENT;
+	int fd = segment && !object->is_stand_in ? object_fd(object) : -ENOENT;
 
 	if (fd < 0)
 		return 0;
@@ -289,4 +298,17 @@ size_t object_read(struct object *object, uint64_t address, void *bytes, size_t 
 			       (off_t)(segment->file_offset + inside));
 
 	return (size_t)MAX(length, 0);
+}
+
+size_t object_read(struct object *object, uint64_t address, void *bytes, size_t size)
+{
+	const struct segment *segment = object_segment(object, address);
+
+	return segment && segment->executable ? read_segment(object, segment, address, bytes, size)
+					      : 0;
+}
+
+bool object_read_data(struct object *object, uint64_t address, void *bytes, size_t size)
+{
+	return read_segment(object, object_segment(object, address), address, bytes, size) == size;
 }

@@ -60,6 +60,7 @@ struct object {
 	const struct arch *arch;
 	bool is_vdso;
 	bool has_c_library_name;
+	bool is_system; /* the C library or the loader */
 	/* The file is missing, and `fd` is its debug file, which has no code. */
 	bool is_stand_in;
 	/* The names table or a caller points to it, so it stays until objects_clear(). */
@@ -71,10 +72,15 @@ struct object {
 	struct cfi *debug_frames[TABLE_SOURCES];
 	struct lines *lines;
 	bool tried_lines;
+	struct callees *callees;
+	/* What wrappers.c has found of each function. (its start, 0) */
+	struct map wrappers;
 };
 
 /* Finds or opens a mapping's object and counts one more user. NULL if there are too many. */
 struct object *objects_get(struct objects *objects, uint32_t pid, const struct mapping *mapping);
+/* An object for a file that is open already. It uses a descriptor of its own. Never NULL. */
+struct object *objects_open(struct objects *objects, int fd, const char *path);
 void objects_clear(struct objects *objects);
 /* Takes NULL. */
 void object_put(struct object *object);
@@ -85,6 +91,11 @@ int object_fd(struct object *object);
 const struct segment *object_segment(const struct object *object, uint64_t address);
 /* Returns how many bytes of code there were. */
 size_t object_read(struct object *object, uint64_t address, void *bytes, size_t size);
+/* False unless the file has all these bytes, in a segment of any kind. */
+bool object_read_data(struct object *object, uint64_t address, void *bytes, size_t size);
+
+/* In own_locks.c: the name of the loader's mutex at an address, or NULL. */
+const char *object_loader_lock(struct object *object, uint64_t address);
 
 /* In tables.c: what is read from the file on demand. */
 
@@ -94,6 +105,8 @@ void object_drop_tables(struct object *object);
 /* The least recently used object for which `may_go` holds, or NULL. Those without places go first.
  */
 struct object *objects_oldest(struct objects *objects, bool (*may_go)(const struct object *object));
+/* NULL if there is none. Valid until another file is opened. */
+const struct symbol *object_symbol(struct object *object, uint64_t address);
 /* A mask of enum role for the code at an address. Loads no DWARF. */
 unsigned int object_roles(struct object *object, uint64_t pc);
 bool object_find_rule(struct object *object, uint64_t pc, struct frame_rule *rule);

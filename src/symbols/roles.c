@@ -70,6 +70,11 @@ bool roles_is_loader_file(const char *path)
 	return roles_matches("ld-linux* ld-2.*.so ld64.so.* ", basename(path));
 }
 
+bool roles_is_system_file(const char *path)
+{
+	return roles_is_c_library_file(path) || roles_is_loader_file(path);
+}
+
 /* The length of a word for a lock that begins at `at` in `name`, or 0. "Block" has none. */
 static size_t lock_word_at(const char *name, const char *at)
 {

@@ -16,6 +16,8 @@ bool roles_is_start(const char *function, bool beside_c_library);
 bool roles_is_c_library_file(const char *path);
 /* Or that of glibc's loader. */
 bool roles_is_loader_file(const char *path);
+/* Or either of them. */
+bool roles_is_system_file(const char *path);
 /* Whether a type's name says that it is one lock: pthread_mutex_t, SpinLock, Mutex<int>. */
 bool roles_is_lock_type(const char *type);
 /* Whether a name has a word for a lock in it, as my_mutex_new has. */

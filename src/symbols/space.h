@@ -32,6 +32,8 @@ struct site {
 	bool is_code : 1;
 	bool follows_call : 1; /* set once that has been checked */
 	uint8_t rule_origin;   /* enum rule_origin */
+	/* From sp up to the frame pointer, plus 1; 0 until it is needed, and -1 if it varies. */
+	int32_t frame_size;
 };
 
 struct variable {
@@ -48,6 +50,9 @@ struct spaces {
 	/* The places of a process that has ended may still need its map. */
 	struct perf_map **perf_maps;
 	size_t perf_map_count;
+	/* The places that own_locks.c has made. */
+	struct map own_locks;
+	place_id stack_name; /* once needed */
 	struct space *recent;
 	uint64_t doubts;
 	size_t sweep_at;

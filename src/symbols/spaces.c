@@ -42,6 +42,7 @@ void spaces_destroy(struct spaces *spaces)
 	for (size_t i = 0; i < spaces->perf_map_count; i++)
 		perf_map_destroy(spaces->perf_maps[i]);
 	free(spaces->perf_maps);
+	map_clear(&spaces->own_locks, free);
 	objects_clear(&spaces->context.objects);
 	free(spaces);
 }
@@ -332,5 +333,16 @@ void spaces_lock(struct spaces *spaces, uint32_t pid, uint64_t address, place_id
 			region->memory_id + (address - region->bias) * UINT64_C(0x9e3779b97f4a7c15);
 
 		*shared = key ? key : 1;
+	} else if (region && region->kind == REGION_STACK) {
+		if (!spaces->stack_name)
+			spaces->stack_name = names_add_place(
+				spaces->names, &(struct frame){ .object = NAMES_STACK_OBJECT }, 1);
+		*name = spaces->stack_name;
 	}
+}
+
+void spaces_note_stack(struct spaces *spaces, uint32_t pid, uint64_t start, uint64_t end)
+{
+	spaces_layout(spaces, pid);
+	layout_note_stack(&spaces->context, &spaces->recent->layout, start, end);
 }

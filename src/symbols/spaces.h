@@ -82,9 +82,24 @@ int spaces_open_mapping(uint32_t pid, const struct mapping *mapping);
 void spaces_lock(struct spaces *spaces, uint32_t pid, uint64_t address, place_id *name,
 		 uint64_t *shared);
 
+/* Says that this memory is part of a thread's stack. */
+void spaces_note_stack(struct spaces *spaces, uint32_t pid, uint64_t start, uint64_t end);
+
+struct lock_sighting {
+	uint64_t address;
+	/* From spaces_lock(). */
+	place_id name;
+	/* From spaces_add_entry(); or if that is 0, from spaces_caller(). */
+	stack_id stack;
+	place_id site;
+};
+
+/* A better name if the C library or the loader takes this lock for itself, or else lock->name. */
+place_id spaces_own_lock(struct spaces *spaces, uint32_t pid, const struct lock_sighting *lock);
+
 /*
  * The site of a lock call. `returned` is the state in which it will return: ip is its return
- * address. While the caller is a library's lock wrapper (mtx_lock, std::mutex::lock) and the bytes
+ * address. While the caller is a lock wrapper or the C library, and the bytes
  * reach further, takes that one's caller instead.
  */
 place_id spaces_caller(struct spaces *spaces, uint32_t pid, const struct stack_sample *returned);
@@ -108,6 +123,9 @@ bool spaces_step(struct spaces *spaces, uint32_t pid, struct stack_sample *sampl
  */
 stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
 		       bool keep_entry, struct library_frames *library);
+/* Puts back the function by which the library was entered: "malloc" says what the lock is. */
+stack_id spaces_add_entry(struct spaces *spaces, uint32_t pid, stack_id id,
+			  const struct library_frames *library);
 
 #define STACK_READS_MAX 256
 
@@ -127,7 +145,7 @@ struct stack_reads {
  */
 void spaces_unwind_reads(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
 			 struct stack_reads *reads);
-/* The first place of a stack that is not a lock wrapper, or 0. */
+/* As names_stack_site(). */
 place_id spaces_stack_site(struct spaces *spaces, stack_id stack);
 
 /* The function that a place's code was compiled into, or NULL. Loads no DWARF. */
@@ -135,5 +153,5 @@ const char *spaces_symbol(struct names *names, place_id place);
 /* Likewise the path of the file that it is in. */
 const char *spaces_object(struct names *names, place_id place);
 
-/* Whether an ELF file calls lock functions through wrappers that were not inlined (C++ at -O0). */
-bool spaces_file_has_wrappers(int fd);
+/* How much stack a probe must copy to see past an ELF file's wrappers, but no less than `least`. */
+uint32_t spaces_wrapper_bytes(struct names *names, int fd, const char *path, uint32_t least);

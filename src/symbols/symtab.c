@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "locks/definitions.h"
 #include "symbols/demangle.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/files.h"
@@ -146,29 +145,4 @@ unsigned int symtab_roles(const struct symtab *symtab, struct symbol *symbol)
 	if (!strcmp(name, "main"))
 		symbol->roles |= ROLE_MAIN;
 	return symbol->roles;
-}
-
-/* An inline C++ function that was compiled on its own is weak or local. "17h" starts Rust's hash.
- */
-static bool may_be_inline_wrapper(const struct symbol *symbol)
-{
-	return !symbol->is_global && !strncmp(symbol->name, "_Z", 2) &&
-	       strstr(symbol->name, "lock") && !strstr(symbol->name, "17h");
-}
-
-bool spaces_file_has_wrappers(int fd)
-{
-	struct symtab *symtab = symtab_create(fd);
-	bool found = false;
-
-	for (size_t i = 0; i < symtab->count && !found; i++) {
-		if (!may_be_inline_wrapper(&symtab->symbols[i]))
-			continue;
-
-		AUTO_FREE char *name = demangle_symbol(symtab->symbols[i].name);
-
-		found = definitions_find(NULL, DEFINED_WRAPPERS, name, NULL);
-	}
-	symtab_destroy(symtab);
-	return found;
 }

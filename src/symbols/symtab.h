@@ -5,11 +5,10 @@
 #include "base/base.h"
 
 enum role {
-	ROLE_WRAPPER = 1 << 0,
-	ROLE_C_LIBRARY = 1 << 1,
-	ROLE_START = 1 << 2,
-	ROLE_MAIN = 1 << 3,
-	ROLE_KNOWN = 1 << 4, /* the others have been worked out */
+	ROLE_C_LIBRARY = 1 << 0,
+	ROLE_START = 1 << 1,
+	ROLE_MAIN = 1 << 2,
+	ROLE_KNOWN = 1 << 3, /* the others have been worked out */
 };
 
 struct symbol {
@@ -34,5 +33,5 @@ struct symtab *symtab_create(int fd);
 void symtab_destroy(struct symtab *symtab);
 /* The symbol whose extent holds the address, or NULL. */
 struct symbol *symtab_find(const struct symtab *symtab, uint64_t address);
-/* A mask of enum role, without ROLE_WRAPPER. */
+/* A mask of enum role. */
 unsigned int symtab_roles(const struct symtab *symtab, struct symbol *symbol);

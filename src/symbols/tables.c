@@ -8,6 +8,7 @@
 #include "symbols/lines.h"
 #include "symbols/object.h"
 #include "symbols/symtab.h"
+#include "symbols/wrappers.h"
 
 struct search {
 	struct debug_search where;
@@ -55,6 +56,11 @@ static struct symtab *symtab_for(struct object *object, uint64_t address)
 	return own->is_full || symtab_find(own, address) ? own : symtab_of(object, FROM_DEBUG_FILE);
 }
 
+const struct symbol *object_symbol(struct object *object, uint64_t address)
+{
+	return symtab_find(symtab_for(object, address), address);
+}
+
 unsigned int object_roles(struct object *object, uint64_t pc)
 {
 	struct symtab *symtab = symtab_of(object, FROM_OWN_FILE);
@@ -68,11 +74,7 @@ unsigned int object_roles(struct object *object, uint64_t pc)
 		symtab = symtab_for(object, pc);
 
 	struct symbol *symbol = symtab_find(symtab, pc);
-	AUTO_FREE char *name = symbol ? demangle_symbol(symbol->name) : NULL;
 
-	if (definitions_find(names_definitions(object->objects->names), DEFINED_WRAPPERS, name,
-			     object->mapping.path))
-		roles |= ROLE_WRAPPER;
 	return symbol ? roles | symtab_roles(symtab, symbol) : roles;
 }
 
@@ -139,7 +141,7 @@ static struct lines *lines_of(struct object *object)
 
 static const char *symbol_name(struct object *object, struct names *names, uint64_t address)
 {
-	const struct symbol *symbol = symtab_find(symtab_for(object, address), address);
+	const struct symbol *symbol = object_symbol(object, address);
 	AUTO_FREE char *name = symbol ? demangle_symbol(symbol->name) : NULL;
 
 	return names_intern(names, name);
@@ -150,12 +152,13 @@ static size_t describe_variable(struct object *object, struct names *names, uint
 {
 	const char *variable = symbol_name(object, names, address);
 
-	if (!variable)
+	frames->function = object_loader_lock(object, address);
+	if (!variable || frames->function)
 		return 1;
 
-	uint64_t start = symtab_find(symtab_for(object, address), address)->start;
+	uint64_t start = object_symbol(object, address)->start;
 	/* A C library's types would tell nothing, and take long to read. */
-	struct lines *lines = object->has_c_library_name ? NULL : lines_of(object);
+	struct lines *lines = object->is_system ? NULL : lines_of(object);
 	AUTO_FREE char *path = lines_variable_path(lines, start, address - start);
 	AUTO_FREE char *name = mem_printf("%s%s", variable, path);
 
@@ -167,7 +170,7 @@ static size_t describe_code(struct object *object, struct names *names, uint64_t
 			    struct frame *frames)
 {
 	struct lines *lines = lines_of(object);
-	size_t count = lines ? lines_describe(lines, names, pc, frames) : 1;
+	size_t count = lines ? lines_describe(lines, object, pc, frames) : 1;
 	const char *name = symbol_name(object, names, pc);
 
 	/* "pthread_cond_wait" says more than the helpers that the C library inlined into it. */
@@ -178,7 +181,24 @@ static size_t describe_code(struct object *object, struct names *names, uint64_t
 	/* DWARF has glibc's inner name for a function; the symbols have the one that is called. */
 	if (name)
 		frames[count - 1].function = name;
+	frames[count - 1].is_wrapper =
+		!object->has_c_library_name && wrappers_is_function(object, pc);
 	return count;
+}
+
+static bool is_caller(struct place_source *source, struct names *names, enum place_kind kind,
+		      uint64_t offset)
+{
+	struct object *object = container_of(source, struct object, source);
+	uint64_t pc = offset - (kind == PLACE_RETURN);
+
+	if (object->is_system || object_roles(object, pc) & ROLE_C_LIBRARY)
+		return false;
+
+	struct frame frame = { symbol_name(object, names, pc), .object = object->mapping.path,
+			       .offset = offset };
+
+	return !names_is_wrapper(names, &frame) && !wrappers_is_function(object, pc);
 }
 
 static size_t describe(struct place_source *source, struct names *names, enum place_kind kind,
@@ -223,11 +243,15 @@ const char *spaces_object(struct names *names, place_id place)
 void object_init_source(struct object *object)
 {
 	object->source.describe = describe;
+	object->source.is_caller = is_caller;
 }
 
 void object_drop_tables(struct object *object)
 {
 	drop_lines(object);
+	callees_destroy(object->callees);
+	object->callees = NULL;
+	map_clear(&object->wrappers, NULL);
 	cfi_destroy(object->eh_frame);
 	object->eh_frame = NULL;
 	for (enum table_source source = 0; source < TABLE_SOURCES; source++) {

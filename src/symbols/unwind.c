@@ -8,7 +8,7 @@
 #include "symbols/symtab.h"
 
 #define MAX_DEPTH 256
-#define MAX_WRAPPERS 16
+#define MAX_WRAPPERS 32
 
 enum rule_origin {
 	RULE_NOT_SOUGHT,
@@ -185,13 +185,19 @@ static uint64_t locate(struct cursor *cursor, struct location location, uint64_t
 /* Works out a frame pointer that the sample lacks, as /proc does for a blocked thread. */
 static void recover_bp(struct cursor *cursor)
 {
-	const struct site *site = cursor->site;
+	struct site *site = cursor->site;
 	uint64_t size;
 
-	if (site->rule_origin == RULE_FROM_CFI && !site->rule.cfa_is_saved &&
-	    read_word(cursor->sample, cursor->sp + 16) != UNKNOWN &&
-	    code_frame_size(site->object, site_pc(site), &size))
-		cursor->bp = cursor->sp + size;
+	if (site->rule_origin != RULE_FROM_CFI || site->rule.cfa_is_saved ||
+	    read_word(cursor->sample, cursor->sp + 8) == UNKNOWN)
+		return;
+	if (!site->frame_size)
+		site->frame_size =
+			code_frame_size(site->object, site_pc(site), &size) && size < INT32_MAX
+				? (int32_t)size + 1
+				: -1;
+	if (site->frame_size > 0)
+		cursor->bp = cursor->sp + (uint64_t)site->frame_size - 1;
 }
 
 static bool is_after_call(struct site *site)
@@ -277,16 +283,17 @@ place_id spaces_caller(struct spaces *spaces, uint32_t pid, const struct stack_s
 
 	cursor.site = return_site(spaces, cursor.layout, returned->ip);
 
-	uint64_t address = cursor.site->address;
+	place_id place = site_place(spaces, cursor.site), outermost = place;
 
-	for (int i = 0; i < MAX_WRAPPERS && cursor.site->roles & ROLE_WRAPPER; i++) {
-		if (step(&cursor) != STEP_TAKEN) {
-			cursor.site = site_at(spaces, cursor.layout, address, PLACE_RETURN);
-			break;
-		}
-		address = cursor.site->address;
+	for (int i = 0; i < MAX_WRAPPERS && !names_is_caller(spaces->names, place); i++) {
+		/* A thread's own function may look like a wrapper, and has no better caller. */
+		if (!(cursor.site->roles & (ROLE_C_LIBRARY | ROLE_START)))
+			outermost = place;
+		if (step(&cursor) != STEP_TAKEN || cursor.site->roles & ROLE_START)
+			return outermost;
+		place = site_place(spaces, cursor.site);
 	}
-	return site_place(spaces, cursor.site);
+	return place;
 }
 
 place_id spaces_caller_by_words(struct spaces *spaces, uint32_t pid, uint64_t caller,
@@ -294,7 +301,7 @@ place_id spaces_caller_by_words(struct spaces *spaces, uint32_t pid, uint64_t ca
 {
 	struct site *site = return_site(spaces, spaces_layout(spaces, pid), caller);
 
-	if (!caller2 || !(site->roles & ROLE_WRAPPER))
+	if (!caller2 || names_is_caller(spaces->names, site_place(spaces, site)))
 		return site_place(spaces, site);
 
 	size_t offset = site_arch(site)->small_frame_return;
@@ -310,8 +317,10 @@ place_id spaces_caller_by_words(struct spaces *spaces, uint32_t pid, uint64_t ca
 
 bool spaces_is_wrapper(struct spaces *spaces, uint32_t pid, uint64_t return_address)
 {
-	return site_at(spaces, spaces_layout(spaces, pid), return_address, PLACE_RETURN)->roles &
-	       ROLE_WRAPPER;
+	struct site *site =
+		site_at(spaces, spaces_layout(spaces, pid), return_address, PLACE_RETURN);
+
+	return site->object && !names_is_caller(spaces->names, site_place(spaces, site));
 }
 
 bool spaces_step(struct spaces *spaces, uint32_t pid, struct stack_sample *sample,
@@ -429,6 +438,14 @@ static void walk(struct cursor *cursor, struct trail *trail)
 	trail->cut = last != STEP_OUTERMOST;
 }
 
+/* A thread starts in two frames of the C library. A coroutine, whose stack is heap, in one. */
+static bool is_whole_thread(const struct trail *trail)
+{
+	return !trail->cut && trail->count > 2 &&
+	       trail->links[trail->count - 1].roles & trail->links[trail->count - 2].roles &
+		       ROLE_C_LIBRARY;
+}
+
 stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
 		       bool keep_entry, struct library_frames *library)
 {
@@ -441,6 +458,8 @@ stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_s
 	cursor.site = site_at(spaces, cursor.layout, sample->ip,
 			      sample->ip_is_return ? PLACE_RETURN : PLACE_INSTRUCTION);
 	walk(&cursor, &trail);
+	if (is_whole_thread(&trail) && cursor.sp - sample->sp <= sample->size)
+		spaces_note_stack(spaces, pid, sample->sp, cursor.sp);
 	drop_start(&trail);
 
 	size_t skipped = count_library_links(&trail);
@@ -465,28 +484,7 @@ void spaces_unwind_reads(struct spaces *spaces, uint32_t pid, const struct stack
 	walk(&cursor, &trail);
 }
 
-/* By symbol alone where that can be done, since naming a place loads DWARF. */
-static bool is_wrapper_place(struct spaces *spaces, place_id place)
-{
-	uint64_t pc;
-	struct place_source *source = names_place_source(spaces->names, place, &pc);
-	const struct frame *frames;
-
-	if (source)
-		return object_roles(container_of(source, struct object, source), pc) & ROLE_WRAPPER;
-
-	size_t count = names_frames(spaces->names, place, &frames);
-
-	return count && names_is_wrapper(spaces->names, &frames[count - 1]);
-}
-
 place_id spaces_stack_site(struct spaces *spaces, stack_id stack)
 {
-	struct stack found = names_stack(spaces->names, stack);
-
-	for (size_t i = 0; i < found.count; i++) {
-		if (!is_wrapper_place(spaces, found.places[i]))
-			return found.places[i];
-	}
-	return 0;
+	return names_stack_site(spaces->names, stack);
 }

@@ -255,6 +255,7 @@ static const struct field frame_note[] = {
 	NOTE("file", frame.frame.file, FIELD_STRING),
 	NOTE("line", frame.frame.line, FIELD_UNSIGNED),
 	NOTE("inlined", frame.frame.inlined, FIELD_BOOL),
+	NOTE("wrapper", frame.frame.is_wrapper, FIELD_BOOL),
 	NOTE("object", frame.frame.object, FIELD_STRING),
 	NOTE("offset", frame.frame.offset, FIELD_HEX),
 	NOTE("address", frame.frame.address, FIELD_HEX),

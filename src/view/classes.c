@@ -150,6 +150,20 @@ static const struct lock_class *class_of_site(struct grouping *grouping, place_i
 	return class;
 }
 
+static bool is_stack(struct grouping *grouping, place_id name)
+{
+	return names_is_stack(named(grouping)->names, name);
+}
+
+static bool variables_differ(struct grouping *grouping, place_id a, place_id b)
+{
+	const struct frame *one = names_frame(named(grouping)->names, a);
+	const struct frame *other = names_frame(named(grouping)->names, b);
+
+	return one && other && one->address && other->address &&
+	       (one->object != other->object || one->offset != other->offset);
+}
+
 static void destroy(struct grouping *grouping)
 {
 	map_clear(&named(grouping)->lines, NULL);
@@ -162,7 +176,8 @@ struct grouping *grouping_create(struct names *names)
 {
 	struct named_grouping *self = mem_alloc(1, sizeof(*self));
 
-	self->grouping = (struct grouping){ same_code, same_line, class_of_variable, class_of_site,
+	self->grouping = (struct grouping){ same_code,	   same_line, class_of_variable,
+					    class_of_site, is_stack,  variables_differ,
 					    destroy };
 	self->names = names;
 	return &self->grouping;

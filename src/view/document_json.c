@@ -53,6 +53,7 @@ void document_lock_keys(struct json *json, struct names *names, const struct loc
 	json_nonzero(json, "pid", lock->pid);
 	json_address(json, "address", lock->folded ? 0 : lock->address);
 	json_string(json, "name", name);
+	json_string(json, "call", label_lock_call(names, lock));
 	json_string(json, "type", lock->folded ? NULL : lock_type_names[lock->type]);
 }
 

@@ -153,6 +153,7 @@ void grid_add_row(struct grid *grid, struct ranking *ranking, const struct row *
 	line->lock = row->lock;
 	line->role = label_lock_role(ranking->names, row->lock);
 	line->library = label_lock_library(ranking->names, row->lock);
+	line->call = label_lock_call(ranking->names, row->lock);
 }
 
 void grid_add_sides(struct grid *grid, struct ranking *ranking, const struct row *row)
@@ -342,6 +343,9 @@ static char *lock_suffix(const struct grid *grid, const struct grid_line *line, 
 	else if (!line->role && lock->type > LOCK_RWLOCK &&
 		 !columns_have(&grid->fields, COLUMN_TYPE))
 		snprintf(type, sizeof(type), " [%s]", lock_type_names[lock->type]);
+	if (line->call && !is_brief)
+		snprintf(type + strlen(type), sizeof(type) - strlen(type), ", in %.48s",
+			 line->call);
 	if (line->repeat)
 		snprintf(type + strlen(type), sizeof(type) - strlen(type), " #%u", line->repeat);
 	if (shows_address && is_brief)
@@ -365,7 +369,7 @@ static bool fits(const struct page *page, const char *label, const char *suffix)
 /* The suffix is what tells the row from its neighbours, so the name gives way to it. */
 static void put_lock_name(const struct grid *grid, struct page *page, const struct grid_line *line)
 {
-	static const char *const needless[] = { "heap, ", "in " };
+	static const char *const needless[] = { "heap, ", "stack, ", "shared memory, ", "in " };
 	AUTO_FREE char *full = lock_suffix(grid, line, false);
 	AUTO_FREE char *suffix = lock_suffix(grid, line, !fits(page, line->label, full));
 	const char *label = line->role && !fits(page, line->label, full) ? line->role : line->label;

@@ -13,9 +13,10 @@ struct grid_line {
 	const struct row *row;
 	/* Set for a lock's row. */
 	const struct lock_info *lock;
-	/* From label_lock_role() and label_lock_library(). */
+	/* From label_lock_role(), label_lock_library() and label_lock_call(). */
 	const char *role;
 	const char *library;
+	const char *call;
 	/* Set for a caller's or a holder's row, if it is known. */
 	const struct frame *site;
 	/* What tells locks of one name apart: where it was made, or NULL; and its address. */

@@ -40,6 +40,13 @@ char *label_site(struct names *names, place_id site)
 	return site ? label_frame(names_frame(names, site)) : mem_strdup("an unknown site");
 }
 
+const char *label_lock_memory(const struct lock_info *lock)
+{
+	if (lock->shared)
+		return "shared memory";
+	return lock->on_stack ? "stack" : "heap";
+}
+
 char *label_lock(struct names *names, const struct lock_info *lock)
 {
 	if (lock->folded)
@@ -52,7 +59,14 @@ char *label_lock(struct names *names, const struct lock_info *lock)
 
 	AUTO_FREE char *origin = label_function(names_frame(names, lock->origin));
 
-	return mem_printf("heap, in %s", origin);
+	return mem_printf("%s, in %s", label_lock_memory(lock), origin);
+}
+
+const char *label_lock_call(struct names *names, const struct lock_info *lock)
+{
+	const struct frame *frames;
+
+	return names_frames(names, lock->name, &frames) > 1 ? frames[1].function : NULL;
 }
 
 struct figure label_lock_address(const struct lock_info *lock)

@@ -13,6 +13,10 @@
 char *label_lock(struct names *names, const struct lock_info *lock);
 /* " at 0x5581d0", or nothing for a lock that has no address, such as a file's. */
 struct figure label_lock_address(const struct lock_info *lock);
+/* Where a lock with no name lies: "heap", "stack" or "shared memory". Static. */
+const char *label_lock_memory(const struct lock_info *lock);
+/* For one of the C library's own locks, the call that was first seen to take it; or NULL. */
+const char *label_lock_call(struct names *names, const struct lock_info *lock);
 /* What a runtime's lock is for, which says more than its name: "Python's GIL". Static, or NULL. */
 const char *label_lock_role(struct names *names, const struct lock_info *lock);
 /* "libc" or "ld.so" for their own variables, which nearly every program uses. Static, or NULL. */

@@ -53,8 +53,8 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 
 @test "futex: idle threads stay out, and stdio's lock shows" {
 	futex_json -- "$(program futex_kinds)"
-	assert_json "$LONG_WAITS"' | map(sub("_IO_"; "")) |
-		is(["futex fflush", "mutex want_mutex", "rwlock want_to_read", "rwlock want_to_write"])'
+	assert_json "$LONG_WAITS"' |
+		is(["futex want_to_print", "mutex want_mutex", "rwlock want_to_read", "rwlock want_to_write"])'
 }
 
 @test "futex: musl's locks are told from its idle waits" {
@@ -72,7 +72,8 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 
 @test "futex: a wait inside malloc says so" {
 	futex_json -- "$(program futex_malloc)"
-	assert_json '.locks[0].type | is("futex")' '.locks[0].callers[0].function | test("malloc")' \
+	assert_json '.locks[0].type | is("futex")' '.locks[0].call | is("malloc")' \
+		'.locks[0].callers[0].function | is("allocate")' \
 		'.locks[0].wait.max_ns | between(50e6; $sample["allocator.wait_ns"])'
 }
 

@@ -16,6 +16,8 @@ def verdict: if length > 0 and all(. == true) then "ok" else tojson end;
 
 def locks($name): .locks[] | select(.name == $name);
 
+def all_locks: .locks[], (.uncounted.locks // [])[];
+
 def lock($name):
 	[locks($name)] as $found
 	| if ($found | length) == 1 then $found[0]

@@ -15,8 +15,8 @@
 
 /* `used` keeps the compiler from renaming it as a clone. */
 #define BLOCKER static __attribute__((noinline, used)) void
-/* Keeps the call before it from becoming a jump. */
-#define STAY() __asm__ volatile("")
+/* Work of its own keeps a function on the stack, and from passing for a wrapper. */
+#define STAY() ck_assert(getppid() >= 0)
 
 static struct {
 	pthread_mutex_t mutex;
@@ -139,7 +139,7 @@ static const struct scene {
 	{ NULL, block_sem, "block_sem", OP_SEM_WAIT, &locks.sem },
 	{ NULL, block_barrier, "block_barrier", OP_BARRIER_WAIT, &locks.barrier },
 	{ NULL, block_join, "block_join", OP_JOIN },
-	{ hold_stdio, block_stdio, "fflush", OP_FUTEX_WAIT },
+	{ hold_stdio, block_stdio, "block_stdio", OP_FUTEX_WAIT },
 };
 
 struct stage {

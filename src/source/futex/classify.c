@@ -38,7 +38,6 @@ void classifier_clear(struct classifier *classifier)
 	map_clear(&classifier->libraries, known_library_destroy);
 	map_clear(&classifier->runtime_places, free);
 	map_clear(&classifier->counter_stacks, NULL);
-	map_clear(&classifier->entries, free);
 }
 
 static struct known_library *library_of_file(struct classifier *classifier, int fd)
@@ -84,60 +83,11 @@ static struct library_place find_lock_function(struct classifier *classifier,
 	struct library_place found = { NULL, OP_NONE };
 
 	if (classifier->libraries.count >= LIBRARIES_MAX ||
-	    classifier->library_places.count + classifier->entries.count >= LIBRARY_PLACES_MAX)
+	    classifier->library_places.count >= LIBRARY_PLACES_MAX)
 		classifier_clear(classifier);
 	for (size_t i = 0; i < library->count && found.function == OP_NONE; i++)
 		found = look_up_frame(classifier, library, i);
 	return found;
-}
-
-/* A place with only the function that was called, not what is inlined there; 0 for syscall(). */
-static place_id name_entry(struct names *names, place_id place)
-{
-	const char *symbol = spaces_symbol(names, place);
-	const struct frame *frames;
-
-	if (symbol && !strcmp(symbol, "syscall"))
-		return 0;
-
-	size_t count = names_frames(names, place, &frames);
-
-	return count > 1 ? names_add_place(names, &frames[count - 1], 1) : place;
-}
-
-static place_id entry_of(struct classifier *classifier, const struct library_frames *library)
-{
-	if (!library->count)
-		return 0;
-
-	place_id place = library->frames[library->count - 1].place;
-	place_id *entry = map_get(&classifier->entries, place, 0);
-
-	if (!entry) {
-		entry = mem_alloc(1, sizeof(*entry));
-		*entry = name_entry(classifier->names, place);
-		map_put(&classifier->entries, place, 0, entry);
-	}
-	return *entry;
-}
-
-/* Puts back the function by which the library was entered: "malloc" says what the lock is. */
-static stack_id stack_with_entry(struct classifier *classifier, stack_id id,
-				 const struct library_frames *library)
-{
-	struct names *names = classifier->names;
-	place_id entry = entry_of(classifier, library);
-
-	if (!entry)
-		return id;
-
-	struct stack stack = names_stack(names, id);
-	AUTO_FREE place_id *places = mem_alloc(stack.count + 1, sizeof(*places));
-
-	places[0] = entry;
-	for (size_t i = 0; i < stack.count; i++)
-		places[i + 1] = stack.places[i];
-	return names_add_stack(names, &(struct stack){ places, stack.count + 1, stack.cut });
 }
 
 /* The call decides, not the function: musl's untimed functions jump to its timed ones. */
@@ -189,7 +139,7 @@ struct sleep classify_sleep(struct classifier *classifier, uint32_t pid,
 	} else if (found.function == OP_NONE && is_interposed) {
 		sleep = (struct sleep){ .op = OP_NONE };
 	} else if (found.function == OP_NONE) {
-		stack = stack_with_entry(classifier, stack, &library);
+		stack = spaces_add_entry(classifier->spaces, pid, stack, &library);
 		sleep = runtime_sleep(classifier, &stack, call);
 	} else if (library_kind(found.known->library) == LIBRARY_MUSL) {
 		sleep = musl_sleep(found.function, call);
@@ -216,6 +166,6 @@ stack_id classify_wake_stack(struct classifier *classifier, uint32_t pid,
 	if (sleep->definition)
 		return runtime_wake_stack(classifier, stack);
 	return op_table[sleep->op].type == LOCK_FUTEX
-		       ? stack_with_entry(classifier, stack, &library)
+		       ? spaces_add_entry(classifier->spaces, pid, stack, &library)
 		       : stack;
 }

@@ -55,7 +55,6 @@ struct classifier {
 	struct map runtime_places;
 	/* Nameless stacks that have slept on what can only be a counter. */
 	struct map counter_stacks;
-	struct map entries;
 };
 
 void classifier_clear(struct classifier *classifier);

@@ -117,6 +117,10 @@ static void name_lock(struct futex_waits *waits, const struct stream_task *task,
 		lock->address = call->address - sleep->offset;
 		spaces_lock(stream->spaces, waiter->wait.pid, lock->address, &lock->name,
 			    &lock->shared);
+		if (!sleep->definition)
+			lock->name = spaces_own_lock(
+				stream->spaces, waiter->wait.pid,
+				&(struct lock_sighting){ lock->address, lock->name, lock->stack });
 		waiter->lock = word_key_of_lock(waiter->word, lock);
 	} else if (sleep->definition) {
 		stream_name_defined_lock(stream, sleep->definition, sleep->stack, lock);

@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* glibc keeps more than this above a thread's outermost frame. */
+#define SURELY_STACK_BYTES 2048
+
 /* Takes the function's own frame, which may be no more than its return address, off a sample. */
 static struct stack_sample after_return(struct stack_sample sample, uint64_t caller, size_t bytes)
 {
@@ -56,11 +59,16 @@ void calls_send(struct stream *stream, struct stream_task *task, const struct pr
 
 	probe_record_mark_cost(&stream->source.info.cost, event);
 	if (event->kind == EVENT_CALL) {
+		if (lock->address - lock->sp < SURELY_STACK_BYTES)
+			spaces_note_stack(stream->spaces, task->pid, lock->sp, lock->address + 1);
 		spaces_lock(stream->spaces, task->pid, lock->address, &lock->name, &lock->shared);
 		if (lock->mutex)
 			spaces_lock(stream->spaces, task->pid, lock->mutex, &lock->mutex_name,
 				    &lock->mutex_shared);
 		lock->site = find_site(stream->spaces, task->pid, record, sample);
+		lock->name = spaces_own_lock(
+			stream->spaces, task->pid,
+			&(struct lock_sighting){ lock->address, lock->name, .site = lock->site });
 		if (lock->owner)
 			lock->owner = task_outer_tid(&stream->tasks, task, lock->owner);
 		note_call(stream, task, record, event);

@@ -18,7 +18,6 @@ struct libraries {
 	const struct recorder *recorder;
 	struct uprobe_config config;
 	bool is_unusable;
-	bool has_wrappers;
 	struct library **files;
 	struct file_set chosen;
 	size_t count;
@@ -212,22 +211,12 @@ static void consider_first_program(struct libraries *libraries, char *program)
 	command_files_clear(&files);
 }
 
-static void note_wrappers(struct libraries *libraries, const char *program)
-{
-	AUTO_CLOSE int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-	libraries->has_wrappers =
-		libraries->has_wrappers || (fd >= 0 && spaces_file_has_wrappers(fd));
-}
-
 static int find_for_command(struct libraries *libraries)
 {
 	const struct target *target = &libraries->recorder->config.target;
 	struct command_files files;
 
 	command_files_find(&files, target->command_argv);
-	for (char **program = files.programs; *program; program++)
-		note_wrappers(libraries, *program);
 	if (!libraries->config.lib_count) {
 		if (files.programs[0])
 			consider_first_program(
@@ -248,10 +237,7 @@ static int find_for_processes(struct libraries *libraries)
 
 	for (size_t i = 0; i < targets->count; i++) {
 		uint32_t pid = targets->choices[i].pid;
-		AUTO_FREE char *program = mem_printf("/proc/%u/exe", process_living_thread(pid));
 
-		if (!targets->is_system)
-			note_wrappers(libraries, program);
 		if (!libraries->config.lib_count || !targets->is_system)
 			kinds |= consider_process(libraries, pid);
 	}
@@ -301,11 +287,6 @@ int libraries_find(struct libraries *libraries)
 bool libraries_are_usable(const struct libraries *libraries)
 {
 	return !libraries->is_unusable;
-}
-
-bool libraries_have_wrappers(const struct libraries *libraries)
-{
-	return libraries->has_wrappers;
 }
 
 void libraries_consider(struct libraries *libraries, uint32_t pid, const struct mapping *mapping)

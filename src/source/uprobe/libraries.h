@@ -13,8 +13,6 @@ void libraries_destroy(struct libraries *libraries);
 int libraries_find(struct libraries *libraries);
 /* False if uprobes cannot serve the targets, and the run is to go on without them. */
 bool libraries_are_usable(const struct libraries *libraries);
-/* Whether the targets' lock calls go through wrappers that only a copy of the stack sees past. */
-bool libraries_have_wrappers(const struct libraries *libraries);
 /* Chooses what a target has just mapped if it is a new C library; with NULL, all that it maps. */
 void libraries_consider(struct libraries *libraries, uint32_t pid, const struct mapping *mapping);
 /* The files that were chosen since the last call. The list is valid until one more is chosen. */

@@ -11,10 +11,10 @@
 #include "source/uprobe/governor.h"
 #include "source/uprobe/libraries.h"
 #include "source/uprobe/retries.h"
+#include "source/uprobe/stack_copy.h"
 
-/* Enough for the few small frames between a caller and the lock function. */
-#define WRAPPER_STACK_BYTES 512
-/* The same for a defined function, whose wrappers are often not inlined. */
+/* Enough for the frames between a caller and a defined function, whose wrappers are often not
+ * inlined. */
 #define DEFINED_STACK_BYTES 2048
 /* Each late group takes grace periods to remove. */
 #define MAX_LATE_GROUPS 32
@@ -27,6 +27,7 @@ struct uprobe {
 	struct defined_files defined_files;
 	struct defined_calls defined_calls;
 	struct retries retries;
+	uint32_t stack_bytes;
 	size_t late_groups;
 	size_t late_defined_groups;
 	/* The groups that are enabled in the instance. The recorder's events.mutex guards these. */
@@ -245,9 +246,7 @@ static int add_group(struct uprobe *uprobe, struct library *const *files, size_t
 					 .calibration = !uprobe->late_groups };
 	int error = session_add_probes(uprobe->recorder->session, &request, &group);
 
-	uint32_t stack_bytes = libraries_have_wrappers(uprobe->libraries) ? WRAPPER_STACK_BYTES : 0;
-
-	return error ?: enable_group(uprobe, &group, &call_event, stack_bytes);
+	return error ?: enable_group(uprobe, &group, &call_event, uprobe->stack_bytes);
 }
 
 /* On the whole system only the user's own definitions are worth patching every process for. */
@@ -581,6 +580,7 @@ int uprobe_create(struct recorder *recorder, const struct uprobe_config *config,
 		.config = *config,
 		.recorder = recorder,
 		.libraries = libraries,
+		.stack_bytes = stack_copy_bytes(recorder),
 		.defined_files = { names_definitions(stream->names), config->types },
 		.defined_calls = { stream, config->want_stacks },
 		.retries = { stream },

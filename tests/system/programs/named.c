@@ -54,6 +54,22 @@ OWN_FRAME void take_c11(void)
 	work++;
 }
 
+/* It has the smallest frame that a function which calls can have. */
+OWN_FRAME void small_wrapper(pthread_mutex_t *mutex)
+{
+	if (pthread_mutex_lock(mutex))
+		abort();
+}
+
+OWN_FRAME void take_wrapped(void)
+{
+	static pthread_mutex_t wrapped;
+
+	small_wrapper(&wrapped);
+	pthread_mutex_unlock(&wrapped);
+	work++;
+}
+
 void library_entry(void)
 {
 	pthread_mutex_lock(&in_library);
@@ -99,6 +115,7 @@ int main(int argc, char **argv)
 	pass_gate();
 	take_variables();
 	take_c11();
+	take_wrapped();
 	if (argc > 1)
 		((void (*)(void))dlsym(dlopen(argv[1], RTLD_NOW), "library_entry"))();
 	make_wait();
