@@ -212,7 +212,16 @@ void assert_at(const struct scene *scene, const char *pointer, const char *expec
 	struct json_tokener *tokener = json_tokener_new();
 	struct json_object *value;
 
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+	/* In strict mode json-c 0.18 refuses all that is not ASCII, so that is checked apart. */
+	AUTO_FREE char *ascii = strdup(scene->text);
+
+	for (char *at = ascii; *at; at++)
+		*at = (char)(*at & 0x80 ? '?' : *at);
+	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+	ck_assert_msg(json_object_put(json_tokener_parse_ex(tokener, ascii, -1)),
+		      "not strict JSON: %.3000s", scene->text);
+	json_tokener_reset(tokener);
+	json_tokener_set_flags(tokener, JSON_TOKENER_VALIDATE_UTF8);
 
 	struct json_object *root = json_tokener_parse_ex(tokener, scene->text, -1);
 
