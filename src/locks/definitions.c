@@ -167,7 +167,10 @@ static void add_found(struct search *search, const struct rule *rule)
 static void try_rule(struct search *search, const struct rule *rule)
 {
 	const struct definition *definition = rule->written->definition;
-	bool is_wanted = search->kinds & DEFINED(definition->kind);
+	/* All of a program may be said to wait for one kind of lock, and is no wrapper for that. */
+	bool is_wanted = (search->kinds & DEFINED(definition->kind)) &&
+			 (definition->has_function || search->kinds != DEFINED_WRAPPERS ||
+			  !(DEFINED(definition->kind) & DEFINED_SLEEPS));
 	bool is_watched = !definition->is_builtin && !search->is_mangled;
 
 	if ((!is_wanted && !is_watched) ||

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The tables of waiters and of futex words. */
+#include <string.h>
+
 #include "base/mem.h"
 #include "locks/libc_layout.h"
 #include "source/futex/kernel_locks.h"
@@ -66,6 +68,14 @@ static bool recall_sleep(struct futex_waits *waits, const struct stream_task *ta
 	return true;
 }
 
+/* A slow path may take other locks on its way, whose releases say nothing about its own. */
+static bool is_for_another_lock(const struct sleep *sleep, const struct definition *slow_path)
+{
+	if (sleep->definition)
+		return strcmp(sleep->definition->section, slow_path->section) != 0;
+	return sleep->function != OP_NONE && lock_type_has_holder(op_table[sleep->op].type);
+}
+
 /* Decides whose sleep it is: another producer may send its wait. */
 static void find_producer(const struct futex_waits *waits, const struct stream_task *task,
 			  const struct futex_call *call, struct sleep *sleep)
@@ -88,15 +98,12 @@ static void find_producer(const struct futex_waits *waits, const struct stream_t
 			*sleep = (struct sleep){ .op = OP_COND_WAIT, .stack = sleep->stack };
 		return;
 	}
-	/* A lock of the C library that is taken on the way is no part of the defined one. */
-	if (task->defined.event.kind == EVENT_CALL ||
-	    (!sleep->definition && sleep->function != OP_NONE &&
-	     lock_type_has_holder(op_table[sleep->op].type))) {
+	if (task->defined.event.kind == EVENT_CALL || is_for_another_lock(sleep, defined)) {
 		sleep->is_counted = sleep->is_idle = true;
 		return;
 	}
 	sleep->op = task->defined.event.op;
-	sleep->definition = defined;
+	sleep->definition = sleep->definition ?: defined;
 	sleep->is_counted = false;
 	sleep->is_in_slow_path = true;
 }
@@ -122,6 +129,8 @@ static void name_lock(struct futex_waits *waits, const struct stream_task *task,
 				stream->spaces, waiter->wait.pid,
 				&(struct lock_sighting){ lock->address, lock->name, lock->stack });
 		waiter->lock = word_key_of_lock(waiter->word, lock);
+		if (sleep->definition && !lock->name)
+			stream_name_defined_lock(stream, sleep->definition, sleep->stack, lock);
 	} else if (sleep->definition) {
 		stream_name_defined_lock(stream, sleep->definition, sleep->stack, lock);
 		/* Processes that sleep on words in shared memory share the lock. */

@@ -26,7 +26,7 @@ place_id stream_lock_name(struct stream *stream, const char *name)
 			names_add_place(stream->names, &(struct frame){ .function = name }, 1));
 }
 
-/* The first function from the site outwards that has a name, or NULL. */
+/* The first function from the site outwards that has a name and is no wrapper, or NULL. */
 static const char *first_named_caller(struct names *names, stack_id id, place_id site)
 {
 	struct stack stack = names_stack(names, id);
@@ -36,6 +36,9 @@ static const char *first_named_caller(struct names *names, stack_id id, place_id
 	for (size_t i = 0; i < stack.count && !function; i++) {
 		has_passed_site |= stack.places[i] == site;
 		function = has_passed_site ? spaces_symbol(names, stack.places[i]) : NULL;
+		if (function && definitions_find(names_definitions(names), DEFINED_WRAPPERS, function,
+						 spaces_object(names, stack.places[i])))
+			function = NULL;
 	}
 	return function;
 }
