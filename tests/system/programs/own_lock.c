@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+/* own_lock counts [N] | leave | forward: a home-made latch, taken through functions of each shape.
+ */
+#include <setjmp.h>
+
+#include "sample.h"
+
+struct latch {
+	atomic_bool is_taken;
+	pthread_mutex_t guard;
+};
+
+static struct latch the_latch = { .guard = PTHREAD_MUTEX_INITIALIZER };
+static __thread jmp_buf *way_out;
+static atomic_int polls;
+
+SITE bool latch_try(struct latch *latch)
+{
+	must(pthread_mutex_lock(&latch->guard));
+
+	bool is_had = !atomic_exchange(&latch->is_taken, true);
+
+	must(pthread_mutex_unlock(&latch->guard));
+	return is_had;
+}
+
+SITE void latch_poll(struct latch *latch)
+{
+	for (; !latch_try(latch); polls++) {
+		if (way_out)
+			longjmp(*way_out, 1);
+		sleep_for(200 * US);
+	}
+}
+
+/* Its slow path is a tail jump. */
+SITE void latch_take(struct latch *latch)
+{
+	if (!latch_try(latch))
+		latch_poll(latch);
+}
+
+SITE void latch_drop(const char *why, struct latch *latch)
+{
+	(void)why;
+	latch->is_taken = false;
+}
+
+/* These two leave by a jump into the C library. */
+SITE int guard_take(struct latch *latch)
+{
+	return pthread_mutex_lock(&latch->guard);
+}
+
+SITE int guard_drop(struct latch *latch)
+{
+	return pthread_mutex_unlock(&latch->guard);
+}
+
+static SITE void want_latch(struct thread *self)
+{
+	timed(self, (latch_take(&the_latch), 0));
+	latch_drop("", &the_latch);
+}
+
+static SITE void keep_latch(void)
+{
+	static struct thread waiter;
+
+	latch_take(&the_latch);
+	thread_start(&waiter, "waiter", want_latch);
+	await(polls);
+	sleep_for(100 * MS);
+	latch_drop("", &the_latch);
+	threads_join(&waiter, 1);
+	report_thread(&waiter);
+}
+
+static void count(long pairs)
+{
+	for (long i = 0; i < pairs; i++) {
+		latch_take(&the_latch);
+		must(latch_try(&the_latch));
+		latch_drop("", &the_latch);
+	}
+	keep_latch();
+	report("the_latch.acquisitions", pairs + 2);
+	report("the_latch.releases", pairs + 2);
+	report("the_latch.failures", pairs);
+	report("the_latch.contended", 1);
+}
+
+static void note_cleanup(void *data)
+{
+	(void)data;
+	report("cleanups", 1);
+}
+
+static void be_cancelled(struct thread *self)
+{
+	pthread_cleanup_push(note_cleanup, NULL);
+	want_latch(self);
+	pthread_cleanup_pop(false);
+}
+
+static void jump_out(struct thread *self)
+{
+	jmp_buf target;
+
+	way_out = &target;
+	if (!setjmp(target))
+		want_latch(self);
+	sleep_for(SECOND);
+}
+
+static void leave(void)
+{
+	static struct thread threads[2];
+
+	latch_take(&the_latch);
+	thread_start(&threads[0], "cancelled", be_cancelled);
+	await(polls);
+	must(pthread_cancel(threads[0].handle));
+	thread_start(&threads[1], "jumper", jump_out);
+	threads_join(threads, 2);
+	latch_drop("", &the_latch);
+}
+
+int main(int argc, char **argv)
+{
+	const char *mode = argc > 1 ? argv[1] : "";
+
+	pass_gate();
+	if (!strcmp(mode, "counts"))
+		count(argument(argc, argv, 2, 100));
+	else if (!strcmp(mode, "leave"))
+		leave();
+	else
+		must(guard_take(&the_latch) || guard_drop(&the_latch));
+	return EXIT_SUCCESS;
+}
