@@ -13,6 +13,7 @@
 #define NO_BOUNDS "reaches code that no symbol or unwind entry describes"
 
 struct code {
+	bool follows_own_stubs;
 	struct image *image;
 	struct decoder *decoder;
 	/* One for each of the image's segments; NULL unless it is code. */
@@ -317,6 +318,37 @@ static bool follow_switch(struct walker *walker, const struct extent *function,
 	return true;
 }
 
+void code_follow_own_stubs(struct code *code)
+{
+	code->follows_own_stubs = true;
+}
+
+struct wanted_symbol {
+	const char *name;
+	uint64_t entry;
+};
+
+static void match_symbol(void *context, const struct image_symbol *symbol)
+{
+	struct wanted_symbol *wanted = context;
+
+	if (symbol->is_default && !strcmp(symbol->name, wanted->name))
+		wanted->entry = symbol->entry;
+}
+
+static uint64_t past_own_stub(struct code *code, uint64_t target)
+{
+	uint64_t slot =
+		code->follows_own_stubs
+			? decoder_stub_slot(code->decoder, bytes_of(code, target, UINT64_MAX))
+			: 0;
+	struct wanted_symbol wanted = { slot ? image_import_at(code->image, slot) : NULL, target };
+
+	if (wanted.name)
+		image_visit_symbols(code->image, match_symbol, &wanted);
+	return wanted.entry;
+}
+
 /* Notes where an instruction leads, and returns whether the next one can follow it. */
 static bool follow(struct walker *walker, const struct extent *function, const struct insn *insn)
 {
@@ -327,7 +359,7 @@ static bool follow(struct walker *walker, const struct extent *function, const s
 		return true;
 	case FLOW_BRANCH:
 	case FLOW_JUMP:
-		addresses_add(&walk->targets, insn->target);
+		addresses_add(&walk->targets, past_own_stub(walker->code, insn->target));
 		return insn->flow == FLOW_BRANCH;
 	case FLOW_CALL:
 		if (insn->target)

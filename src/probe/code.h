@@ -10,6 +10,9 @@ struct code;
 /* Holds all the image's code in memory. NULL if that cannot be read. The image must outlive it. */
 struct code *code_create(struct image *image);
 void code_destroy(struct code *code);
+/* From now on a jump to the PLT stub of a function in the same file counts as one to that function.
+ */
+void code_follow_own_stubs(struct code *code);
 
 bool code_decode(struct code *code, uint64_t address, struct insn *insn);
 /*

@@ -112,7 +112,10 @@ static const char *plan_symbol(struct planner *planner, const struct image_symbo
 	if (planner->entries.count > MAX_FUNCTIONS)
 		return "comes after too many others that match";
 	planner->code = planner->code ?: code_create(planner->image);
-	return planner->code ? plan_function(planner, definition, symbol->entry) : "cannot be read";
+	if (!planner->code)
+		return "cannot be read";
+	code_follow_own_stubs(planner->code);
+	return plan_function(planner, definition, symbol->entry);
 }
 
 static void take_symbol(void *context, const struct image_symbol *symbol)

@@ -28,7 +28,7 @@ setup() {
 	assert_json '.analysis | tojson | test("want_stream")'
 	"$SPLAT" trace -o trace.txt -- "$SLEEPERS" stdio >sample.out
 	"$SPLAT" top -q -i trace.txt >table
-	[[ $(sed -n 4p table) =~ ^\ +-\ +-\ +-\ .*stderr ]] || fail "$(<table)"
+	[[ $(sed -n 4p table) =~ ^\ +-\ +-\ +-\ .*(stderr|stdfile_2) ]] || fail "$(<table)"
 	[[ $(sed -n 5p table) =~ ^\ +2\ .*the_mutex ]] || fail "$(<table)"
 }
 

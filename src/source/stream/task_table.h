@@ -54,6 +54,7 @@ struct defined_call {
 	 * lock. Else its EVENT_CALL. */
 	struct event event;
 	uint64_t sp;
+	uint64_t return_address;
 	uint32_t site;
 	/* When /proc was last asked about the task, and when that showed it outside the call. */
 	uint64_t looked_ns;

@@ -2,6 +2,7 @@
 #include "source/uprobe/defined_calls.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "source/futex/peek.h"
 #include "source/stream/lock_names.h"
@@ -46,6 +47,31 @@ static stack_id stack_of_caller(struct stream *stream, uint32_t pid,
 			       &(struct stack){ stack.places + 1, stack.count - 1, stack.cut });
 }
 
+/* Where a call at its entry will return to, or 0. */
+static uint64_t return_address_of(const struct stack_sample *sample)
+{
+	uint64_t address = sample ? sample->link : 0;
+
+	if (sample && arch_host->call_bytes && sample->size >= sizeof(address))
+		memcpy(&address, sample->bytes, sizeof(address));
+	return address;
+}
+
+static place_id site_of_call(struct stream *stream, uint32_t pid, const struct stack_sample *sample)
+{
+	if (!return_address_of(sample))
+		return 0;
+
+	struct stack_sample returned = { .ip = return_address_of(sample),
+					 .sp = sample->sp + arch_host->call_bytes,
+					 .bp = sample->bp,
+					 .bytes = (const char *)sample->bytes +
+						  arch_host->call_bytes,
+					 .size = sample->size - arch_host->call_bytes };
+
+	return spaces_caller(stream->spaces, pid, &returned);
+}
+
 static void begin_wait(struct stream *stream, const struct defined_entry *entry,
 		       struct event *event)
 {
@@ -78,8 +104,8 @@ static void begin_call(const struct defined_calls *calls, const struct defined_e
 	if (definition->name || !event->lock.address)
 		event->lock.name =
 			stream_lock_name(stream, definition->name ?: definition->section);
-	if (acquires && entry->sample)
-		event->lock.site = spaces_caller(stream->spaces, event->pid, entry->sample);
+	if (acquires)
+		event->lock.site = site_of_call(stream, event->pid, entry->sample);
 	stream_emit(stream, event);
 	if (!acquires || !calls->want_stacks)
 		return;
@@ -141,7 +167,8 @@ void defined_calls_enter(struct defined_calls *calls, struct stream_task *task,
 	else
 		begin_call(calls, entry, &event);
 	*call = (struct defined_call){ definition->kind == DEFINE_RELEASE ? NULL : definition,
-				       event, entry->sp, entry->site };
+				       event, entry->sp, return_address_of(entry->sample),
+				       entry->site };
 }
 
 static bool has_succeeded(const struct definition *definition, uint64_t result)
@@ -198,6 +225,18 @@ bool defined_calls_hide(struct defined_calls *calls, struct stream_task *task,
 	return task->hidden_sp;
 }
 
+/* Later calls may have gone deeper than this one, but then they have overwritten what it pushed. */
+static bool has_left(const struct stream_task *task)
+{
+	const struct defined_call *call = &task->defined;
+	uint64_t pushed;
+
+	return peek_stack_pointer(task->pid, task->tid) > call->sp ||
+	       (arch_host->call_bytes && call->return_address &&
+		peek_memory(task->tid, call->sp, &pushed, sizeof(pushed)) == sizeof(pushed) &&
+		pushed != call->return_address);
+}
+
 /* /proc is ahead of the stream, so the call is ended only if it is still open at that moment. */
 static void check_task(struct stream *stream, struct stream_task *task, bool may_look)
 {
@@ -211,7 +250,7 @@ static void check_task(struct stream *stream, struct stream_task *task, bool may
 	} else if (may_look && !call->left_ns &&
 		   now_ns >= MAX(call->event.time_ns, call->looked_ns) + LOOK_EVERY_NS) {
 		call->looked_ns = now_ns;
-		if (peek_stack_pointer(task->pid, task->tid) > call->sp)
+		if (has_left(task))
 			call->left_ns = clock_now_ns();
 	}
 }

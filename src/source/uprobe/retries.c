@@ -11,10 +11,7 @@
 static bool is_retrying_caller(struct retries *retries, uint32_t pid, uint64_t return_address)
 {
 	struct stream *stream = retries->stream;
-	struct stack_sample top = { .bp = UNKNOWN,
-				    .bytes = &return_address,
-				    .size = sizeof(return_address) };
-	place_id place = spaces_caller(stream->spaces, pid, &top);
+	place_id place = spaces_caller_by_words(stream->spaces, pid, return_address, 0);
 	bool *known = map_get(&retries->callers, place, 0);
 
 	if (!known) {
