@@ -102,6 +102,7 @@ include src/packaging/packaging.mk
 include src/standalone/standalone.mk
 include tests/tests.mk
 include tests/fuzz/fuzz.mk
+include tests/zoo/zoo.mk
 include tests/bench/bench.mk
 
 -include $(wildcard $(O)/obj/*/*/*.d $(O)/obj/*/*/*/*.d)

@@ -96,8 +96,8 @@ LINT_SCRIPTS = $(sort $(shell grep -rlE '^.!/bin/(ba)?sh' .ci src tests Document
 	find src tests Documentation -name '*.bash' -o -name '*.bats' -o -name '*.sh'))
 # How far the analyser follows each function. At its own default, 225000, the lint takes 5 times as long.
 TIDY_NODES ?= 15000
-# $(1) is the files' ending, $(2) the language.
-tidy = printf '%s\n' $(filter-out %.bpf.c,$(filter %.$(1),$(LINT_FILES))) | xargs -P "$$(nproc)" -I{} \
+# $(1) is a pattern for the files, $(2) the language and any flags, $(3) the files to leave out.
+tidy = printf '%s\n' $(filter-out $(3),$(filter $(1),$(LINT_FILES))) | xargs -P "$$(nproc)" -I{} \
 	clang-tidy --quiet {} -- -std=$(2) -fno-caret-diagnostics $(SPLAT_CPPFLAGS) -Isample \
 	$(STANDALONE_CPPFLAGS) -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
@@ -109,8 +109,10 @@ lint-format:
 
 lint-tidy: libraries $(O)/built_in_terminals.inc
 	$(call say,TIDY,'')
-	$(Q)$(call tidy,c,gnu11)
-	$(Q)$(call tidy,cc,c++17)
+	$(Q)$(call tidy,%.c,gnu11,%.bpf.c tests/zoo/%)
+	$(Q)$(call tidy,%.cc,c++17,tests/zoo/%)
+	$(Q)$(call tidy,tests/zoo/%.c,gnu11 -fopenmp $(call zoo_includes,$(ZOO_NATIVE)))
+	$(Q)$(call tidy,tests/zoo/%.cc,c++20 -fPIC $(call zoo_includes,$(ZOO_NATIVE)))
 	$(Q)clang-tidy --quiet $(filter %.bpf.c,$(LINT_FILES)) -- $(BPF_FLAGS) -fno-caret-diagnostics
 
 lint-shell:

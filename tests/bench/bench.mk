@@ -10,15 +10,16 @@ $(O)/bench/%: tests/bench/programs/%.c sample/sample.h
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(PROGRAM_FLAGS) -o $@ $<
 
-# This one calls splat's own code, built as it is for splat.
-$(O)/bench/drive_model: $(O)/obj/tests/bench/programs/drive_model.o $(O)/libsplat.a
+# These call splat's own code, built as it is for splat.
+$(O)/bench/drive_model $(O)/bench/scan_definitions: $(O)/bench/%: \
+		$(O)/obj/tests/bench/programs/%.o $(O)/libsplat.a
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(SPLAT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SPLAT_LIBS) $(LDLIBS)
 
 bench-programs: $(BENCH_PROGRAMS)
 
-bench: all bench-programs
+bench: all bench-programs zoo
 	$(Q)SPLAT_BUILD=$(O) BENCH_SCALE=$(BENCH_SCALE) tests/bench/run $(BENCH)
 
 -include $(wildcard $(O)/obj/tests/bench/programs/*.d)

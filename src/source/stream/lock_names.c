@@ -36,8 +36,8 @@ static const char *first_named_caller(struct names *names, stack_id id, place_id
 	for (size_t i = 0; i < stack.count && !function; i++) {
 		has_passed_site |= stack.places[i] == site;
 		function = has_passed_site ? spaces_symbol(names, stack.places[i]) : NULL;
-		if (function && definitions_find(names_definitions(names), DEFINED_WRAPPERS, function,
-						 spaces_object(names, stack.places[i])))
+		if (function && definitions_find(names_definitions(names), DEFINED_WRAPPERS,
+						 function, spaces_object(names, stack.places[i])))
 			function = NULL;
 	}
 	return function;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* scan_definitions PID: times what an attach does for the built-in definitions, and nothing else. */
+/* scan_definitions PID: times what an attach does for the built-in definitions. */
 #include <stdlib.h>
 
 #include "source/uprobe/defined_files.h"
