@@ -89,11 +89,18 @@ static enum verdict judge_without_leader(struct diagnosis *diagnosis)
 	const struct breakdown *breakdown = &diagnosis->breakdown;
 	uint64_t preempted_ns = breakdown->cause_ns[CAUSE_PREEMPTED];
 	uint64_t queued_ns = breakdown->queued_handoff_ns;
+	struct cause_sum sums[CAUSE_COUNT];
 
 	if (queued_ns == UNKNOWN || !is_much_of(breakdown->total_ns, preempted_ns + queued_ns))
 		return verdict_without_leader(breakdown->cause_ns, breakdown->total_ns);
-	diagnosis->is_oversubscribed = true;
 	diagnosis->run_queue_ns = preempted_ns + queued_ns;
+	causes_rank(breakdown->cause_ns, sums);
+	/* A holder that blocks has to queue for a CPU afterwards, so that is the thing to cure. */
+	if (sums[0].cause == CAUSE_IO || sums[0].cause == CAUSE_SLEEPING) {
+		diagnosis->cause = sums[0].cause;
+		return verdict_of_cause(sums[0].cause);
+	}
+	diagnosis->is_oversubscribed = true;
 	diagnosis->cause = preempted_ns > queued_ns ? CAUSE_PREEMPTED : CAUSE_HANDOFF;
 	return preempted_ns > queued_ns ? VERDICT_PREEMPTED : VERDICT_SLOW_HANDOFF;
 }

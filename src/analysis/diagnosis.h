@@ -16,8 +16,7 @@ struct diagnosis {
 	/* As in struct explanation. */
 	struct actor culprit;
 	bool is_oversubscribed;
-	/* If it leads only as the holders' and the woken waiters' time in run queues together:
-	 * that. */
+	/* Holders' and woken waiters' time in run queues, if only together they are much; or 0. */
 	uint64_t run_queue_ns;
 	/* The longest wait, where the verdict is one that names the tasks of a wait; or NULL. */
 	struct explanation *example;

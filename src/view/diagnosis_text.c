@@ -69,6 +69,13 @@ static char *about_handoff(const struct diagnosis *diagnosis)
 			  percent_of(breakdown, breakdown->cause_ns[CAUSE_HANDOFF]).text, why);
 }
 
+static char *about_run_queues(const struct diagnosis *diagnosis)
+{
+	return mem_printf(
+		"The CPUs are oversubscribed: for %s of the wait, the holder or the next one queues for a CPU.",
+		percent_of(&diagnosis->breakdown, diagnosis->run_queue_ns).text);
+}
+
 static char *about_nesting(struct names *names, const struct diagnosis *diagnosis)
 {
 	AUTO_FREE char *lock = label_lock(names, &diagnosis->inner_lock);
@@ -91,10 +98,8 @@ static char *about_verdict(struct names *names, const struct diagnosis *diagnosi
 		return verdict_sentence(names, diagnosis->example);
 	if (diagnosis->inner_lock.id)
 		return about_nesting(names, diagnosis);
-	if (diagnosis->run_queue_ns)
-		return mem_printf(
-			"The CPUs are oversubscribed: for %s of the wait, the holder or the next one queues for a CPU.",
-			percent_of(breakdown, diagnosis->run_queue_ns).text);
+	if (diagnosis->run_queue_ns && diagnosis->is_oversubscribed)
+		return about_run_queues(diagnosis);
 	if (diagnosis->cause == CAUSE_HANDOFF)
 		return about_handoff(diagnosis);
 	if (diagnosis->verdict == VERDICT_MIXED)
@@ -109,8 +114,9 @@ static char *about_verdict(struct names *names, const struct diagnosis *diagnosi
 	AUTO_FREE char *call = diagnosis->cause == CAUSE_LOCK
 				       ? mem_strdup("")
 				       : main_call(names, breakdown, diagnosis->cause);
+	AUTO_FREE char *queues = diagnosis->run_queue_ns ? about_run_queues(diagnosis) : NULL;
 
-	return mem_printf("The holder %s%s.", deed, call);
+	return mem_printf("The holder %s%s.%s%s", deed, call, queues ? " " : "", queues ?: "");
 }
 
 char *diagnosis_sentence(struct names *names, const struct diagnosis *diagnosis)

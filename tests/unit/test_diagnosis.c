@@ -128,6 +128,30 @@ START_TEST(a_late_preemptor_with_short_turns_is_still_named)
 }
 END_TEST
 
+START_TEST(run_queues_do_not_outrank_blocking_that_is_the_largest_cause)
+{
+	SCRIPT s = script_with_sched();
+	struct run run = { s };
+	struct event wakeup = { .kind = EVENT_WAKEUP, .sched.tid = WAITER };
+
+	begin_wait(&run, LOCK_A);
+	switch_to(&run, WAITER, SWITCH_SLEEPING, HOLDER);
+	be_away(&run, HOLDER, SWITCH_UNINTERRUPTIBLE, 7, (_i ? 36 : 26) * MS);
+	be_away(&run, HOLDER, SWITCH_PREEMPTED, HOG, 30 * MS);
+	run.now_ns += 14 * MS;
+	script_unlock(s, run.now_ns, HOLDER, LOCK_A);
+	script_feed(s, run.now_ns, HOLDER, wakeup);
+	run.now_ns += 20 * MS;
+	switch_to(&run, HOLDER, SWITCH_SLEEPING, WAITER);
+	script_return(s, run.now_ns, WAITER, 0);
+
+	AUTO_DIAGNOSIS struct diagnosis *diagnosis = diagnose_first_lock(s);
+
+	ck_assert_int_eq(diagnosis->verdict, _i ? VERDICT_IO : VERDICT_PREEMPTED);
+	ck_assert_uint_eq(diagnosis->run_queue_ns, 50 * MS);
+}
+END_TEST
+
 START_TEST(a_preemptor_is_named_only_if_it_took_the_most)
 {
 	SCRIPT s = script_with_sched();
@@ -263,6 +287,8 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, the_longest_wait_does_not_decide);
+	tcase_add_loop_test(tests, run_queues_do_not_outrank_blocking_that_is_the_largest_cause, 0,
+			    2);
 	tcase_add_test(tests, a_late_preemptor_with_short_turns_is_still_named);
 	tcase_add_test(tests, stacks_that_do_not_fit_keep_their_cause);
 	tcase_add_loop_test(tests, a_preemptor_is_named_only_if_it_took_the_most, 0, 2);
