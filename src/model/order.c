@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <string.h>
-
 #include "base/mem.h"
 #include "model/state.h"
 
@@ -187,12 +185,15 @@ static void nesting_add(struct model *model, struct thread *thread, struct order
 
 	struct nesting *nesting = mem_alloc(1, sizeof(*nesting) + count * sizeof(*held));
 
-	*nesting = (struct nesting){ ++graph->result.nestings, task_actor(thread->task), wanted,
-				     .held_count = count };
-	memcpy(nesting->held, held, count * sizeof(*held));
+	nesting->serial = ++graph->result.nestings;
+	nesting->task = task_actor(thread->task);
+	nesting->wanted = wanted;
+	nesting->held_count = count;
 	wanted.node->users++;
-	for (uint32_t i = 0; i < count; i++)
+	for (uint32_t i = 0; i < count; i++) {
+		nesting->held[i] = held[i];
 		held[i].node->users++;
+	}
 	if (!thread->first_nesting || thread->nesting_gaps != model->gaps) {
 		thread->first_nesting = nesting->serial;
 		thread->nesting_gaps = model->gaps;
