@@ -15,6 +15,13 @@ static bool wants_lock(void *context, const struct lock_info *lock)
 	return lock_filter_matches(run->lock_filter, run->names, lock);
 }
 
+static bool wants_wait(void *context, place_id site, stack_id stack)
+{
+	struct run *run = context;
+
+	return !lock_filter_excludes(run->lock_filter, run->names, site, stack);
+}
+
 /* A cycle of plain mutexes is no deadlock after all if a third thread unlocks one of them. */
 static void retract_deadlock(struct run *run, const struct span *span)
 {
@@ -65,11 +72,14 @@ void feed_create_model(struct run *run)
 		.check_order = options->lock_order,
 		.grouping = grouping_create(run->names),
 		.context = run,
-		.wants_lock = options->locks.count ? wants_lock : NULL,
+		.wants_lock = options->locks.count || options->excluded.count ? wants_lock : NULL,
+		.wants_wait = options->excluded.count ? wants_wait : NULL,
 		.on_span = on_span,
 	};
 
-	run->lock_filter = lock_filter_create(&options->locks);
+	run->lock_filter = lock_filter_create(&options->locks, &options->excluded);
+	if (run->input && definitions_user_has(options->definitions, DEFINED_WRAPPERS))
+		run->sites = (struct trace_sites){ run->names, run->input };
 	run->model = model_create(&config);
 	run->watch = watch_create(
 		&(struct watch_config){ options->threshold_ns, options->hold_threshold_ns,
@@ -256,9 +266,19 @@ static void note_mapping(void *context, uint32_t pid, const struct mapping *mapp
 		history_add_mapping(run->history, pid, mapping);
 }
 
+static void deliver_past_wrappers(void *context, const struct event *event)
+{
+	struct run *run = context;
+	struct event moved = *event;
+
+	trace_sites_move(&run->sites, &moved);
+	deliver(run, &moved);
+}
+
 struct event_sink feed_sink(struct run *run)
 {
-	return (struct event_sink){ deliver, note_mapping, run };
+	return (struct event_sink){ run->sites.names ? deliver_past_wrappers : deliver,
+				    note_mapping, run };
 }
 
 void feed_advance(struct run *run, uint64_t now_ns)

@@ -296,6 +296,8 @@ const struct option_spec option_table[] = {
 	  "mutex, rwlock, spin, futex, file (the default); cond, sem, barrier, join; all" },
 	{ "lock", 0, "NAME|ADDRESS", FOR_VIEWS, store_word, AT(locks),
 	  "Only these locks (repeatable)" },
+	{ "exclude", 0, "PATTERN", FOR_VIEWS, store_word, AT(excluded),
+	  "Leave out locks with this name, and waits under this function (repeatable)" },
 	{ "cpus", 'C', "LIST", FOR_VIEWS, store_cpus, 0,
 	  "Only operations that began on these CPUs" },
 	{ "duration", 'd', "T", FOR_VIEWS, store_period, AT(duration_ns),

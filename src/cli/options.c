@@ -232,6 +232,7 @@ void options_clear(struct options *options)
 	free(options->tids.ids);
 	free(options->libs.words);
 	free(options->locks.words);
+	free(options->excluded.words);
 	free(options->actions);
 	definitions_destroy(options->definitions);
 	*options = (struct options){ 0 };

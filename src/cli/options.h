@@ -104,6 +104,7 @@ struct options {
 	/* What to count, and for how long. duration_ns is 0 for no limit. */
 	unsigned int types;
 	struct word_list locks;
+	struct word_list excluded;
 	/* NULL if the user gave none. */
 	struct definitions *definitions;
 	bool has_cpus;

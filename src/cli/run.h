@@ -11,6 +11,7 @@
 #include "cli/lock_filter.h"
 #include "cli/outfile.h"
 #include "cli/printer.h"
+#include "cli/trace_sites.h"
 #include "tracefile/writer.h"
 
 /* Returns the exit status. */
@@ -30,6 +31,8 @@ struct run {
 	struct cutoff cutoff;
 	struct command *command;
 	struct lock_filter *lock_filter;
+	/* Zeroed unless a trace is read with wrappers of the user's. */
+	struct trace_sites sites;
 	struct model *model;
 	struct watch *watch;
 	struct actions *actions;

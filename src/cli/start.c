@@ -60,7 +60,8 @@ static bool shows_chains(const struct options *options)
 
 static bool wants_stacks(const struct run *run)
 {
-	return wants_analysis(run) || shows_chains(run->options) || run->options->trace_file;
+	return wants_analysis(run) || shows_chains(run->options) || run->options->trace_file ||
+	       run->options->excluded.count;
 }
 
 static int open_file(struct run *run)

@@ -134,5 +134,7 @@ static inline struct call *call_next(const struct call *call)
 void call_doubt(struct model *model, struct call *call);
 /* The thread's latest call or uncounted wait that is waiting, or NULL. */
 struct call *call_waiting(const struct thread *thread);
+/* Whether the filters let a wait from here pass. */
+bool wait_is_wanted(const struct model *model, place_id site, stack_id stack);
 /* Whether an operation that begins with this event is counted. */
 bool event_is_selected(const struct model *model, const struct event *event);

@@ -12,6 +12,13 @@ bool event_is_selected(const struct model *model, const struct event *event)
 	       (!config->cpus || CPU_ISSET(event->cpu, config->cpus));
 }
 
+bool wait_is_wanted(const struct model *model, place_id site, stack_id stack)
+{
+	const struct model_config *config = &model->config;
+
+	return !config->wants_wait || config->wants_wait(config->context, site, stack);
+}
+
 struct call *call_push(struct model *model, struct thread *thread, struct lock *lock,
 		       const struct event *event)
 {

@@ -90,6 +90,8 @@ struct model_config {
 	void *context;
 	/* Asked once in each lock's life: whether to count it. */
 	bool (*wants_lock)(void *context, const struct lock_info *lock);
+	/* Whether to count a wait from here. It is asked often, and either id may be 0. */
+	bool (*wants_wait)(void *context, place_id site, stack_id stack);
 	/* Must not change the model. May call record_of_span(). */
 	void (*on_span)(void *context, const struct span *span);
 };

@@ -75,7 +75,7 @@ static void add_wait(struct open_spans *spans, const struct model *model,
 			   .is_awake = call->state == CALL_AWAKE,
 			   .is_relock = hold_of(call->lock, thread->task),
 			   .passed_around = call->lock->passed_around,
-			   .selected = call->cell != NULL,
+			   .selected = call->cell && wait_is_wanted(model, call->site, call->stack),
 			   .state = call,
 		   });
 }

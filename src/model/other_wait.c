@@ -118,7 +118,7 @@ void other_on_wait(struct model *model, const struct event *event)
 	const struct other_wait_event *wait = &event->other;
 
 	if (!event_is_selected(model, event) || wait->since_ns < model->config.count_from_ns ||
-	    !is_wanted(model, event))
+	    !is_wanted(model, event) || !wait_is_wanted(model, wait->site, wait->stack))
 		return;
 
 	struct other_info info = { .site = same_code(model, wait->site),

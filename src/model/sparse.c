@@ -50,7 +50,8 @@ void sparse_on_wait(struct model *model, const struct event *event)
 	call->sight = unseen ? SEEN_UNDER_WAY : SEEN_WAITING;
 	if (!lock)
 		return;
-	if (lock->selected && event_is_selected(model, event))
+	if (lock->selected && event_is_selected(model, event) &&
+	    wait_is_wanted(model, call->site, call->stack))
 		call->cell =
 			cell_use(model, lock, thread->task, call->site, op_table[call->op].is_read);
 	if (call->state == CALL_DOUBTFUL)

@@ -228,7 +228,8 @@ void wait_end(struct model *model, struct call *call, bool acquired)
 	if (is_worth_nesting(model, call, sum.ns))
 		record_keep(model, &call->thread->task->nested,
 			    nested_record(model, call, sum.ns, outcome));
-	if (!call->cell || call->sight == SEEN_UNDER_WAY)
+	if (!call->cell || call->sight == SEEN_UNDER_WAY ||
+	    !wait_is_wanted(model, call->site, call->stack))
 		return;
 	if (queue_gather_size(call) <= GATHER_AT_ONCE)
 		blame_at_once(model, call, outcome, &sum);

@@ -58,7 +58,7 @@ _splat_value() {
 	--tid) ids=(/proc/[0-9]*/task/*) && _splat_offer_list "$2" "${ids[*]##*/}" ;;
 	--lock | -C | --cpus | -d | --duration | --warm-up | --interval | --rows | --window) ;;
 	-b | --bucket-size | -E | --entries | --threshold | --hold-threshold | -a | --auto) ;;
-	--label | --wrapper | --lock-function) ;;
+	--label | --wrapper | --exclude | --lock-function) ;;
 	--buffer-size | --stack-size | --max-overhead | --max-regression | --max-memory | -H | --house-keeping) ;;
 	*) return 1 ;;
 	esac

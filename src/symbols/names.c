@@ -318,7 +318,8 @@ const struct frame *names_frame(struct names *names, place_id id)
 	return place ? &place->frames[place->shown] : NULL;
 }
 
-bool names_is_wrapper(const struct names *names, const struct frame *frame)
+const struct definition *names_wrapper_definition(const struct names *names,
+						  const struct frame *frame)
 {
 	/* Code with no name goes by what is shown for it. */
 	AUTO_FREE char *shown =
@@ -327,8 +328,12 @@ bool names_is_wrapper(const struct names *names, const struct frame *frame)
 			: mem_printf("%s+0x%" PRIx64, basename(frame->object), frame->offset);
 
 	return definitions_find(names->definitions, DEFINED_WRAPPERS, shown ?: frame->function,
-				frame->object) ||
-	       frame->is_wrapper;
+				frame->object);
+}
+
+bool names_is_wrapper(const struct names *names, const struct frame *frame)
+{
+	return names_wrapper_definition(names, frame) || frame->is_wrapper;
 }
 
 static bool is_caller_frame(const struct names *names, const struct frame *frame)

@@ -76,6 +76,9 @@ size_t names_frames(struct names *names, place_id id, const struct frame **frame
 const struct frame *names_frame(struct names *names, place_id id);
 /* Whether a frame is such a wrapper, inlined or not. Call chains leave these out at their start. */
 bool names_is_wrapper(const struct names *names, const struct frame *frame);
+/* The definition that makes it one, or NULL. */
+const struct definition *names_wrapper_definition(const struct names *names,
+						  const struct frame *frame);
 /*
  * Whether a place can be a lock's caller: the function that it was compiled into is no wrapper and
  * no part of the C library. Loads no DWARF, and is quick after the first time.

@@ -13,6 +13,7 @@
 #define MAX_WRAPPER_BYTES 320
 /* Of a callee, which is read only to learn that it never returns. */
 #define MAX_CALLEE_BYTES 1024
+#define MAX_FOLLOWED_BYTES 16384
 #define MAX_DEPTH 4
 #define MAX_FUNCTIONS 32
 
@@ -32,6 +33,8 @@ struct survey {
 	uint64_t seen[MAX_FUNCTIONS];
 	size_t count;
 	unsigned int depth;
+	/* If it has any, only these of the surveyed code's own instructions count. (address, 0) */
+	struct map reached;
 };
 
 /* Shell patterns for the functions that a wrapper may call, without leading underscores. */
@@ -40,7 +43,7 @@ static const char harmless[] =
 	"clock_gettime gettimeofday time std::chrono::*::now stack_chk_fail mcount fentry__ "
 	"abort exit assert* perror strerror* *printf *printf_chk puts fputs fputc putchar fwrite "
 	"fflush syslog* cxa_* Unwind_Resume std::__throw_* std::__1::__throw_* std::terminate "
-	"std::*_error::* std::*string<* core::panicking::* std::panicking::* core::*_failed *drop*PoisonError<* sched_yield "
+	"std::*_error::* std::*string<* core::panicking::* std::panicking::* core::*_failed sched_yield "
 	"malloc calloc free memset *memalign aligned_alloc operator?new operator?delete ";
 /* And for the program's own functions, which are too large to read, that report errors. */
 static const char reporting[] = "*abort* *assert* *fatal* *Fatal* *panic* *Panic* die *_die log_* "
@@ -148,6 +151,10 @@ static unsigned int survey_range(struct survey *survey, const struct code_range 
 		if (!callees_decode(survey->object, &code, &insn))
 			return CODE_WORKS | CODE_RETURNS;
 
+		if (!survey->depth && survey->reached.count &&
+		    !map_get(&survey->reached, insn.address, 0))
+			continue;
+
 		bool leaves = insn.flow == FLOW_COMPUTED_JUMP ||
 			      ((insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH) &&
 			       !is_within(ranges, count, insn.target));
@@ -234,21 +241,69 @@ bool wrappers_is_function(struct object *object, uint64_t address)
 	return *verdict;
 }
 
+/* Finds what a function runs unless it is being unwound. False if a jump cannot be followed. */
+static bool find_reached(struct object *object, struct code_range function, struct map *reached)
+{
+	size_t size = MIN(function.end - function.start, MAX_FOLLOWED_BYTES + 1), count = 0;
+	AUTO_FREE uint8_t *bytes = mem_alloc(size + 1, 1);
+	AUTO_FREE uint64_t *pending = mem_alloc(size + 2, sizeof(*pending));
+	struct insn insn;
+
+	if (size > MAX_FOLLOWED_BYTES || object_read(object, function.start, bytes, size) != size)
+		return false;
+	for (pending[count++] = function.start; count;) {
+		uint64_t address = pending[--count], at = address - function.start;
+
+		if (at >= size || map_get(reached, address, 0))
+			continue;
+		if (!callees_decode(object, &(struct code_bytes){ bytes + at, size - at, address },
+				    &insn) ||
+		    (insn.flow == FLOW_COMPUTED_JUMP && !insn.slot))
+			return false;
+		map_put(reached, address, 0, object);
+		if (insn.flow == FLOW_JUMP || insn.flow == FLOW_BRANCH)
+			pending[count++] = insn.target;
+		if (insn.flow == FLOW_NEXT || insn.flow == FLOW_BRANCH || insn.flow == FLOW_CALL)
+			pending[count++] = address + insn.size;
+	}
+	return true;
+}
+
+static unsigned int survey_inlined(struct survey *survey, const struct code_range *ranges,
+				   size_t count)
+{
+	unsigned int effects = 0;
+
+	/* A jump to the rest of the function that it lies in, or of its cold part, is no call. */
+	survey->count = 0;
+	for (size_t i = 0; i < count && survey->count < MAX_FUNCTIONS; i++)
+		mark_seen(survey, callees_function_at(survey->object, ranges[i].start).start);
+	for (size_t i = 0; i < count; i++)
+		effects |= survey_range(survey, ranges, count, ranges[i]);
+	return effects;
+}
+
 bool wrappers_is_inlined(struct object *object, const char *name, const struct code_range *ranges,
 			 size_t count)
 {
 	struct survey survey = { object };
-	unsigned int effects = 0;
+	struct code_range function = callees_function_at(object, count ? ranges->start : 0);
+	bool is_split = false;
 	uint64_t size = 0;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		size += MIN(ranges[i].end - ranges[i].start, MAX_WRAPPER_BYTES + 1);
+		is_split |= !is_within(&function, 1, ranges[i].start);
+	}
 	if (size > MAX_WRAPPER_BYTES)
 		return false;
-	/* A jump to the rest of the function that it lies in, or of its cold part, is no call. */
-	for (size_t i = 0; i < count && survey.count < MAX_FUNCTIONS; i++)
-		mark_seen(&survey, callees_function_at(object, ranges[i].start).start);
-	for (size_t i = 0; i < count; i++)
-		effects |= survey_range(&survey, ranges, count, ranges[i]);
+
+	unsigned int effects = survey_inlined(&survey, ranges, count);
+
+	/* The release may be only a guard's, for when an exception or a panic passes. */
+	if ((effects & ~CODE_RETURNS) == (CODE_ACQUIRES | CODE_RELEASES) && !is_split &&
+	    find_reached(object, function, &survey.reached))
+		effects = survey_inlined(&survey, ranges, count);
+	map_clear(&survey.reached, NULL);
 	return is_wrapper(effects, name);
 }

@@ -340,7 +340,7 @@ static char *lock_suffix(const struct grid *grid, const struct grid_line *line, 
 		snprintf(type, sizeof(type), " [%s]", line->library);
 	else if (line->role && !is_brief)
 		snprintf(type, sizeof(type), " [%s]", line->role);
-	else if (!line->role && lock->type > LOCK_RWLOCK &&
+	else if (!line->role && lock->type != LOCK_MUTEX && lock->type != LOCK_RWLOCK &&
 		 !columns_have(&grid->fields, COLUMN_TYPE))
 		snprintf(type, sizeof(type), " [%s]", lock_type_names[lock->type]);
 	if (line->call && !is_brief)

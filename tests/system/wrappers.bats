@@ -73,6 +73,45 @@ assert_unnamed() {
 	done
 }
 
+@test "--wrapper works on a trace that has the frames, and says so if it has not" {
+	"$SPLAT" trace --engine futex -o futex.txt -- "$(program wrapped)"
+	splat_json report -i futex.txt --wrapper busy_take
+	assert_seen_through
+	assert_json 'lock("by_busy").callers | map(select(.contended > 0)) | functions |
+		is(["wait_busy"])'
+	[[ ! -s splat.err ]]
+
+	"$SPLAT" trace -o uprobe.txt -- "$(program wrapped)"
+	splat_json report -i uprobe.txt --wrapper busy_take
+	assert_seen_through
+	grep -q 'uprobe.txt does not have the frames above the wrapper busy_take' splat.err
+}
+
+# Leaves out one lock by its name, one wait by its caller and one by a function further up.
+assert_excludes() {
+	splat_json "$@"
+	assert_json '[all_locks | select(.wait.total_ns > 5e6) | .name | select(startswith("by_"))] |
+		sort | is(["by_busy", "by_inlined"])' \
+		'[all_locks | select(.name == "by_checked")] | is([])'
+	[[ $(grep -c -e --exclude splat.err) == 1 ]]
+	grep -q "matched --exclude 'no_such_name'" splat.err
+}
+
+@test "--exclude leaves out locks by name and waits by stack, live and from a trace" {
+	local engine excluded=(--exclude 'by_check*, no_such_name' --exclude 'wait_{nested,itself}')
+	for engine in uprobe futex preload; do
+		assert_excludes --engine $engine "${excluded[@]}" -- "$(program wrapped)"
+	done
+	"$SPLAT" trace -g -o saved.txt -- "$(program wrapped)"
+	assert_excludes report -i saved.txt "${excluded[@]}"
+}
+
+@test "an excluded wait fires no threshold" {
+	splat_json -2 --threshold 5ms --exclude wait_itself -- "$(program wrapped)"
+	splat_json --threshold 5ms --exclude 'wait_*' -- "$(program wrapped)"
+	assert_json '.system.contended | is(0)'
+}
+
 @test "glibc's and the loader's locks have names without a debug package" {
 	need_command unshare
 	local build name
