@@ -44,6 +44,7 @@ UNIT_HELPERS := $(patsubst %.c,$(O)/obj/%.o,$(filter-out tests/unit/test_%,$(wil
 .DEFAULT_GOAL := all
 include src/locks/builtin.mk
 include src/source/filter/filter.mk
+include src/view/html/html.mk
 
 .PHONY: all samples units clean
 .SECONDARY: $(UNITS:$(O)/unit/%=$(O)/obj/tests/unit/%.o)

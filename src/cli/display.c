@@ -15,6 +15,7 @@
 #include "cli/printer.h"
 #include "cli/spool.h"
 #include "view/export.h"
+#include "view/html/excerpt.h"
 #include "view/perfetto.h"
 
 #define CLEAR_SCREEN "\033[H\033[2J"
@@ -45,6 +46,7 @@ struct display {
 	/* What it writes to: a stream into the printer. */
 	FILE *timeline;
 	struct prometheus *prometheus;
+	struct excerpt *excerpt;
 	/* /dev/null, for a command that must leave the keys to the screen. */
 	int no_input;
 	bool is_live;
@@ -86,8 +88,14 @@ static int open_output(struct display *display, const char *input)
 
 	int error = outfile_open(&display->output, is_trace ? NULL : options->output, input);
 
-	if (error || options->view.format != FORMAT_PPROF || !isatty(fileno(display->output.file)))
+	if (error || !isatty(fileno(display->output.file)))
 		return error;
+	if (options->view.format == FORMAT_HTML)
+		return log_error(
+			-ENOTTY,
+			"a web page is not for a terminal; write it to a file, as with -o locks.html");
+	if (options->view.format != FORMAT_PPROF)
+		return 0;
 	return log_error(
 		-ENOTTY,
 		"a pprof profile is not for a terminal; write it to a file, as with -o locks.pb.gz");
@@ -128,6 +136,7 @@ void display_destroy(struct display *display)
 	display_end(display);
 	perfetto_destroy(display->perfetto);
 	prometheus_destroy(display->prometheus);
+	excerpt_destroy(display->excerpt);
 	outfile_close(&display->output);
 	cleanup_fd(&display->no_input);
 	free(display);
@@ -192,6 +201,8 @@ int display_begin(struct display *display, struct names *names, const struct str
 
 	if (format == FORMAT_PERFETTO && !error)
 		begin_timeline(display, names, stream);
+	if (format == FORMAT_HTML)
+		display->excerpt = excerpt_create();
 	if (display->refresh == REFRESH_SCREEN) {
 		display->screen = screen_create(&display->options->view);
 		if (display->screen)
@@ -226,6 +237,8 @@ void display_span(struct display *display, const struct span *span)
 {
 	if (display->perfetto)
 		perfetto_add(display->perfetto, span);
+	if (display->excerpt)
+		excerpt_add(display->excerpt, span);
 }
 
 /* Text that is put together in memory first. */
@@ -355,7 +368,8 @@ static bool has_room_for_analysis(const struct display *display)
 {
 	enum format format = display->options->view.format;
 
-	return display->output.file && (format == FORMAT_TEXT || format == FORMAT_JSON);
+	return display->output.file &&
+	       (format == FORMAT_TEXT || format == FORMAT_JSON || format == FORMAT_HTML);
 }
 
 static int finish_timeline(struct display *display, const struct model *model)
@@ -392,6 +406,9 @@ int display_final(struct display *display, const struct snapshot *snapshot)
 		fputs(CLEAR_SCREEN, out);
 	if (display->perfetto)
 		return finish_timeline(display, last.model);
+	if (display->excerpt)
+		excerpt_finish(display->excerpt, last.model);
+	last.excerpt = display->excerpt;
 	view_print_final(out, &last, view);
 
 	int error = outfile_flush(&display->output);

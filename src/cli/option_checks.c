@@ -82,9 +82,9 @@ static const char *output_clash(const struct options *options)
 	if (options->view.run_label && format != FORMAT_PROMETHEUS)
 		return "--label names a run for Prometheus; add --format prometheus, or leave it out";
 	if (options->view.by == BY_OTHER &&
-	    (options->subcommand == RUN_HIST ||
-	     (format != FORMAT_TEXT && format != FORMAT_CSV && format != FORMAT_JSON)))
-		return "other waits have no histograms and no exports; use 'splat top --by other' with text, csv or json";
+	    (options->subcommand == RUN_HIST || (format != FORMAT_TEXT && format != FORMAT_CSV &&
+						 format != FORMAT_JSON && format != FORMAT_HTML)))
+		return "other waits have no histograms and no exports; use 'splat top --by other' with text, csv, json or html";
 	if (options->dump && format != FORMAT_TEXT)
 		return "-D prints events as text; leave out --format or -D";
 	if (options->subcommand == RUN_TRACE && format != FORMAT_TEXT && options->output &&
@@ -103,8 +103,8 @@ static const char *diff_clash(const struct options *options)
 		return "diff compares two traces or JSON documents; give both, as in 'splat diff BEFORE AFTER'";
 	if (!strcmp(options->compared[0], "-") && !strcmp(options->compared[1], "-"))
 		return "only one of the two can come from stdin; name a file for the other";
-	if (format != FORMAT_TEXT && format != FORMAT_JSON)
-		return "a comparison has no such format; use text or json";
+	if (format != FORMAT_TEXT && format != FORMAT_JSON && format != FORMAT_HTML)
+		return "a comparison has no such format; use text, json or html";
 	return NULL;
 }
 

@@ -133,6 +133,7 @@ static int store_format(const struct given *given)
 		[FORMAT_PPROF] = "pprof",
 		[FORMAT_PERFETTO] = "perfetto",
 		[FORMAT_PROMETHEUS] = "prometheus",
+		[FORMAT_HTML] = "html",
 	};
 	int choice = value_choice(given->flag, given->text, choices, FORMAT_COUNT);
 
@@ -339,7 +340,7 @@ const struct option_spec option_table[] = {
 	{ "output", 'o', "FILE", FOR(RUN_DIFF) | FOR_VIEWS, store_text, AT(output),
 	  "Write here instead of stdout; for trace, the trace (default " DEFAULT_TRACE_FILE ")" },
 	{ "format", 0, "FORMAT", FOR(RUN_DIFF) | FOR_VIEWS, store_format, 0,
-	  "text (the default), json, csv, folded, pprof, perfetto or prometheus" },
+	  "text (the default), json, csv, html, folded, pprof, perfetto or prometheus" },
 	{ "label", 0, "NAME", FOR_VIEWS, store_text, AT(view.run_label),
 	  "Give every Prometheus series the label run=\"NAME\"" },
 	{ "no-header", 0, NULL, FOR_VIEWS, store_true, AT(view.no_header),

@@ -48,14 +48,15 @@ static bool wants_analysis(const struct run *run)
 {
 	const struct options *options = run->options;
 
-	return !options->no_analysis && (options_has_threshold(options) || options->analyze ||
-					 display_is_interactive(run->display));
+	return !options->no_analysis &&
+	       (options_has_threshold(options) || options->analyze ||
+		options->view.format == FORMAT_HTML || display_is_interactive(run->display));
 }
 
 static bool shows_chains(const struct options *options)
 {
 	return options->view.graph.form != GRAPH_NONE || options->view.format == FORMAT_FOLDED ||
-	       options->view.format == FORMAT_PPROF;
+	       options->view.format == FORMAT_PPROF || options->view.format == FORMAT_HTML;
 }
 
 static bool wants_stacks(const struct run *run)

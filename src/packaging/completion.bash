@@ -40,7 +40,7 @@ _splat_value() {
 	case $1 in
 	--engine) _splat_offer "$2" -W 'auto uprobe futex preload' ;;
 	--by) _splat_offer "$2" -W 'lock process task caller blame class other system' ;;
-	--format) _splat_offer "$2" -W 'text json csv folded pprof perfetto prometheus' ;;
+	--format) _splat_offer "$2" -W 'text json csv html folded pprof perfetto prometheus' ;;
 	--on-threshold) _splat_offer "$2" -W 'trace signal shell continue' ;;
 	--type) _splat_offer_list "$2" 'mutex rwlock spin futex file cond sem barrier join all' ;;
 	-s | --sort | -F | --fields) _splat_offer_list "$2" "$columns" ;;

@@ -182,15 +182,21 @@ uint64_t column_value(enum column_id id, const struct row *row, const struct bas
 	return column->value(column, row, basis);
 }
 
-struct figure column_text(enum column_id id, const struct row *row, const struct basis *basis)
+uint64_t column_shown_value(enum column_id id, const struct row *row, const struct basis *basis)
 {
 	uint64_t value = column_value(id, row, basis);
 	bool is_by_site = basis->by == BY_CALLER || basis->by == BY_BLAME;
-	struct figure figure;
 
 	/* An unknown site stands for acquisitions that were not seen, and there were some. */
-	if (is_by_site && !row->site && column_table[id].needs_counts && !value)
-		value = UNKNOWN;
+	return is_by_site && !row->site && column_table[id].needs_counts && !value ? UNKNOWN
+										   : value;
+}
+
+struct figure column_text(enum column_id id, const struct row *row, const struct basis *basis)
+{
+	uint64_t value = column_shown_value(id, row, basis);
+	struct figure figure;
+
 	switch (value == UNKNOWN ? KIND_COUNT : column_table[id].kind) {
 	case KIND_TOTAL:
 		return units_time(value);

@@ -87,6 +87,8 @@ extern const struct column column_table[COLUMN_COUNT];
 
 /* May be UNKNOWN. */
 uint64_t column_value(enum column_id id, const struct row *row, const struct basis *basis);
+/* The same, but UNKNOWN too for a zero that would mislead a reader. */
+uint64_t column_shown_value(enum column_id id, const struct row *row, const struct basis *basis);
 struct figure column_text(enum column_id id, const struct row *row, const struct basis *basis);
 
 bool columns_have(const struct column_list *list, enum column_id id);

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/mem.h"
 #include "view/call_graph.h"
 #include "view/summary.h"
 
@@ -15,7 +16,7 @@ static void put_if_any(struct page *page, uint64_t count, const char *what)
 		page_put(page, ", %s %s", units_brief_count(count).text, what);
 }
 
-static void put_quality(struct page *page, const struct snapshot *snapshot)
+void top_put_quality(struct page *page, const struct snapshot *snapshot)
 {
 	struct quality quality = model_quality(snapshot->model);
 	double overhead = snapshot->status->overhead;
@@ -39,6 +40,21 @@ static void put_quality(struct page *page, const struct snapshot *snapshot)
 		page_put(page, ", probes cost <1%%");
 }
 
+char *top_caveat(const struct snapshot *snapshot)
+{
+	uint64_t futex_from_ns = snapshot->status->futex_from_ns;
+
+	if (snapshot->status->is_distorted)
+		return mem_strdup(
+			"Distorted: tracing slows the target enough to change its contention.");
+	if (futex_from_ns == 1)
+		return mem_strdup("The probes cost too much and are out: only waits that slept.");
+	if (!futex_from_ns)
+		return NULL;
+	return mem_printf("Counts and holds cover the first %s only; later, only waits that slept.",
+			  units_time(futex_from_ns).text);
+}
+
 void top_print_header(struct page *page, const struct snapshot *snapshot, enum layout layout,
 		      const char *prefix)
 {
@@ -60,21 +76,13 @@ void top_print_header(struct page *page, const struct snapshot *snapshot, enum l
 	if (two_lines)
 		page_end_line(page);
 	page_put(page, "%s", two_lines ? prefix : "  ");
-	put_quality(page, snapshot);
+	top_put_quality(page, snapshot);
 	page_end_line(page);
-	if (snapshot->status->is_distorted)
-		page_title(page, STYLE_ALERT,
-			   "%sDistorted: tracing slows the target enough to change its contention.",
-			   prefix);
-	else if (futex_from_ns == 1)
-		page_title(page, STYLE_ALERT,
-			   "%sThe probes cost too much and are out: only waits that slept.",
-			   prefix);
-	else if (futex_from_ns)
-		page_title(
-			page, STYLE_ALERT,
-			"%sCounts and holds cover the first %s only; later, only waits that slept.",
-			prefix, units_time(futex_from_ns).text);
+
+	AUTO_FREE char *caveat = top_caveat(snapshot);
+
+	if (caveat)
+		page_title(page, STYLE_ALERT, "%s%s", prefix, caveat);
 }
 
 static const char *remark_on_others(const struct ranking *ranking)

@@ -7,6 +7,9 @@
 /* "splat top  0:00:12  ./bank (4112)  uprobe  1.2M events, ...", after `prefix` on each line. */
 void top_print_header(struct page *page, const struct snapshot *snapshot, enum layout layout,
 		      const char *prefix);
+/* Two of its parts. "1.2M events, 0 lost"; and what limits the figures, or NULL. Free that. */
+void top_put_quality(struct page *page, const struct snapshot *snapshot);
+char *top_caveat(const struct snapshot *snapshot);
 /* Why a table is empty or shows no wait, in words; NULL if it needs no remark. */
 const char *top_remark(const struct ranking *ranking);
 

@@ -9,6 +9,7 @@
 #include "view/document.h"
 #include "view/export.h"
 #include "view/histogram.h"
+#include "view/html/run_page.h"
 #include "view/lead.h"
 #include "view/order_view.h"
 #include "view/repeats_view.h"
@@ -104,9 +105,10 @@ void view_print_final(FILE *out, const struct snapshot *snapshot,
 {
 	static void (*const printers[FORMAT_COUNT])(FILE *, const struct snapshot *,
 						    const struct view_options *) = {
-		[FORMAT_TEXT] = print_text,    [FORMAT_JSON] = document_json,
-		[FORMAT_CSV] = document_csv,   [FORMAT_FOLDED] = export_folded,
-		[FORMAT_PPROF] = export_pprof, [FORMAT_PROMETHEUS] = print_prometheus,
+		[FORMAT_TEXT] = print_text,	[FORMAT_JSON] = document_json,
+		[FORMAT_CSV] = document_csv,	[FORMAT_FOLDED] = export_folded,
+		[FORMAT_PPROF] = export_pprof,	[FORMAT_PROMETHEUS] = print_prometheus,
+		[FORMAT_HTML] = html_print_run,
 	};
 
 	if (printers[options->format])

@@ -15,6 +15,7 @@ enum format {
 	FORMAT_PPROF,
 	FORMAT_PERFETTO,
 	FORMAT_PROMETHEUS,
+	FORMAT_HTML,
 	FORMAT_COUNT,
 };
 
@@ -124,6 +125,7 @@ struct run_status {
 };
 
 struct repeats;
+struct excerpt;
 
 struct snapshot {
 	const struct model *model;
@@ -133,6 +135,8 @@ struct snapshot {
 	const struct explanation *explanation;
 	/* The hits after which the run went on. May be NULL. */
 	const struct repeats *repeats;
+	/* For FORMAT_HTML; or NULL. */
+	const struct excerpt *excerpt;
 };
 
 /*

@@ -60,7 +60,7 @@ static void weigh(struct diff *diff, struct diff_row *row)
 	diff->regressions += row->is_regression;
 }
 
-static uint64_t change_of(const struct diff_row *row)
+uint64_t diff_change_ns(const struct diff_row *row)
 {
 	const uint64_t *rates = row->wait_ns_per_s;
 
@@ -76,8 +76,8 @@ static int compare_rows(const void *left, const void *right)
 {
 	const struct diff_row *a = left, *b = right;
 
-	if (change_of(a) != change_of(b))
-		return change_of(a) > change_of(b) ? -1 : 1;
+	if (diff_change_ns(a) != diff_change_ns(b))
+		return diff_change_ns(a) > diff_change_ns(b) ? -1 : 1;
 	if (a->wait_ns_per_s[AFTER] != b->wait_ns_per_s[AFTER])
 		return a->wait_ns_per_s[AFTER] > b->wait_ns_per_s[AFTER] ? -1 : 1;
 	if (is_on_both_sides(a) != is_on_both_sides(b))

@@ -3,6 +3,9 @@
 #pragma once
 
 #include "view/diff/saved_run.h"
+#include "view/page.h"
+
+#define DIFF_HANDOFF "hand-off to waiter"
 
 enum side {
 	BEFORE,
@@ -47,6 +50,8 @@ static inline bool diff_row_has(const struct diff_row *row, enum side side)
 
 /* "in cache_new (cache.c:12)". Raw bytes. The caller frees it. */
 char *diff_row_label(const struct diff_row *row);
+/* By how much the wait per second rose or fell. */
+uint64_t diff_change_ns(const struct diff_row *row);
 /* The share of the acquisitions that waited, in parts per million, or UNKNOWN. */
 uint64_t diff_contention_ppm(const struct saved_class *class);
 /* NULL if nobody waited. */
@@ -54,5 +59,16 @@ const struct saved_blame *diff_leading_blame(const struct saved_class *class);
 
 /* output.c. In the options' format: text, JSON or HTML. */
 void diff_print(FILE *out, const struct diff *diff, const struct view_options *options);
+/* What the text and the web page share. */
+extern const char *const diff_side_names[SIDES];
+/* "-73%", "new", "gone", or for a rise to more than ten times, "x21". */
+struct figure diff_change_text(const struct diff_row *row);
+void diff_print_runs(struct page *page, const struct diff *diff);
+void diff_print_total(struct page *page, const struct diff *diff);
+void diff_print_text(struct page *page, const struct diff *diff,
+		     const struct view_options *options);
 /* A sentence for each regression, on stderr. */
 void diff_report_regressions(const struct diff *diff);
+
+/* diff_page.c. */
+void diff_print_html(FILE *out, const struct diff *diff, const struct view_options *options);

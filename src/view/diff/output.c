@@ -11,17 +11,18 @@
 #define TEXT_ROWS 20
 #define REGRESSIONS_TOLD 5
 #define BLAME_INDENT 8
-#define HANDOFF "hand-off to waiter"
 
-static const char *const side_names[SIDES] = { [BEFORE] = "before", [AFTER] = "after" };
+const char *const diff_side_names[SIDES] = { [BEFORE] = "before", [AFTER] = "after" };
 
-/* "-73%", or for a rise to more than ten times, "x21". */
-static struct figure change_text(const struct diff_row *row)
+struct figure diff_change_text(const struct diff_row *row)
 {
 	double before = (double)row->wait_ns_per_s[BEFORE];
 	double after = (double)row->wait_ns_per_s[AFTER];
 	struct figure figure = { "0%" };
 
+	if (diff_row_has(row, BEFORE) != diff_row_has(row, AFTER))
+		return diff_row_has(row, AFTER) ? (struct figure){ "new" }
+						: (struct figure){ "gone" };
 	if (!before)
 		return after ? (struct figure){ "from 0" } : figure;
 
@@ -41,7 +42,7 @@ static void print_run(struct page *page, const struct diff *diff, enum side side
 {
 	const struct saved_run *run = diff->runs[side];
 
-	page_line(page, "%-7s %s  %s  %s%s%s, %s lost%s", side_names[side], run->name,
+	page_line(page, "%-7s %s  %s  %s%s%s, %s lost%s", diff_side_names[side], run->name,
 		  units_time(run->duration_ns).text, run->target, *run->target ? "  " : "",
 		  run->engine, units_brief_count(run->lost).text,
 		  run->is_incomplete ? ", incomplete" : "");
@@ -55,9 +56,9 @@ static void print_blame(struct page *page, const struct diff_row *row, enum side
 	if (!blame)
 		return;
 	page_pad_to(page, BLAME_INDENT);
-	page_line(page, "blame %-6s %6s  %s", side_names[side],
+	page_line(page, "blame %-6s %6s  %s", diff_side_names[side],
 		  units_percent(units_share_ppm(blame->ns, class->figures[COLUMN_WAIT_TOTAL])).text,
-		  blame->site ?: HANDOFF);
+		  blame->site ?: DIFF_HANDOFF);
 }
 
 static void put_lock_counts(struct page *page, const struct diff_row *row)
@@ -73,15 +74,12 @@ static void put_lock_counts(struct page *page, const struct diff_row *row)
 static void print_row(struct page *page, const struct diff_row *row)
 {
 	AUTO_FREE char *label = diff_row_label(row);
-	struct figure change = change_text(row);
 
 	for (enum side side = 0; side < SIDES; side++)
 		page_put(page, "%8s",
 			 units_time(diff_row_has(row, side) ? row->wait_ns_per_s[side] : UNKNOWN)
 				 .text);
-	page_put(page, "%8s  ",
-		 !diff_row_has(row, BEFORE) ? "new"
-					    : (diff_row_has(row, AFTER) ? change.text : "gone"));
+	page_put(page, "%8s  ", diff_change_text(row).text);
 	for (enum side side = 0; side < SIDES; side++)
 		page_put(page, "%7s", units_percent(diff_contention_ppm(&row->sides[side])).text);
 	page_put(page, "  ");
@@ -98,28 +96,38 @@ static void print_row(struct page *page, const struct diff_row *row)
 	print_blame(page, row, AFTER);
 }
 
-static void print_text(FILE *out, const struct diff *diff, const struct view_options *options)
+void diff_print_runs(struct page *page, const struct diff *diff)
+{
+	print_run(page, diff, BEFORE);
+	print_run(page, diff, AFTER);
+}
+
+void diff_print_total(struct page *page, const struct diff *diff)
+{
+	const uint64_t *total = diff->total.wait_ns_per_s;
+
+	if (total[BEFORE] || total[AFTER])
+		page_line(page, "In all: %s of waiting per second before, and %s after (%s).",
+			  units_time(total[BEFORE]).text, units_time(total[AFTER]).text,
+			  diff_change_text(&diff->total).text);
+	else
+		page_line(page, "Neither run has a wait for a known lock.");
+}
+
+void diff_print_text(struct page *page, const struct diff *diff, const struct view_options *options)
 {
 	size_t count = MIN(diff->count, top_row_limit(options, TEXT_ROWS));
-	const uint64_t *total = diff->total.wait_ns_per_s;
-	struct page page = { .out = out };
 
-	print_run(&page, diff, BEFORE);
-	print_run(&page, diff, AFTER);
+	diff_print_runs(page, diff);
 	if (count) {
-		page_line(&page, "  --- wait per second --   -- contend --   -- avg hold -");
-		page_line(&page, "  before   after  change   before  after   before  after  class");
+		page_line(page, "  --- wait per second --   -- contend --   -- avg hold -");
+		page_line(page, "  before   after  change   before  after   before  after  class");
 	}
 	for (size_t i = 0; i < count; i++)
-		print_row(&page, &diff->rows[i]);
+		print_row(page, &diff->rows[i]);
 	if (count < diff->count)
-		page_line(&page, "  ... and %zu more; --rows 0 shows all", diff->count - count);
-	if (total[BEFORE] || total[AFTER])
-		page_line(&page, "In all: %s of waiting per second before, and %s after (%s).",
-			  units_time(total[BEFORE]).text, units_time(total[AFTER]).text,
-			  change_text(&diff->total).text);
-	else
-		page_line(&page, "Neither run has a wait for a known lock.");
+		page_line(page, "  ... and %zu more; --rows 0 shows all", diff->count - count);
+	diff_print_total(page, diff);
 }
 
 static void put_run(struct json *json, const struct diff *diff, enum side side)
@@ -127,7 +135,7 @@ static void put_run(struct json *json, const struct diff *diff, enum side side)
 	const struct saved_run *run = diff->runs[side];
 
 	json_break(json);
-	json_open(json, side_names[side], '{');
+	json_open(json, diff_side_names[side], '{');
 	json_string(json, "file", run->name);
 	json_string(json, "target", *run->target ? run->target : NULL);
 	json_string(json, "engine", run->engine);
@@ -144,17 +152,17 @@ static void put_side(struct json *json, const struct diff_row *row, enum side si
 	const struct saved_blame *blame = diff_leading_blame(class);
 
 	if (!diff_row_has(row, side)) {
-		json_null(json, side_names[side]);
+		json_null(json, diff_side_names[side]);
 		return;
 	}
-	json_open(json, side_names[side], '{');
+	json_open(json, diff_side_names[side], '{');
 	json_string(json, "key", class->key);
 	json_number(json, "locks", class->lock_count);
 	json_number(json, "wait_ns_per_s", row->wait_ns_per_s[side]);
 	document_stats(json, class->figures);
 	if (blame) {
 		json_open(json, "leading_blame", '{');
-		json_string(json, "site", blame->site ?: HANDOFF);
+		json_string(json, "site", blame->site ?: DIFF_HANDOFF);
 		json_number(json, "caused_wait_ns", blame->ns);
 		json_close(json, '}');
 	} else {
@@ -207,8 +215,10 @@ void diff_print(FILE *out, const struct diff *diff, const struct view_options *o
 {
 	if (options->format == FORMAT_JSON)
 		print_json(out, diff, diff->count);
+	else if (options->format == FORMAT_HTML)
+		diff_print_html(out, diff, options);
 	else
-		print_text(out, diff, options);
+		diff_print_text(&(struct page){ .out = out }, diff, options);
 }
 
 static void report_regression(const char *what, const struct diff_row *row)
