@@ -6,13 +6,9 @@
  */
 #include "model/class.h"
 
-#include <string.h>
-
 #include "base/mem.h"
 #include "model/state.h"
 
-/* A site that is this many times rarer than the lock's busiest does not decide its class. */
-#define RARE_SITE_RATIO 16
 /* The memory cap allows one heir for this many of its bytes. */
 #define CAP_BYTES_PER_HEIR 4096
 #define SET_BITS 512
@@ -29,32 +25,6 @@ struct evicted_set {
 	uint64_t bits[SET_BITS / 64];
 };
 
-static uint64_t takings(const struct cell *cell)
-{
-	return MAX(cell->counts[COUNT_ATTEMPTS], cell->waits ? cell->waits->wait.count : 0);
-}
-
-/* Which site takes a lock first is chance, so the first by name of its usual sites is chosen. */
-static const struct lock_class *class_by_takers(struct grouping *grouping, const struct lock *lock)
-{
-	const struct lock_class *first = NULL;
-	uint64_t most = 0;
-
-	for (const struct cell *cell = lock->cells; cell; cell = cell->next)
-		most = MAX(most, cell->site ? takings(cell) : 0);
-	for (const struct cell *cell = lock->cells; cell && most; cell = cell->next) {
-		if (!cell->site || takings(cell) * RARE_SITE_RATIO < most)
-			continue;
-
-		const struct lock_class *class =
-			grouping->class_of_site(grouping, cell->site, lock->info.type);
-
-		if (!first || (class != first && strcmp(class->key, first->key) < 0))
-			first = class;
-	}
-	return first;
-}
-
 const struct lock_class *class_of_lock(const struct model *model, const struct lock *lock)
 {
 	struct grouping *grouping = model->config.grouping;
@@ -66,7 +36,7 @@ const struct lock_class *class_of_lock(const struct model *model, const struct l
 	if (!class && info->name)
 		class = grouping->class_of_variable(grouping, info->name, info->type);
 	if (!class && !lock->initialised)
-		class = class_by_takers(grouping, lock);
+		class = takers_class(model, lock);
 	return class ?: grouping->class_of_site(grouping, info->origin, info->type);
 }
 

@@ -67,6 +67,7 @@ void model_destroy(struct model *model)
 	rows_destroy(model);
 	order_destroy(model);
 	folded_locks_clear(&model->folded);
+	takers_clear(&model->takers);
 	other_waits_clear(&model->others);
 	spares_destroy(model);
 	map_clear(&model->threads, NULL);
@@ -269,6 +270,7 @@ void model_reset(struct model *model)
 	interval_clear(model, &model->this_interval);
 	interval_clear(model, &model->last_interval);
 	class_reset(&model->folded);
+	takers_clear(&model->takers);
 	other_waits_reset(&model->others);
 	model->config.count_from_ns = model->now_ns;
 

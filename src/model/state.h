@@ -19,6 +19,7 @@
 #include "model/other_wait.h"
 #include "model/sparse.h"
 #include "model/table.h"
+#include "model/takers.h"
 #include "model/wait.h"
 
 /* The last wait or hold handed to the on_span hook. */
@@ -56,6 +57,7 @@ struct model {
 	size_t lock_count;
 	struct map cells; /* only those of locks with many */
 	struct folded_locks folded;
+	struct takers takers;
 	struct other_waits others;
 	struct order_graph order;
 	struct process *other_process;

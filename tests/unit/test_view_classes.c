@@ -58,6 +58,30 @@ START_TEST(who_takes_a_lock_first_does_not_choose_its_class)
 }
 END_TEST
 
+/* As in a sharded cache where only waits are seen: each shard shows some of its three takers. */
+START_TEST(which_takers_were_seen_does_not_split_a_class)
+{
+	struct scene *scene = scene_create(ENGINE_FUTEX, NULL);
+	place_id insert = scene_place(scene, "insert", 1);
+	place_id lookup = scene_place(scene, "lookup", 2);
+	place_id release = scene_place(scene, "release", 3);
+	place_id other = scene_place(scene, "append", 4);
+
+	for (uint64_t shard = 0; shard < 8; shard++) {
+		contend(scene, 0x9000 + 64 * shard, 0, lookup, lookup, NS_PER_MS);
+		contend(scene, 0x9000 + 64 * shard, 0, lookup, release, NS_PER_MS);
+	}
+	contend(scene, 0x9000, 0, lookup, insert, NS_PER_MS);
+	contend(scene, 0xa000, 0, release, release, NS_PER_MS);
+	contend(scene, 0xb000, 0, other, other, NS_PER_MS);
+	scene_print_json(scene);
+	assert_at(scene, "/classes/0/name", "\"in lookup\"");
+	assert_at(scene, "/classes/0/locks", "9");
+	assert_at(scene, "/classes/1/name", "\"in append\"");
+	scene_destroy(scene);
+}
+END_TEST
+
 /* Two sites initialise locks in turn, and one site takes them all, twice over. */
 START_TEST(folding_keeps_classes_exact)
 {
@@ -103,6 +127,7 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, an_array_outweighs_the_first_row, 0, 2);
 	tcase_add_test(tests, who_takes_a_lock_first_does_not_choose_its_class);
+	tcase_add_test(tests, which_takers_were_seen_does_not_split_a_class);
 	tcase_add_test(tests, folding_keeps_classes_exact);
 	tcase_add_test(tests, two_lives_of_an_address_read_differently);
 }
