@@ -68,7 +68,8 @@ static bool wants_stacks(const struct run *run)
 static int open_file(struct run *run)
 {
 	const struct options *options = run->options;
-	struct file_config config = { run->input, options->symfs, options->window };
+	struct file_config config = { run->input, options->symfs, options->window,
+				      .must_be_whole = options->compared[0] };
 	int error = file_source_create(&config, run->names, &run->source);
 
 	if (error)

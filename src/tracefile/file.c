@@ -149,6 +149,7 @@ int file_source_create(const struct file_config *config, struct names *names,
 	struct stream_info info;
 	int error = trace_reader_open(reader, config->path, config->symfs, names);
 
+	reader->must_be_whole = config->must_be_whole;
 	file->window = config->window ?: FILE_DEFAULT_WINDOW;
 	if (!error)
 		error = trace_reader_describe(reader, file->window, &info);

@@ -12,6 +12,8 @@ struct file_config {
 	const char *symfs;
 	/* How many events may be held back to put them in order; 0 for the default. */
 	size_t window;
+	/* Refuse a cut file. */
+	bool must_be_whole;
 };
 
 /* Returns 0, or a negative errno after reporting it. */

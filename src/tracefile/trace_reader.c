@@ -142,6 +142,14 @@ static int refuse_without_probes(const struct trace_reader *reader)
 		reader->name);
 }
 
+static int refuse_cut(const struct trace_reader *reader)
+{
+	return log_error(-EINVAL,
+			 "%s is cut at line %" PRIu64
+			 "; copy it again, or save what it has with 'splat report --format json'",
+			 reader->name, reader->input.line_number);
+}
+
 static int finish_foreign(struct trace_reader *reader)
 {
 	AUTO_FREE char *failure = tool_finish(&reader->tool);
@@ -151,6 +159,9 @@ static int finish_foreign(struct trace_reader *reader)
 				 reader->name, failure);
 	if (!reader->foreign.has_probes)
 		return refuse_without_probes(reader);
+	if (reader->must_be_whole &&
+	    (failure || reader->input.line_is_cut || input_is_cut(&reader->input)))
+		return refuse_cut(reader);
 	if (failure)
 		log_notice("%s is cut or damaged, so this is only what could be read; %s",
 			   reader->name, failure);
@@ -170,6 +181,8 @@ static int finish_native(struct trace_reader *reader)
 	if (!native->has_info)
 		return log_error(-EINVAL, "%s is cut within its header; record it again",
 				 reader->name);
+	if (!native->has_end && reader->must_be_whole)
+		return refuse_cut(reader);
 	if (!native->has_end)
 		log_notice("%s is cut at line %" PRIu64
 			   " (it has no end line), so this is only what came before",

@@ -15,6 +15,8 @@ struct trace_reader {
 	struct tool tool;
 	struct item_queue queue;
 	bool is_native;
+	/* A cut file is an error, and not a shorter run. */
+	bool must_be_whole;
 	struct native native;
 	struct foreign foreign;
 	uint64_t damaged_lines;

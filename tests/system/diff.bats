@@ -92,6 +92,22 @@ RATES='[.classes[] | [.name, .before.wait_ns_per_s, .after.wait_ns_per_s | if ty
 	grep -q 'a.json is from a splat that had no classes' splat.err
 }
 
+@test "locks that an earlier splat named after a wrapper are compared in one row" {
+	OLD=1 document 1 'heap, in uv_mutex_init 300' 'heap, in gone_for_good 5' >a.json
+	document 1 'mutex:s:in queue_new@q.c:3 20' 'mutex:s:in cache_new@c.c:9 80' 'mutex:s:fresh 7' >b.json
+	compare a.json b.json
+	assert_json "$RATES"' | is([["in cache_new", 300, 100], ["fresh", null, 7], ["in gone_for_good", 5, null]])'
+}
+
+@test "a class that one run saw being made and the other only being taken is matched" {
+	local callers='.classes[0].callers = ([["lookup", 90], ["release", 100], ["insert", 4]]
+		| map({function: .[0], attempts: .[1]}))'
+	JQ="$callers" document 1 'mutex:s:in shard_new@c.c:9 80' >a.json
+	JQ="$callers | .classes[0].callers |= reverse" document 1 'mutex:s:in lookup@c.c:20 40' >b.json
+	compare a.json b.json
+	assert_json "$RATES"' | is([["in lookup", 80, 40]])'
+}
+
 @test "unlike engines and losses get a warning" {
 	document 1 'mutex:s:a 1' >a.json
 	JQ='.engine = "futex" | .quality.lost = 7' document 1 'mutex:s:a 1' >b.json
@@ -100,8 +116,9 @@ RATES='[.classes[] | [.name, .before.wait_ns_per_s, .after.wait_ns_per_s | if ty
 	grep -q 'engines differ (uprobe in a.json, futex in b.json)' splat.err
 	grep -q 'b.json lost 7 events' splat.err
 	head -n -3 "$ROOT/tests/traces/version1.txt" >cut.txt
-	compare a.json cut.txt
-	grep -q 'cut.txt is incomplete' splat.err
+	"$SPLAT" report --format json -o part.json cut.txt 2>splat.err
+	compare a.json part.json
+	grep -q 'part.json is incomplete' splat.err
 }
 
 @test "--max-regression turns a rise into status 2, of one class or of all together" {
@@ -160,6 +177,9 @@ refused() {
 	sed 's/"tries":/"tries"/' good.json >broken.json && refused broken.json 'line 1 is damaged'
 	for size in 1 5 11 60 200 -2; do
 		head -c $size good.json >cut.json && refused cut.json 'is cut'
+	done
+	for size in 2000 -200; do
+		head -c $size "$ROOT/tests/traces/version1.txt" >cut.txt && refused cut.txt 'is cut'
 	done
 	run -1 "$SPLAT" diff -o good.json good.json good.json
 	[[ -s good.json ]]

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "locks/definitions.h"
 #include "view/diff/diff.h"
 
 struct candidate {
@@ -60,6 +61,12 @@ static char *by_caller(const struct saved_class *class)
 	return class->caller ? mem_printf("%s:%s", class->type ?: "", class->caller) : NULL;
 }
 
+/* One run may have seen a lock being initialised, and the other only being taken. */
+static char *by_caller_if_unnamed(const struct saved_class *class)
+{
+	return strncmp(class->name, "in ", 3) ? NULL : by_caller(class);
+}
+
 static const struct pass {
 	char *(*identity)(const struct saved_class *class);
 	bool needs_old_document;
@@ -67,7 +74,7 @@ static const struct pass {
 	bool pairs_only;
 } passes[] = {
 	{ by_key_without_line }, { by_type_and_name },	    { by_name },
-	{ by_variable, true },	 { by_caller, true, true },
+	{ by_variable, true },	 { by_caller, true, true }, { by_caller_if_unnamed, false, true },
 };
 
 static int compare_candidates(const void *left, const void *right)
@@ -190,6 +197,54 @@ static size_t run_pass(struct diff *diff, const struct pass *pass, struct candid
 	return left;
 }
 
+static bool is_unnamed(const struct candidate *candidate, enum side side, const char *type)
+{
+	const struct saved_class *class = candidate->class;
+
+	return !candidate->is_matched && candidate->side == side && class->type &&
+	       !strcmp(class->type, type) && !strncmp(class->name, "in ", 3);
+}
+
+static bool is_named_after_wrapper(const struct candidate *candidate, enum side side,
+				   const char *type)
+{
+	return is_unnamed(candidate, side, type) &&
+	       definitions_find(NULL, DEFINED_WRAPPERS, candidate->class->name + 3, NULL);
+}
+
+static int most_wait_first(const void *left, const void *right)
+{
+	uint64_t a = ((const struct candidate *)left)->class->figures[COLUMN_WAIT_TOTAL];
+	uint64_t b = ((const struct candidate *)right)->class->figures[COLUMN_WAIT_TOTAL];
+
+	return (a < b) - (a > b);
+}
+
+/*
+ * An earlier splat named all locks behind a wrapper after that. They are among the other run's
+ * unmatched classes, so only the sums can be compared.
+ */
+static void match_wrapped(struct diff *diff, struct candidate *candidates, size_t count,
+			  enum side side, const char *type)
+{
+	enum side other = side == BEFORE ? AFTER : BEFORE;
+	bool has_wrapped = false, has_others = false;
+
+	for (size_t i = 0; i < count; i++) {
+		has_wrapped |= is_named_after_wrapper(&candidates[i], side, type);
+		has_others |= is_unnamed(&candidates[i], other, type);
+	}
+	if (!has_wrapped || !has_others)
+		return;
+
+	struct diff_row *row = add_row(diff);
+
+	for (size_t i = 0; i < count; i++)
+		if (is_named_after_wrapper(&candidates[i], side, type) ||
+		    is_unnamed(&candidates[i], other, type))
+			put_in_row(row, &candidates[i]);
+}
+
 void diff_match(struct diff *diff)
 {
 	const struct saved_run *const *runs = diff->runs;
@@ -211,6 +266,11 @@ void diff_match(struct diff *diff)
 	for (size_t i = 0; i < ARRAY_SIZE(passes); i++)
 		if (has_old_document || !passes[i].needs_old_document)
 			count = run_pass(diff, &passes[i], candidates, count);
+	qsort(candidates, count, sizeof(*candidates), most_wait_first);
+	for (enum side side = 0; side < SIDES; side++)
+		for (enum lock_type type = 0; type < LOCK_TYPE_COUNT; type++)
+			match_wrapped(diff, candidates, count, side, lock_type_names[type]);
 	for (size_t i = 0; i < count; i++)
-		put_in_row(add_row(diff), &candidates[i]);
+		if (!candidates[i].is_matched)
+			put_in_row(add_row(diff), &candidates[i]);
 }

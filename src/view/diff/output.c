@@ -114,10 +114,21 @@ void diff_print_total(struct page *page, const struct diff *diff)
 		page_line(page, "Neither run has a wait for a known lock.");
 }
 
+static bool has_wait(const struct diff_row *row)
+{
+	return row->wait_ns_per_s[BEFORE] || row->wait_ns_per_s[AFTER];
+}
+
 void diff_print_text(struct page *page, const struct diff *diff, const struct view_options *options)
 {
 	size_t count = MIN(diff->count, top_row_limit(options, TEXT_ROWS));
+	size_t waited_for = count;
 
+	/* In a large program most classes are never waited for. */
+	while (waited_for && !has_wait(&diff->rows[waited_for - 1]))
+		waited_for--;
+	if (waited_for && options->rows == ROWS_DEFAULT && diff->count > TEXT_ROWS)
+		count = waited_for;
 	diff_print_runs(page, diff);
 	if (count) {
 		page_line(page, "  --- wait per second --   -- contend --   -- avg hold -");

@@ -85,6 +85,31 @@ static void add_blame(struct saved_class *class, struct saved_blame blame)
 	class->blame[class->blame_count++] = blame;
 }
 
+static uint64_t takings_of(const struct json_object *caller)
+{
+	return MAX(or_zero(number_of(caller, "attempts")),
+		   or_zero(number_of(member(caller, "wait"), "count")));
+}
+
+/* Which of several busy callers comes first is chance, so this is the first of them by name. */
+static const char *usual_caller(const struct json_object *callers)
+{
+	const struct json_object *caller;
+	const char *first = NULL;
+	uint64_t most = 0;
+
+	for (size_t i = 0; (caller = item(callers, i)); i++)
+		most = MAX(most, takings_of(caller));
+	for (size_t i = 0; (caller = item(callers, i)); i++) {
+		const char *function = text_of(caller, "function");
+
+		if (function && takings_of(caller) >= most / 3 &&
+		    (!first || strcmp(function, first) < 0))
+			first = function;
+	}
+	return first;
+}
+
 /* What a lock's and a class's object have in common. */
 static void read_figures(struct saved_class *class, const struct json_object *object)
 {
@@ -103,7 +128,7 @@ static void read_figures(struct saved_class *class, const struct json_object *ob
 						or_zero(number_of(site, "caused_wait_ns")) });
 	add_blame(class, (struct saved_blame){ NULL, or_zero(number_of(object, "handoff_ns")) });
 	class->type = copy_or_null(text_of(object, "type"));
-	class->caller = copy_or_null(text_of(item(member(object, "callers"), 0), "function"));
+	class->caller = copy_or_null(usual_caller(member(object, "callers")));
 }
 
 /* "pool+0x40" gives "pool", and "heap, in cache_new" gives "in cache_new". */

@@ -15,7 +15,7 @@ struct saved_class {
 	char *name;
 	/* NULL for the folded class. */
 	char *type;
-	/* The function that waited most, or NULL. */
+	/* A function that often takes its locks, or NULL. */
 	char *caller;
 	uint64_t lock_count;
 	/* Those of the JSON's STATS, by column. */
