@@ -168,7 +168,7 @@ static void print_classes(struct page *page, const struct snapshot *snapshot, un
 	size_t spare = sub_or_zero(lines, count * CLASS_LINES) / 2;
 
 	for (size_t i = 0; i < count; i++)
-		print_class(page, snapshot, &classes, i, 1 + (i ? 0 : spare));
+		print_class(page, snapshot, &classes, i, 1 + (spare + count - 1 - i) / count);
 	if (count && lead_lack(snapshot))
 		page_line(page, "%s", lead_lack(snapshot));
 }

@@ -176,15 +176,17 @@ static void put_sides(struct html *html, struct ranking *ranking, const struct r
 	close_inner_table(html);
 }
 
-static void put_leader(struct html *html, const struct snapshot *snapshot,
+static void put_leaders(struct html *html, const struct snapshot *snapshot,
 		       const struct scope *scope, enum table_by by)
 {
-	struct lead_site site;
+	const char *topic = by == BY_BLAME ? "Blame" : "Waiting in";
+	struct lead_site sites[LEAD_SITES_MAX];
+	size_t count = lead_find_sites(snapshot, scope, by, sites, LEAD_SITES_MAX);
 
-	if (!lead_find_sites(snapshot, scope, by, &site, 1))
-		return;
-	html_leader(html, by == BY_BLAME ? "Blame" : "Waiting in", site.share_ppm, site.label);
-	free(site.label);
+	for (size_t i = 0; i < count; i++) {
+		html_leader(html, i ? "" : topic, sites[i].share_ppm, sites[i].label);
+		free(sites[i].label);
+	}
 }
 
 static void put_reasons(struct html *html, const struct snapshot *snapshot,
@@ -198,8 +200,8 @@ static void put_reasons(struct html *html, const struct snapshot *snapshot,
 		put_diagnosis(html, snapshot, scope);
 	json_open(&html->json, "leaders", '[');
 	if (diagnosis_suits(row))
-		put_leader(html, snapshot, scope, BY_BLAME);
-	put_leader(html, snapshot, scope, BY_CALLER);
+		put_leaders(html, snapshot, scope, BY_BLAME);
+	put_leaders(html, snapshot, scope, BY_CALLER);
 	json_close(&html->json, ']');
 }
 

@@ -86,13 +86,13 @@ class FlameView {
 	/** @param {FlameNode} node @param {number} depth @param {number} left @param {number} width
 	 * @returns {void} */
 	drawFrame(node, depth, left, width) {
-		const frame = place(element('div', { class: frameClass(node) }, node.name), left, width);
+		const frame = element('div', { class: frameClass(node) }, element('bdi', { dir: 'ltr' }, node.name));
 
 		while (this.graph.children.length <= depth)
 			this.graph.append(element('div'));
 		frame.addEventListener('click', () => this.zoom(node));
 		frame.addEventListener('pointerenter', () => this.choose(node));
-		this.graph.children[depth].append(frame);
+		this.graph.children[depth].append(place(frame, left, width));
 		this.frames.set(node, frame);
 	}
 
