@@ -52,18 +52,26 @@ static void advise_on_emptiness(const struct run *run)
 		log_notice("nothing to explain: no wait for a lock has ended");
 }
 
-/* Documents for programs come with no advice for a reader. */
+static bool has_only_lock_waits(const struct view_options *view)
+{
+	return view->format == FORMAT_FOLDED || view->format == FORMAT_PPROF ||
+	       view->format == FORMAT_PERFETTO ||
+	       (view->format == FORMAT_CSV && view->by != BY_OTHER);
+}
+
+/* Documents for programs come with no advice for a reader, but must not pass for an all-clear. */
 static void advise_on_reading(const struct run *run)
 {
 	struct snapshot snapshot = { run->model, run->names, &run->status, run->explanation };
 	const struct options *options = run->options;
+	struct hints hints = { 0 };
 
-	if (options->view.format != FORMAT_TEXT || options->subcommand == RUN_TRACE ||
-	    options->dump || run->error)
+	if (options->dump || run->error)
 		return;
-
-	struct hints hints = hints_find(&snapshot);
-
+	if (has_only_lock_waits(&options->view))
+		hints = hints_find_omitted(&snapshot);
+	else if (options->view.format == FORMAT_TEXT && options->subcommand != RUN_TRACE)
+		hints = hints_find(&snapshot);
 	for (size_t i = 0; i < hints.count; i++)
 		log_notice("%s", hints.lines[i]);
 	hints_clear(&hints);

@@ -171,14 +171,22 @@ int release_slowly(enum op op, void *lock, const struct call_frame *frame, uint6
 void release_count_signal(struct tracer *self, enum op op, void *lock)
 {
 	struct tally_key key = { (uintptr_t)lock, site_of_call(self), op };
+	bool shareable = real_is_shareable(op, lock);
+	bool wakes = LOAD(cell_at(channel_cell_of(process.pid, key.address, shareable))->waiters);
 
-	if (process.settings.send_all) {
-		struct channel_record record = record_of_call(self, key);
-
-		ring_post(self, &record, false);
-	} else {
+	if (!process.settings.send_all)
 		count_release(self, key);
-	}
+	if (!process.settings.send_all && !wakes)
+		return;
+
+	struct channel_record record = process.settings.send_all
+					       ? record_of_call(self, key)
+					       : record_of_lock(RECORD_HANDOVER, key, shareable);
+
+	/* The waker's stack is all the explanation that such a wait has. */
+	if (wakes)
+		mappings_update(self);
+	ring_post(self, &record, wakes);
 }
 
 void release_life(enum op op, const void *lock, bool shareable, const struct call_frame *frame)

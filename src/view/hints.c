@@ -2,7 +2,7 @@
 #include "view/hints.h"
 
 #include "base/mem.h"
-#include "view/ranking.h"
+#include "view/summary.h"
 
 /* Waits below this share of a run do not explain why it was slow. */
 #define SLIGHT_PERCENT 1
@@ -83,19 +83,44 @@ static char *about_causes(const struct snapshot *snapshot)
 		"what a holder does is unknown without the scheduler's events; as root, --analyze and the thresholds record them");
 }
 
+struct hints hints_find_unseen(const struct snapshot *snapshot)
+{
+	struct quality quality = model_quality(snapshot->model);
+	struct hints hints = { 0 };
+
+	for (size_t i = 0; i < UNSEEN_NOTES_MAX && quality.unseen[i]; i++)
+		hints.lines[hints.count++] =
+			mem_strdup(names_text(snapshot->names, quality.unseen[i]));
+	return hints;
+}
+
+struct hints hints_find_omitted(const struct snapshot *snapshot)
+{
+	CLEANUP(ranking_clear) struct ranking others = { 0 };
+	struct hints hints = hints_find_unseen(snapshot);
+
+	if (!summary_rank_others(&others, snapshot))
+		return hints;
+
+	const struct row *first = ranking_row(&others, 0);
+	AUTO_FREE char *label = ranking_label(&others, first);
+
+	hints.lines[hints.count++] = mem_printf(
+		"this format leaves out the other waits, which outweigh the lock waits: %s in %s; see --by other",
+		units_time(first->stats.wait.total_ns).text, label);
+	return hints;
+}
+
 struct hints hints_find(const struct snapshot *snapshot)
 {
 	struct ranking locks = { 0 };
-	struct hints hints = { 0 };
+	struct hints hints = hints_find_unseen(snapshot);
 
 	ranking_build(&locks, snapshot, &(struct query){ .by = BY_LOCK });
 
 	char *found[] = { about_types(snapshot, &locks), about_symbols(&locks),
 			  about_causes(snapshot) };
-	struct quality quality = model_quality(snapshot->model);
 
-	for (size_t i = 0; i < UNSEEN_NOTES_MAX && quality.unseen[i]; i++)
-		hints.lines[hints.count++] = mem_strdup(names_text(locks.names, quality.unseen[i]));
 	for (size_t i = 0; i < ARRAY_SIZE(found); i++)
 		if (found[i])
 			hints.lines[hints.count++] = found[i];

@@ -14,4 +14,8 @@ struct hints {
 
 /* The caller clears the result. */
 struct hints hints_find(const struct snapshot *snapshot);
+/* Likewise. Only those about locks that splat cannot see. */
+struct hints hints_find_unseen(const struct snapshot *snapshot);
+/* Likewise. For a format that has only lock waits: what it hides. */
+struct hints hints_find_omitted(const struct snapshot *snapshot);
 void hints_clear(struct hints *hints);

@@ -8,6 +8,7 @@
 #include "base/mem.h"
 #include "view/analysis_text.h"
 #include "view/diagnosis_text.h"
+#include "view/hints.h"
 #include "view/order_view.h"
 #include "view/summary.h"
 #include "view/top.h"
@@ -182,6 +183,15 @@ void lead_print_alarms(struct page *page, const struct snapshot *snapshot)
 	order_print(page, snapshot);
 }
 
+static void print_unseen(struct page *page, const struct snapshot *snapshot)
+{
+	struct hints unseen = hints_find_unseen(snapshot);
+
+	for (size_t i = 0; i < unseen.count; i++)
+		page_line(page, "Note: %s", unseen.lines[i]);
+	hints_clear(&unseen);
+}
+
 void lead_print(struct page *page, const struct snapshot *snapshot,
 		const struct view_options *options)
 {
@@ -194,6 +204,7 @@ void lead_print(struct page *page, const struct snapshot *snapshot,
 		page_line(page, "%s", provenance);
 	}
 	top_print_totals(page, snapshot);
+	print_unseen(page, snapshot);
 
 	unsigned int used = page->line + (shows_others ? OTHERS_LINES : 0);
 

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "view/export.h"
 #include "view/export/series.h"
+#include "view/ranking.h"
 
 #define SERIES_DEFAULT 100
 #define SERIES_MAX 1000
@@ -33,7 +34,10 @@ static const struct metric histograms[] = {
 
 struct prometheus {
 	struct series_set set;
+	/* The highest that were given out. */
 	struct quality quality;
+	uint64_t other_count;
+	uint64_t other_ns;
 };
 
 struct prometheus *prometheus_create(void)
@@ -110,6 +114,25 @@ static void print_total(FILE *out, const char *labels, const char *name, const c
 	fprintf(out, "%s%s %" PRIu64 "\n", name, labels, *highest);
 }
 
+static void print_other_waits(struct prometheus *prometheus, FILE *out,
+			      const struct snapshot *snapshot, const char *labels)
+{
+	CLEANUP(ranking_clear) struct ranking others = { 0 };
+
+	ranking_build(&others, snapshot, &(struct query){ .by = BY_OTHER });
+
+	const struct times *wait = &others.total.stats.wait;
+
+	print_total(out, labels, "splat_other_waits_total",
+		    "Sleeps that another thread ended, which may be locks or idleness.",
+		    &prometheus->other_count, wait->count);
+	prometheus->other_ns = MAX(prometheus->other_ns, wait->total_ns);
+	print_heading(out, "splat_other_wait_seconds_total", "counter", "Time in those sleeps.");
+	fprintf(out, "splat_other_wait_seconds_total%s ", labels);
+	print_seconds(out, prometheus->other_ns);
+	putc('\n', out);
+}
+
 static void print_run(struct prometheus *prometheus, FILE *out, const struct snapshot *snapshot)
 {
 	struct quality now = model_quality(snapshot->model), *highest = &prometheus->quality;
@@ -128,6 +151,8 @@ static void print_run(struct prometheus *prometheus, FILE *out, const struct sna
 		    &highest->lost, now.lost);
 	print_total(out, labels, "splat_operations_unpaired_total",
 		    "Operations whose other half was not seen.", &highest->unpaired, now.unpaired);
+	if (model_config(snapshot->model)->stream.has_sleeps)
+		print_other_waits(prometheus, out, snapshot, labels);
 }
 
 void prometheus_print(struct prometheus *prometheus, FILE *out, const struct snapshot *snapshot,

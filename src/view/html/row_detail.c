@@ -177,7 +177,7 @@ static void put_sides(struct html *html, struct ranking *ranking, const struct r
 }
 
 static void put_leaders(struct html *html, const struct snapshot *snapshot,
-		       const struct scope *scope, enum table_by by)
+			const struct scope *scope, enum table_by by)
 {
 	const char *topic = by == BY_BLAME ? "Blame" : "Waiting in";
 	struct lead_site sites[LEAD_SITES_MAX];
