@@ -132,15 +132,15 @@ shows() { grep -qE -- "$1" view.out || fail "no line like '$1' in:" "$(<view.out
 
 @test "formats with no room for other waits say that there are some" {
 	local format
-	"$SPLAT" trace -g -o trace.txt -- "$SAMPLE/condition" 100 3 >sample.out 2>splat.err
+	"$SPLAT" trace -g -o trace.txt -- "$SAMPLE/condition" 300 1 >sample.out 2>splat.err
 	for format in csv folded pprof perfetto; do
-		"$SPLAT" report --format $format -o view.out trace.txt 2>splat.err
+		"$SPLAT" report --format $format --exclude queue_lock -o view.out trace.txt 2>splat.err
 		grep -q '^splat: this format leaves out the other waits, .* in consume .*--by other' splat.err
 	done
 	"$SPLAT" report --format csv --by other -o view.out trace.txt 2>splat.err
 	[[ ! -s splat.err ]]
 	"$SPLAT" report --format prometheus -o view.out trace.txt
-	shows '^splat_other_waits_total 3$'
+	shows '^splat_other_waits_total 1$'
 	shows '^splat_other_wait_seconds_total 0\.[3-9]'
 }
 

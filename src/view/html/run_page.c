@@ -5,6 +5,7 @@
 #include "view/diagnosis_text.h"
 #include "view/hints.h"
 #include "view/lead.h"
+#include "view/repeats_view.h"
 #include "view/summary.h"
 #include "view/top.h"
 
@@ -32,6 +33,12 @@ static void print_facts(struct page *page, const struct snapshot *snapshot)
 	top_put_quality(page, snapshot);
 	page_line(page, ".");
 	top_print_totals(page, snapshot);
+}
+
+static void print_postscript(struct page *page, const struct snapshot *snapshot)
+{
+	summary_print_others(page, snapshot);
+	repeats_print_roll_up(page, snapshot);
 }
 
 static void put_notes(struct html *html, const struct snapshot *snapshot,
@@ -79,7 +86,7 @@ void html_print_run(FILE *out, const struct snapshot *snapshot, const struct vie
 	put_notes(&html, snapshot, &classes);
 	put_printed(&html, "alarms", snapshot, lead_print_alarms);
 	json_number(&html.json, "findings", findings);
-	put_printed(&html, "postscript", snapshot, summary_print_others);
+	put_printed(&html, "postscript", snapshot, print_postscript);
 	html_put_tables(&html, snapshot, options);
 	put_graphs(&html, snapshot);
 	html_put_timeline(&html, snapshot);
