@@ -25,6 +25,10 @@ static unsigned int copy_holds_of(struct model *model, const struct thread *thre
 		if (hold->lock->info.shared || !lock_is_counted(model, hold->lock) ||
 		    hold->lock->sparse)
 			continue;
+		if (thread->task->info.tid == child->task->process->forker_tid) {
+			lock_inherit(model, child, hold->lock)->is_inherited = true;
+			continue;
+		}
 		holder =
 			holder ?: leave_behind(model, child->task->process, thread->task->info.tid);
 		hold_add(model, lock_inherit(model, child, hold->lock), holder, hold->is_read)
@@ -45,10 +49,8 @@ void fork_copy_holds(struct model *model, struct thread *child, const struct eve
 	if (!parent || !parent->info.pid)
 		return;
 	for (const struct thread *thread = LIST_FIRST(&parent->threads); thread && room;
-	     thread = LIST_NEXT(thread, link)) {
-		if (thread->task->info.tid != process->forker_tid)
-			room = copy_holds_of(model, thread, child, room);
-	}
+	     thread = LIST_NEXT(thread, link))
+		room = copy_holds_of(model, thread, child, room);
 }
 
 bool fork_is_stranger(const struct model *model, const struct lock *lock, uint32_t tid)

@@ -265,6 +265,8 @@ static void release_take(struct model *model, struct lock *lock, struct thread *
 	release->duration_ns = 0;
 	release->selected = lock->selected && event_is_selected(model, event);
 	release->is_inner = false;
+	release->is_inherited = lock->is_inherited && !(hold && hold->start_ns);
+	lock->is_inherited = false;
 	thread->signalled_id = 0;
 	thread->released_cell = NULL;
 	if (!hold) {
@@ -272,7 +274,7 @@ static void release_take(struct model *model, struct lock *lock, struct thread *
 
 		release->hold =
 			(struct hold){ .lock = lock, .task = thread->task, .is_read = is_read };
-		if (is_read)
+		if (is_read && !release->is_inherited)
 			lock->strangely_released_ns = model->now_ns;
 		order_on_unseen_hold(model, thread);
 		charge_unseen_hold(model, lock);
@@ -321,7 +323,8 @@ static void release_count(struct model *model, struct thread *thread, const stru
 				 : cell_use(model, lock, thread->task, hold->site, hold->is_read);
 
 		cell_count(model, lock, cell, COUNT_RELEASES);
-		model->quality.unpaired += !release->is_inner && !hold->start_ns;
+		model->quality.unpaired +=
+			!release->is_inner && !release->is_inherited && !hold->start_ns;
 	}
 	if (release->is_inner || !hold->start_ns || !hold->cell)
 		return;

@@ -44,6 +44,8 @@ struct release {
 	bool selected;
 	/* Of a recursive mutex, which stays held. */
 	bool is_inner;
+	/* Its acquisition was seen, in the parent before a fork. */
+	bool is_inherited;
 };
 
 /* `task` may be NULL. The hold has no start and is not counted, until the caller says otherwise. */

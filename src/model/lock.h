@@ -67,6 +67,9 @@ struct lock {
 	bool has_unwatched_hold : 1;
 	/* It has been unlocked by a task that did not hold it. */
 	bool passed_around : 1;
+	/* The thread that forked this process held it. The child may unlock it, or only reset it.
+	 */
+	bool is_inherited : 1;
 	/* Only while folding. */
 	bool victim : 1;
 	uint8_t rank;

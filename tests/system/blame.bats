@@ -53,6 +53,13 @@ setup() {
 	done
 }
 
+@test "a child that unlocks what it was forked with leaves nothing unpaired" {
+	splat_json -- "$(program stale_holds)" inherited
+	assert_exact --forks
+	assert_json '[locks("log_lock", "table_lock") | [.acquisitions, .releases]] | sort |
+		is([[0, 1], [0, 1], [1, 1], [1, 1]])'
+}
+
 @test "each of a crowd of readers gets its own small part of the blame" {
 	local readers
 	readers=$(sized 400 1200)

@@ -5,6 +5,7 @@
  * In "passed", "passed_among" and "overwritten", main's read lock ends behind its back, and it then
  * waits to write behind a slow reader. That is no deadlock. In "upgrade" it still reads, so it is.
  * In "fork" and "fork_read" a child waits for ever for its copy of a lock that a thread had.
+ * In "inherited" the child unlocks what the thread that forked it had.
  */
 #include <signal.h>
 #include <sys/prctl.h>
@@ -88,6 +89,19 @@ static void fork_beside_holder(void)
 	wait(NULL);
 }
 
+static void unlock_on_both_sides(void)
+{
+	must(pthread_mutex_lock(&log_lock));
+	must(pthread_rwlock_rdlock(&table_lock));
+
+	pid_t child = fork();
+
+	must(pthread_rwlock_unlock(&table_lock));
+	must(pthread_mutex_unlock(&log_lock));
+	if (child)
+		wait(NULL);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 2)
@@ -95,6 +109,8 @@ int main(int argc, char **argv)
 	uses_table = !strcmp(argv[1], "fork_read");
 	if (!strncmp(argv[1], "fork", 4))
 		fork_beside_holder();
+	else if (!strcmp(argv[1], "inherited"))
+		unlock_on_both_sides();
 	else
 		write_behind_reader(argv[1]);
 	return EXIT_SUCCESS;
