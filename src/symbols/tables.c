@@ -172,6 +172,7 @@ static size_t describe_code(struct object *object, struct names *names, uint64_t
 	struct lines *lines = lines_of(object);
 	size_t count = lines ? lines_describe(lines, object, pc, frames) : 1;
 	const char *name = symbol_name(object, names, pc);
+	struct frame_rule rule;
 
 	/* "pthread_cond_wait" says more than the helpers that the C library inlined into it. */
 	if (count > 1 && object->has_c_library_name) {
@@ -181,6 +182,9 @@ static size_t describe_code(struct object *object, struct names *names, uint64_t
 	/* DWARF has glibc's inner name for a function; the symbols have the one that is called. */
 	if (name)
 		frames[count - 1].function = name;
+	else if (object->has_c_library_name && object_find_rule(object, pc, &rule) &&
+		 rule.is_signal)
+		frames[count - 1].function = "<signal handler called>";
 	frames[count - 1].is_wrapper =
 		!object->has_c_library_name && wrappers_is_function(object, pc);
 	return count;

@@ -4,8 +4,10 @@
  * show a need. A probe fetches two return addresses by itself, which gets it past one wrapper with
  * the smallest frame.
  */
+#include <inttypes.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/mem.h"
 #include "locks/functions.h"
 #include "symbols/callees.h"
@@ -94,8 +96,11 @@ static void consider_branch(void *context, uint64_t from, uint64_t to)
 
 	bool is_call = insn.flow == FLOW_CALL;
 
-	if (is_call && (*depth || !has_small_frame(object, from)))
-		scan->needs_copy = true;
+	scan->needs_copy = is_call && (*depth || !has_small_frame(object, from));
+	if (scan->needs_copy)
+		log_debug("%s+0x%" PRIx64
+			  " is in a wrapper that takes a copy of the stack to see past",
+			  object->mapping.path, from);
 	else
 		add_target(scan, callees_function_at(object, from).start, *depth + is_call);
 }
@@ -136,7 +141,9 @@ uint32_t spaces_wrapper_bytes(struct names *names, int fd, const char *path, uin
 
 	if (whole && whole->object)
 		return MAX(whole->stack_bytes, least);
-	if (least >= DEFINITION_STACK_BYTES || roles_is_system_file(path))
+	/* Every C++ program loads libstdc++, and few use the wrappers that are inside it. */
+	if (least >= DEFINITION_STACK_BYTES || roles_is_system_file(path) ||
+	    roles_matches("libstdc++.so* ", basename(path)))
 		return least;
 
 	struct objects objects = { &(struct spaces_config){ .live = true }, names };

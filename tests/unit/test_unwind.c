@@ -163,7 +163,7 @@ START_TEST(a_signal_frame_is_crossed)
 {
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	raise(SIGUSR1);
-	assert_whole("capture<handler<");
+	assert_whole("capture<handler<<signal handler called><");
 	ck_assert_ptr_nonnull(strstr(chain, "<raise<a_signal_frame"));
 }
 END_TEST
