@@ -21,6 +21,20 @@ struct pt_regs___ppc64le {
 	unsigned long gpr[32], nip, link;
 } __attribute__((preserve_access_index));
 
+struct task_struct___x86_64 {
+	struct {
+		unsigned long fsbase;
+	} thread;
+} __attribute__((preserve_access_index));
+
+struct task_struct___arm64 {
+	struct {
+		struct {
+			unsigned long tp_value;
+		} uw;
+	} thread;
+} __attribute__((preserve_access_index));
+
 #define X86_64(regs) ((const struct pt_regs___x86_64 *)(regs))
 #define ARM64(regs) ((const struct pt_regs___arm64 *)(regs))
 #define PPC64LE(regs) ((const struct pt_regs___ppc64le *)(regs))
@@ -44,3 +58,11 @@ struct pt_regs___ppc64le {
 #define USER_SP(r) BY_CPU(X86_64(r)->sp, ARM64(r)->sp, PPC64LE(r)->gpr[1])
 #define USER_FP(r) BY_CPU(X86_64(r)->bp, ARM64(r)->regs[29], ~0ULL)
 #define USER_LINK(r) BY_CPU(0, ARM64(r)->regs[30], PPC64LE(r)->link)
+
+#define THREAD_POINTER(task, r)                                                  \
+	BY_CPU(((const struct task_struct___x86_64 *)(task))->thread.fsbase,     \
+	       ((const struct task_struct___arm64 *)(task))->thread.uw.tp_value, \
+	       PPC64LE(r)->gpr[13])
+
+/* Whether other CPUs see this one's stores in the order in which it makes them. */
+#define STORES_ARE_ORDERED BY_CPU(1, 0, 0)

@@ -121,8 +121,10 @@ static bool check_tracefs(FILE *out)
 static void check_filter(FILE *out)
 {
 	const char *refusal;
+	struct filter_config smallest = { &(struct cpu_list){ &(uint16_t){ 0 }, 1 },
+					  .stack_bytes = sizeof(uint64_t) };
 
-	filter_destroy(filter_create(&(struct filter_config){ 0 }, &refusal));
+	filter_destroy(filter_create(&smallest, &refusal));
 	if (refusal)
 		say(out, "in-kernel filter",
 		    "not in use, so perf events do its work, at a higher cost: %s", refusal);

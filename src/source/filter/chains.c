@@ -29,38 +29,36 @@ static void forget_stack(struct chains *chains)
 		chains->stack[chains->known[--chains->known_count]] = UNKNOWN;
 }
 
-/* perf aligns a record to four bytes only, so it is read through memcpy(). */
-bool chains_unpack(struct chains *chains, const void *data, size_t size,
+static void rebuild_stack(struct chains *chains, const struct filter_record *record)
+{
+	forget_stack(chains);
+	chains->known_top = MIN(record->top_count, FILTER_TOP_WORDS);
+	memcpy(chains->stack, record->words, chains->known_top * WORD_BYTES);
+	for (size_t i = chains->known_top; i + 1 < MIN(record->count, FILTER_MAX_WORDS); i += 2) {
+		uint16_t index = record->words[i] & FILTER_STEP_INDEX;
+
+		chains->known[chains->known_count++] = index;
+		chains->stack[index] = record->words[i + 1];
+	}
+}
+
+bool chains_unpack(struct chains *chains, const struct filter_record *record,
 		   struct stack_sample *sample)
 {
-	const size_t head_bytes = offsetof(struct filter_record, words);
-	const char *words = (const char *)data + head_bytes;
-	struct filter_record record;
+	bool is_known = record->stack == FILTER_STACK_KNOWN;
 
-	if (size < head_bytes)
+	if (!is_known && record->stack != FILTER_STACK_COPIED)
 		return false;
-	memcpy(&record, data, head_bytes);
-	if (record.head.type < FILTER_SYS_ENTER || !record.head.has_chain ||
-	    record.count > MIN(FILTER_MAX_WORDS, (size - head_bytes) / WORD_BYTES) ||
-	    record.top_count > record.count)
-		return false;
-	forget_stack(chains);
-	chains->known_top = record.top_count;
-	memcpy(chains->stack, words, record.top_count * WORD_BYTES);
-	for (size_t i = record.top_count; i + 1 < record.count; i += 2) {
-		uint64_t pair[2];
-
-		memcpy(pair, words + i * WORD_BYTES, sizeof(pair));
-		pair[0] &= FILTER_STEP_INDEX;
-		chains->known[chains->known_count++] = (uint16_t)pair[0];
-		chains->stack[pair[0]] = pair[1];
-	}
-	*sample = (struct stack_sample){ .ip = record.ip,
-					 .sp = record.sp,
-					 .bp = record.fp,
-					 .bytes = chains->stack,
-					 .size = chains->stack_bytes,
-					 .link = record.link };
+	if (is_known)
+		rebuild_stack(chains, record);
+	*sample = (struct stack_sample){
+		.ip = record->ip,
+		.sp = record->sp,
+		.bp = record->fp,
+		.bytes = is_known ? (const void *)chains->stack : record->words,
+		.size = is_known ? chains->stack_bytes : record->count * WORD_BYTES,
+		.link = record->link,
+	};
 	return true;
 }
 

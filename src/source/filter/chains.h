@@ -25,9 +25,8 @@ struct chains {
 
 void chains_init(struct chains *chains, struct filter_bucket *buckets, size_t stack_bytes);
 void chains_clear(struct chains *chains);
-/* Makes a sample of a record of `size` bytes. It holds until the next call. False if it has none.
- */
-bool chains_unpack(struct chains *chains, const void *record, size_t size,
+/* Makes a sample of a record. It holds until the next call. False if the record has no stack. */
+bool chains_unpack(struct chains *chains, const struct filter_record *record,
 		   struct stack_sample *sample);
 /* Call it with every sample that comes from the filter, be it a copy or unpacked. */
 void chains_learn(struct chains *chains, struct spaces *spaces, uint32_t pid,

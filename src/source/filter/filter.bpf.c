@@ -11,12 +11,17 @@
 #include "arch/pt_regs.bpf.h"
 #include "source/filter/protocol.h"
 
-#define WINDOW_BYTES 512
+#define PAGE_BYTES 4096
+#define MAX_COPY_PAGES 17
 /* One record in this many is timed. A prime does not fall into step with a program's own cycle. */
 #define TIMED_EVERY 61
 /* Older headers lack the first, and no header for user space has the second. */
 #define COMMAND_LOCK_PI2 13
 #define PF_EXITING 0x4
+
+struct mm_struct {
+	unsigned long task_size, start_stack;
+} __attribute__((preserve_access_index));
 
 struct sched_entity {
 	__u64 sum_exec_runtime;
@@ -26,32 +31,13 @@ struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
 	unsigned int flags;
 	int pid, tgid;
-	void *mm;
+	struct mm_struct *mm;
 	struct sched_entity se;
 } __attribute__((preserve_access_index));
 
 struct bpf_iter__task {
 	struct task_struct *task;
 } __attribute__((preserve_access_index));
-
-/* The kernel never runs one program twice at once on a CPU, so each has one of these there. */
-struct workspace {
-	/* First, since splat reads it. */
-	struct filter_costs costs;
-	/* How far the walk along the chain has got. */
-	__u64 key;
-	/* The piece of the stack that was read last, from this address on; or 0. */
-	__u64 window_at;
-	__u64 window[WINDOW_BYTES / sizeof(__u64)];
-	struct filter_record record;
-};
-
-enum workspace_user {
-	FOR_ENTER,
-	FOR_EXIT,
-	FOR_SWITCH,
-	WORKSPACES,
-};
 
 enum walk {
 	WALK_ON,
@@ -75,21 +61,23 @@ struct {
 	__type(value, struct filter_bucket);
 } splat_chains SEC(".maps");
 
+/* splat gives these two their sizes. */
 struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, WORKSPACES);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
 	__type(key, __u32);
-	__type(value, struct workspace);
-} splat_work SEC(".maps");
+	__type(value, struct filter_cpu);
+} splat_cpus SEC(".maps");
 
-/* perf itself adds the registers and a copy of the stack to what goes to splat_copies. */
 struct {
-	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-	__type(key, __u32);
-	__type(value, __u32);
-} splat_records SEC(".maps"), splat_copies SEC(".maps");
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+} splat_chunks SEC(".maps");
 
-const volatile __u32 stack_bytes;
+/* A power of two, and at least one chunk. */
+const volatile __u64 ring_bytes;
+const volatile __u64 stack_bytes;
 /* Unless 0, every process but this one is a target. */
 const volatile __u32 only_outsider;
 
@@ -122,35 +110,88 @@ static __always_inline bool is_selected(const struct task_struct *task)
 }
 
 /* NULL unless the running task is to be recorded. */
-static __always_inline struct workspace *begin(__u32 user)
+static __always_inline struct filter_cpu *find_cpu(const struct task_struct *task)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
-	bool is_target = only_outsider ? (__u32)task->tgid != only_outsider : is_selected(task);
-	struct workspace *work =
-		is_target && is_recording ? bpf_map_lookup_elem(&splat_work, &user) : NULL;
+	if (only_outsider ? (__u32)task->tgid == only_outsider : !is_selected(task))
+		return NULL;
 
-	if (work)
-		work->record.head.tid = task->pid;
-	return work;
+	__u32 number = bpf_get_smp_processor_id();
+
+	return is_recording ? bpf_map_lookup_elem(&splat_cpus, &number) : NULL;
 }
 
-/* One read costs as much as another, so it takes the next frames too if it can. */
-static __always_inline bool add_word(struct workspace *work, __u64 index, __u64 *word)
+static __always_inline __u64 bytes_unread(const volatile struct filter_cpu *cpu)
 {
-	struct filter_record *record = &work->record;
+	return cpu->head - cpu->tail;
+}
+
+/* NULL if there is no room, and for a 32-bit task, whose system calls have other numbers. */
+static __always_inline struct filter_record *begin_record(volatile struct filter_cpu *cpu,
+							  const struct task_struct *task,
+							  enum filter_event type)
+{
+	if (task->mm->task_size <= 1ULL << 32 || !cpu->first_chunk)
+		return NULL;
+	if (cpu->is_busy || bytes_unread(cpu) > ring_bytes - sizeof(struct filter_record)) {
+		cpu->lost++;
+		return NULL;
+	}
+	cpu->is_busy = true;
+
+	__u64 head = cpu->head;
+	__u32 index = cpu->first_chunk - 1 + (head & (ring_bytes - 1)) / FILTER_CHUNK_BYTES;
+	char *chunk = bpf_map_lookup_elem(&splat_chunks, &index);
+
+	if (!chunk)
+		return NULL;
+
+	struct filter_record *record = (void *)(chunk + (head & (FILTER_CHUNK_BYTES - 8)));
+
+	record->time_ns = bpf_ktime_get_ns();
+	record->type = type;
+	record->tid = task->pid;
+	record->pid = task->tgid;
+	record->lost = cpu->lost;
+	return record;
+}
+
+static __always_inline void end_record(volatile struct filter_cpu *cpu,
+				       struct filter_record *record, __u32 size)
+{
+	__u64 start_ns = record->time_ns;
+
+	record->size = size;
+	barrier();
+	/* An atomic operation that gives a result is the only fence that BPF has. */
+	if (STORES_ARE_ORDERED)
+		cpu->head += size;
+	else
+		__sync_lock_test_and_set(&cpu->head, cpu->head + size);
+	if (!(++cpu->records % TIMED_EVERY))
+		cpu->records_ns += (bpf_ktime_get_ns() - start_ns) * TIMED_EVERY;
+	cpu->is_busy = false;
+}
+
+/* One read costs about as much as another, so it takes the next frames too if it can. */
+static __always_inline bool add_word(struct filter_cpu *cpu, struct filter_record *record,
+				     __u64 index, __u64 *word)
+{
 	__u64 address = record->sp + index * sizeof(*word);
-	__u64 at = (address - work->window_at) / sizeof(*word);
+	__u64 at = (address - cpu->window_at) / sizeof(*word);
 	__u64 count = record->count;
 
-	if (at >= WINDOW_BYTES / sizeof(*word)) {
-		bool is_whole = !bpf_probe_read_user(work->window, WINDOW_BYTES, (void *)address);
+	/* Without this the compiler checks one copy of a number, and uses another. */
+	barrier_var(at);
+	if (at >= FILTER_WINDOW_WORDS) {
+		bool is_whole =
+			!bpf_probe_read_user(cpu->window, sizeof(cpu->window), (void *)address);
 
-		work->window_at = is_whole ? address : 0;
-		if (!is_whole && bpf_probe_read_user(work->window, sizeof(*word), (void *)address))
+		cpu->window_at = is_whole ? address : 0;
+		if (!is_whole && bpf_probe_read_user(cpu->window, sizeof(*word), (void *)address))
 			return false;
 		at = 0;
 	}
-	*word = work->window[at];
+	*word = cpu->window[at];
 	if (count > FILTER_MAX_WORDS - 2)
 		return false;
 	record->words[count] = index;
@@ -160,89 +201,111 @@ static __always_inline bool add_word(struct workspace *work, __u64 index, __u64 
 }
 
 /* Returns an enum walk. It is global so that the verifier goes through it only once. */
-__noinline int take_step(struct workspace *work)
+__noinline int take_step(struct filter_cpu *cpu, struct filter_record *record)
 {
-	if (!work)
+	if (!cpu || !record)
 		return WALK_UNKNOWN;
 
-	__u32 index = work->key % FILTER_BUCKETS;
+	__u32 index = cpu->key % FILTER_BUCKETS;
 	const volatile struct filter_bucket *bucket = bpf_map_lookup_elem(&splat_chains, &index);
-	__u64 step = ~0ULL, word = work->record.fp;
+	__u64 step = ~0ULL, word = record->fp;
 
 	for (int i = 0; bucket && i < FILTER_BUCKET_NODES && step > FILTER_STEP_MASK; i++)
-		step = bucket->nodes[i] ^ (work->key & ~FILTER_STEP_MASK);
+		step = bucket->nodes[i] ^ (cpu->key & ~FILTER_STEP_MASK);
 	if (step > FILTER_STEP_MASK)
 		return WALK_UNKNOWN;
 	if (step & FILTER_STEP_END)
 		return WALK_KNOWN;
-	if (!(step & FILTER_STEP_REGISTER) && !add_word(work, step & FILTER_STEP_INDEX, &word))
+	if (!(step & FILTER_STEP_REGISTER) &&
+	    !add_word(cpu, record, step & FILTER_STEP_INDEX, &word))
 		return WALK_UNKNOWN;
-	work->key = filter_next_key(work->key, step, word, work->record.sp);
+	cpu->key = filter_next_key(cpu->key, step, word, record->sp);
 	return WALK_ON;
 }
 
 /* Whether the task's chain is known. If so, the record has all the words that unwinding needs. */
-static __always_inline bool add_chain(struct workspace *work, const void *regs, bool with_top)
+__noinline int add_chain(struct filter_cpu *cpu, struct filter_record *record, int with_top)
 {
-	struct filter_record *record = &work->record;
 	int walk = WALK_ON;
 
-	record->ip = USER_IP(regs);
-	record->sp = USER_SP(regs);
-	record->fp = USER_FP(regs);
-	record->link = USER_LINK(regs);
-	record->count = record->top_count = with_top ? FILTER_TOP_WORDS : 0;
-	work->key = filter_root_key(record->ip, record->link);
-	work->window_at = 0;
-	if (with_top && bpf_probe_read_user(record->words, FILTER_TOP_WORDS * sizeof(__u64),
-					    (void *)record->sp))
+	if (!cpu || !record)
 		return false;
+	record->count = record->top_count = with_top ? FILTER_TOP_WORDS : 0;
+	cpu->key = filter_root_key(record->ip, record->link);
+	cpu->window_at = with_top ? record->sp : 0;
+	if (with_top) {
+		if (bpf_probe_read_user(cpu->window, sizeof(cpu->window), (void *)record->sp))
+			return false;
+		__builtin_memcpy(record->words, cpu->window, FILTER_TOP_WORDS * sizeof(__u64));
+	}
 	for (int steps = 0; steps <= FILTER_MAX_STEPS && walk == WALK_ON; steps++)
-		walk = take_step(work);
+		walk = take_step(cpu, record);
 	return walk == WALK_KNOWN;
 }
 
 /* By the time that splat could read it from the task, it would be gone from the stack. */
-__noinline int add_pointee(struct workspace *work, __u64 address)
+__noinline int add_pointee(struct filter_cpu *cpu, struct filter_record *record, __u64 address)
 {
 	__u64 word;
 
-	if (!work)
+	if (!cpu || !record)
 		return false;
 
-	__u64 offset = address - work->record.sp;
+	__u64 index = (address - record->sp) / sizeof(word);
 
-	return offset >= stack_bytes || (add_word(work, offset / sizeof(word), &word) &&
-					 add_word(work, offset / sizeof(word) + 1, &word));
+	return address - record->sp >= stack_bytes ||
+	       (add_word(cpu, record, index, &word) && add_word(cpu, record, index + 1, &word));
 }
 
-static __always_inline long output(void *context, void *rings, struct workspace *work, __u64 size)
+static __always_inline __u64 smaller(__u64 a, __u64 b)
 {
-	return bpf_perf_event_output(context, rings, BPF_F_CURRENT_CPU, &work->record, size);
+	return a < b ? a : b;
 }
 
-/* Returns false if a copy of the stack was needed, and there was no room for it. */
-static __always_inline bool send(void *context, struct workspace *work, bool has_chain)
+/*
+ * The first thread's stack ends at the program's arguments, and another's below its thread pointer.
+ * Returns the number of words.
+ */
+static __always_inline __u32 copy_stack(struct filter_record *record,
+					const struct task_struct *task, const void *regs)
 {
-	__u64 count = work->record.count;
+	__u64 sp = record->sp;
+	__u64 size = smaller(task->mm->start_stack - sp, THREAD_POINTER(task, regs) - sp);
 
-	work->record.head.has_chain = has_chain;
-	if (!has_chain || count > FILTER_MAX_WORDS)
-		return !output(context, &splat_copies, work, sizeof(struct filter_head));
-	output(context, &splat_records, work,
-	       __builtin_offsetof(struct filter_record, words) + count * sizeof(__u64));
-	return true;
+	for (int tries = 0; tries < MAX_COPY_PAGES; tries++) {
+		barrier_var(size);
+		if (size > stack_bytes)
+			size = stack_bytes;
+		if (!bpf_probe_read_user(record->words, size, (void *)sp))
+			return size / sizeof(__u64);
+		if (size <= PAGE_BYTES - sp % PAGE_BYTES)
+			break;
+		size = ((sp + size - 1) & -PAGE_BYTES) - sp;
+	}
+	return 0;
 }
 
-static __always_inline __u64 start_timing(struct workspace *work)
+static __always_inline void add_registers(struct filter_record *record, const void *regs)
 {
-	return ++work->costs.records % TIMED_EVERY ? 0 : bpf_ktime_get_ns();
+	record->ip = USER_IP(regs);
+	record->sp = USER_SP(regs);
+	record->fp = USER_FP(regs);
+	record->link = USER_LINK(regs);
 }
 
-static __always_inline void end_timing(struct workspace *work, __u64 start_ns)
+/* Copies leave half of the ring to the rest, so that a flood of them costs no event. */
+static __always_inline void end_with_stack(struct filter_cpu *cpu, struct filter_record *record,
+					   const struct task_struct *task, const void *regs,
+					   bool is_known)
 {
-	if (start_ns)
-		work->costs.records_ns += (bpf_ktime_get_ns() - start_ns) * TIMED_EVERY;
+	record->stack = FILTER_STACK_KNOWN;
+	if (!is_known) {
+		bool has_room = bytes_unread(cpu) + stack_bytes < ring_bytes / 2;
+
+		record->stack = has_room ? FILTER_STACK_COPIED : FILTER_STACK_LOST;
+		record->count = record->top_count = has_room ? copy_stack(record, task, regs) : 0;
+	}
+	end_record(cpu, record, FILTER_HEAD_BYTES + record->count * sizeof(__u64));
 }
 
 /* NULL if the call is none that splat records. */
@@ -250,7 +313,6 @@ static __always_inline const struct filter_call *find_call(__u64 number, const v
 {
 	if (number >= FILTER_CALLS)
 		return NULL;
-	/* Without this the compiler checks one copy of the number, and uses another. */
 	barrier_var(number);
 
 	const struct filter_call *call = &calls[number];
@@ -287,11 +349,12 @@ SEC("tp_btf/sys_enter")
 int splat_enter(__u64 *context)
 {
 	const void *regs = (const void *)context[0];
-	struct workspace *work = begin(FOR_ENTER);
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct filter_cpu *cpu = find_cpu(task);
 
-	if (!work)
+	if (!cpu)
 		return 0;
-	work->costs.system_calls++;
+	cpu->system_calls++;
 
 	const struct filter_call *call = find_call(context[1], regs);
 
@@ -299,28 +362,27 @@ int splat_enter(__u64 *context)
 	    (call->kind == FILTER_FUTEX && !futex_matters(SYSCALL_ARG0(regs), SYSCALL_ARG1(regs))))
 		return 0;
 
-	struct filter_head *head = &work->record.head;
-	__u64 start_ns = start_timing(work);
-	bool has_chain = false;
+	struct filter_record *record = begin_record(cpu, task, FILTER_SYS_ENTER);
+	bool is_known = false;
 
-	head->type = FILTER_SYS_ENTER;
-	head->number = context[1];
-	head->values[0] = SYSCALL_ARG0(regs);
-	head->values[1] = SYSCALL_ARG1(regs);
-	head->values[2] = SYSCALL_ARG2(regs);
-	head->values[3] = SYSCALL_ARG3(regs);
-	head->values[4] = SYSCALL_ARG4(regs);
-	head->values[5] = SYSCALL_ARG5(regs);
+	if (!record)
+		return 0;
+	record->number = context[1];
+	record->values[0] = SYSCALL_ARG0(regs);
+	record->values[1] = SYSCALL_ARG1(regs);
+	record->values[2] = SYSCALL_ARG2(regs);
+	record->values[3] = SYSCALL_ARG3(regs);
+	record->values[4] = SYSCALL_ARG4(regs);
+	record->values[5] = SYSCALL_ARG5(regs);
+	add_registers(record, regs);
 	if (call->kind == FILTER_FUTEX2)
 		has_seen_futex2 = true;
 	else
-		has_chain = add_chain(work, regs,
-				      call->kind == FILTER_FUTEX && futex_sleeps(head->values[1]));
-	if (has_chain && call->pointer)
-		has_chain = add_pointee(work, head->values[call->pointer % 4]);
-	if (!send(context, work, has_chain))
-		output(context, &splat_records, work, sizeof(*head));
-	end_timing(work, start_ns);
+		is_known = add_chain(cpu, record,
+				     call->kind == FILTER_FUTEX && futex_sleeps(record->values[1]));
+	if (is_known && call->pointer)
+		is_known = add_pointee(cpu, record, record->values[call->pointer % 4]);
+	end_with_stack(cpu, record, task, regs, is_known);
 	return 0;
 }
 
@@ -334,18 +396,16 @@ int splat_exit(__u64 *context)
 	if (!call || (call->kind == FILTER_FUTEX && !futex_sleeps(SYSCALL_ARG1(regs))))
 		return 0;
 
-	struct workspace *work = begin(FOR_EXIT);
+	const struct task_struct *task = bpf_get_current_task_btf();
+	struct filter_cpu *cpu = find_cpu(task);
+	struct filter_record *record = cpu ? begin_record(cpu, task, FILTER_SYS_EXIT) : NULL;
 
-	if (!work)
+	if (!record)
 		return 0;
-
-	__u64 start_ns = start_timing(work);
-
-	work->record.head.type = FILTER_SYS_EXIT;
-	work->record.head.number = SYSCALL_NUMBER(regs);
-	work->record.head.values[0] = context[1];
-	output(context, &splat_records, work, __builtin_offsetof(struct filter_head, values[1]));
-	end_timing(work, start_ns);
+	record->stack = FILTER_STACK_NONE;
+	record->number = SYSCALL_NUMBER(regs);
+	record->values[0] = context[1];
+	end_record(cpu, record, FILTER_EXIT_BYTES);
 	return 0;
 }
 
@@ -355,18 +415,16 @@ int splat_switch(__u64 *context)
 {
 	bool is_preempted = context[0];
 	struct task_struct *task = (struct task_struct *)context[1];
-	struct workspace *work =
-		!is_preempted && task->__state && task->mm ? begin(FOR_SWITCH) : NULL;
+	struct filter_cpu *cpu = !is_preempted && task->__state && task->mm ? find_cpu(task) : NULL;
+	struct filter_record *record = cpu ? begin_record(cpu, task, FILTER_SWITCH) : NULL;
 
-	if (!work)
+	if (!record)
 		return 0;
 
-	__u64 start_ns = start_timing(work);
+	const void *regs = (const void *)bpf_task_pt_regs(task);
 
-	work->record.head.type = FILTER_SWITCH;
-	send(context, work,
-	     add_chain(work, (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()), false));
-	end_timing(work, start_ns);
+	add_registers(record, regs);
+	end_with_stack(cpu, record, task, regs, add_chain(cpu, record, false));
 	return 0;
 }
 

@@ -10,15 +10,23 @@
 #include "base/mem.h"
 #include "filter.skel.h"
 #include "probe/kernel.h"
+#include "source/filter/cpu_ring.h"
 
-#define TARGETS_BYTES FILTER_IDS
-#define CHAINS_BYTES (FILTER_BUCKETS * sizeof(struct filter_bucket))
+/* About the most that one CPU can write. */
+#define BYTES_PER_MS (512 << 10)
+#define MAX_RINGS_BYTES (UINT64_C(2) << 30)
 #define TIMED_CALLS 50
 #define TIMED_ROUNDS 8
 
 struct filter {
 	struct splat_bpf *bpf;
+	/* The maps' memory. */
 	uint8_t *targets;
+	struct filter_cpu *cpus;
+	char *chunks;
+
+	struct cpu_ring *rings;
+	size_t ring_count;
 	struct chains chains;
 	/* What it adds to a system call that it does not record. */
 	uint64_t call_ns;
@@ -50,11 +58,60 @@ static uint64_t time_system_call(void)
 	return best_ns;
 }
 
-static void *map_memory(const struct bpf_map *map, size_t bytes)
+static size_t map_bytes(const struct bpf_map *map)
 {
-	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+}
+
+static void *map_memory(const struct bpf_map *map)
+{
+	void *memory =
+		mmap(NULL, map_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
 
 	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void unmap_memory(const struct bpf_map *map, void *memory)
+{
+	if (memory)
+		munmap(memory, map_bytes(map));
+}
+
+static void configure(struct splat_bpf *bpf, const struct filter_config *config)
+{
+	const struct cpu_list *cpus = config->cpus;
+	size_t longest = MAX(FILTER_HEAD_BYTES + config->stack_bytes, sizeof(struct filter_record));
+	size_t bytes = FILTER_CHUNK_BYTES;
+
+	while (bytes < MAX(config->ring_bytes, 8 * longest) &&
+	       2 * bytes * cpus->count <= MAX_RINGS_BYTES)
+		bytes *= 2;
+	bpf->rodata->ring_bytes = bytes;
+	bpf->rodata->stack_bytes = config->stack_bytes;
+	bpf->rodata->only_outsider = config->is_system ? (uint32_t)getpid() : 0;
+	bpf_map__set_max_entries(bpf->maps.splat_cpus, cpus->ids[cpus->count - 1] + 1U);
+	bpf_map__set_value_size(bpf->maps.splat_chunks, (uint32_t)(FILTER_CHUNK_BYTES + longest));
+	bpf_map__set_max_entries(bpf->maps.splat_chunks,
+				 (uint32_t)(bytes / FILTER_CHUNK_BYTES * cpus->count));
+	bpf_program__set_autoattach(bpf->progs.splat_switch, false);
+}
+
+static void add_rings(struct filter *filter, const struct cpu_list *cpus)
+{
+	size_t bytes = filter->bpf->rodata->ring_bytes;
+	size_t stride = bpf_map__value_size(filter->bpf->maps.splat_chunks);
+
+	filter->rings = mem_alloc(cpus->count, sizeof(*filter->rings));
+	filter->ring_count = cpus->count;
+	for (size_t i = 0; i < cpus->count; i++) {
+		struct filter_cpu *control = &filter->cpus[cpus->ids[i]];
+		size_t first = i * (bytes / FILTER_CHUNK_BYTES);
+
+		control->first_chunk = first + 1;
+		cpu_ring_init(&filter->rings[i], control, filter->chunks + first * stride, bytes,
+			      stride);
+		filter->rings[i].entry.cpu = cpus->ids[i];
+	}
 }
 
 static int load(struct filter *filter, const struct filter_config *config)
@@ -65,25 +122,34 @@ static int load(struct filter *filter, const struct filter_config *config)
 
 	if (!bpf)
 		return -errno;
-	bpf->rodata->stack_bytes = config->stack_bytes;
-	bpf->rodata->only_outsider = config->is_system ? (uint32_t)getpid() : 0;
-	bpf_program__set_autoattach(bpf->progs.splat_switch, false);
+	configure(bpf, config);
 
 	int error = splat_bpf__load(bpf);
 
 	if (error)
 		return error;
-	filter->targets = map_memory(bpf->maps.splat_targets, TARGETS_BYTES);
-	chains_init(&filter->chains, map_memory(bpf->maps.splat_chains, CHAINS_BYTES),
-		    config->stack_bytes);
-	if (!filter->targets || !filter->chains.buckets)
+	filter->targets = map_memory(bpf->maps.splat_targets);
+	filter->cpus = map_memory(bpf->maps.splat_cpus);
+	filter->chunks = map_memory(bpf->maps.splat_chunks);
+	chains_init(&filter->chains, map_memory(bpf->maps.splat_chains), config->stack_bytes);
+	if (!filter->targets || !filter->cpus || !filter->chunks || !filter->chains.buckets)
 		return -ENOMEM;
+	add_rings(filter, config->cpus);
 
 	uint64_t before_ns = time_system_call();
 
 	error = splat_bpf__attach(bpf);
 	filter->call_ns = sub_or_zero(time_system_call(), before_ns);
 	return error;
+}
+
+static const char *explain(int error)
+{
+	if (error == -EPERM)
+		return "no rights to load BPF programs (CAP_BPF and CAP_PERFMON)";
+	if (error == -ENOMEM)
+		return "the kernel has no memory for it";
+	return "the kernel refuses it; it needs Linux 5.15 with CONFIG_BPF_EVENTS";
 }
 
 static const char *find_obstacle(void)
@@ -111,9 +177,7 @@ struct filter *filter_create(const struct filter_config *config, const char **re
 	if (!error)
 		return filter;
 	filter_destroy(filter);
-	*refusal = error == -EPERM
-			   ? "no rights to load BPF programs (CAP_BPF and CAP_PERFMON)"
-			   : "the kernel refuses it; it needs Linux 5.15 with CONFIG_BPF_EVENTS";
+	*refusal = explain(error);
 	return NULL;
 }
 
@@ -121,10 +185,13 @@ void filter_destroy(struct filter *filter)
 {
 	if (!filter)
 		return;
-	if (filter->targets)
-		munmap(filter->targets, TARGETS_BYTES);
-	if (filter->chains.buckets)
-		munmap(filter->chains.buckets, CHAINS_BYTES);
+	if (filter->bpf) {
+		unmap_memory(filter->bpf->maps.splat_targets, filter->targets);
+		unmap_memory(filter->bpf->maps.splat_cpus, filter->cpus);
+		unmap_memory(filter->bpf->maps.splat_chunks, filter->chunks);
+		unmap_memory(filter->bpf->maps.splat_chains, filter->chains.buckets);
+	}
+	free(filter->rings);
 	chains_clear(&filter->chains);
 	splat_bpf__destroy(filter->bpf);
 	free(filter);
@@ -132,17 +199,17 @@ void filter_destroy(struct filter *filter)
 
 char *filter_format(enum filter_event event)
 {
-	const char *values = "";
+	bool is_exit = event == FILTER_SYS_EXIT;
 
-	if (event == FILTER_SYS_ENTER)
-		values = "\tfield:unsigned long args[6];\toffset:16;\tsize:48;\tsigned:0;\n";
-	else if (event == FILTER_SYS_EXIT)
-		values = "\tfield:long ret;\toffset:16;\tsize:8;\tsigned:1;\n";
 	return mem_printf("name: filter_%d\nID: %d\nformat:\n"
 			  "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
-			  "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
-			  "\tfield:long id;\toffset:8;\tsize:8;\tsigned:1;\n%s\nprint fmt: \"\"\n",
-			  event, event, values);
+			  "\tfield:int common_pid;\toffset:%zu;\tsize:4;\tsigned:1;\n\n"
+			  "\tfield:int id;\toffset:%zu;\tsize:4;\tsigned:1;\n"
+			  "\tfield:long %s;\toffset:%zu;\tsize:%d;\tsigned:1;\n\n"
+			  "print fmt: \"\"\n",
+			  event, event, offsetof(struct filter_record, tid),
+			  offsetof(struct filter_record, number), is_exit ? "ret" : "args[6]",
+			  offsetof(struct filter_record, values), is_exit ? 8 : 48);
 }
 
 void filter_watch_call(struct filter *filter, int number, struct filter_call call)
@@ -158,13 +225,13 @@ int filter_watch_switches(struct filter *filter)
 	return bpf->links.splat_switch ? 0 : -errno;
 }
 
-int filter_set_output(struct filter *filter, bool is_for_copies, uint32_t cpu, int fd)
+uint64_t filter_join_merge(struct filter *filter, struct merge *merge, merge_handler *handle,
+			   void *context)
 {
-	const struct splat_bpf *bpf = filter->bpf;
-
-	return bpf_map__update_elem(is_for_copies ? bpf->maps.splat_copies
-						  : bpf->maps.splat_records,
-				    &cpu, sizeof(cpu), &fd, sizeof(fd), BPF_ANY);
+	for (size_t i = 0; i < filter->ring_count; i++)
+		merge_add(merge, &filter->rings[i].entry.input, handle, context);
+	return MAX(filter->bpf->rodata->ring_bytes / RING_PRESSED_SHARE / BYTES_PER_MS, 2) *
+	       NS_PER_MS;
 }
 
 struct chains *filter_chains(struct filter *filter)
@@ -233,20 +300,12 @@ uint64_t filter_targets_cpu_ns(struct filter *filter)
 
 uint64_t filter_cost_ns(const struct filter *filter)
 {
-	const struct bpf_map *map = filter->bpf->maps.splat_work;
-	size_t cpus = (size_t)MAX(libbpf_num_possible_cpus(), 0), size = bpf_map__value_size(map);
-	AUTO_FREE char *all = mem_alloc(cpus, size);
 	uint64_t cost_ns = 0;
 
-	for (uint32_t key = 0; key < bpf_map__max_entries(map); key++) {
-		if (bpf_map__lookup_elem(map, &key, sizeof(key), all, cpus * size, 0))
-			continue;
-		for (size_t cpu = 0; cpu < cpus; cpu++) {
-			struct filter_costs costs;
+	for (size_t i = 0; i < filter->ring_count; i++) {
+		const struct filter_cpu *cpu = filter->rings[i].control;
 
-			memcpy(&costs, all + cpu * size, sizeof(costs));
-			cost_ns += costs.system_calls * filter->call_ns + costs.records_ns;
-		}
+		cost_ns += cpu->system_calls * filter->call_ns + cpu->records_ns;
 	}
 	return cost_ns;
 }

@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The in-kernel filter: BPF programs that send the targets' futex and lock calls, and the stacks at
- * which they sleep, to perf rings. It needs no event on any task. Nothing is pinned, so all of it
+ * which they sleep. It needs no event on any task. Nothing is pinned, so all of it
  * goes with splat's descriptors. Nothing here prints.
  */
 #pragma once
 
 #include "source/filter/chains.h"
+#include "source/kernel/perf.h"
 
 struct filter;
 
 struct filter_config {
-	/* Of each copy of a stack. */
+	const struct cpu_list *cpus;
+	/* Of each CPU's ring, roughly, and of each copy of a stack. */
+	size_t ring_bytes;
 	uint32_t stack_bytes;
 	/* Every process but splat's own is a target. */
 	bool is_system;
@@ -24,19 +27,14 @@ struct filter_config {
 struct filter *filter_create(const struct filter_config *config, const char **refusal);
 void filter_destroy(struct filter *filter);
 
-/* Whether a trace record is the filter's, and not the kernel's own. */
-static inline bool filter_wrote(const void *record)
-{
-	return *(const uint16_t *)record >= FILTER_SYS_ENTER;
-}
-
 /* The text of a format file for a kind of record. The caller frees it. */
 char *filter_format(enum filter_event event);
 void filter_watch_call(struct filter *filter, int number, struct filter_call call);
-/* These two return 0 or a negative errno. `fd` is a perf event of the type
- * PERF_COUNT_SW_BPF_OUTPUT. */
+/* Returns 0 or a negative errno. */
 int filter_watch_switches(struct filter *filter);
-int filter_set_output(struct filter *filter, bool is_for_copies, uint32_t cpu, int fd);
+/* The rings cannot wake splat. Returns the longest pause between two readings that is safe. */
+uint64_t filter_join_merge(struct filter *filter, struct merge *merge, merge_handler *handle,
+			   void *context);
 struct chains *filter_chains(struct filter *filter);
 
 /* Makes a process a target, or with `tid` only that thread. */

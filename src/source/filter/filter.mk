@@ -5,7 +5,7 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell PATH=$$PATH:/usr/sbin command -v bpftool) bpftool)
 
 # The object is the same for every CPU, so a cross build uses this machine's headers for it too.
-BPF_FLAGS = -target bpf -std=gnu11 -Isrc \
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -Isrc \
 	$(addprefix -idirafter ,$(shell $(CLANG) -E -v - </dev/null 2>&1 | grep '^ /[^ ]*$$'))
 SPLAT_CPPFLAGS += -isystem $(O)/include
 

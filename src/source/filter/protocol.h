@@ -100,35 +100,75 @@ enum filter_event {
 	FILTER_SWITCH,
 };
 
-/* Begins as raw_syscalls' events do. An exit ends after values[0], its result. */
-struct filter_head {
-	__u16 type;
-	/* Whether struct filter_record goes on after this. */
-	__u16 has_chain;
-	__u32 tid;
-	__u64 number;
-	__u64 values[6];
+enum filter_stack {
+	/* Only the words that decide how it unwinds. */
+	FILTER_STACK_KNOWN,
+	FILTER_STACK_COPIED,
+	/* There was no room for a copy. */
+	FILTER_STACK_LOST,
+	FILTER_STACK_NONE,
 };
 
 /* A sleep also sends the innermost frames whole, since they show what it sleeps on. */
-#define FILTER_TOP_WORDS 48
+#define FILTER_TOP_WORDS 40
 /* Two words more hold what an argument points to. */
 #define FILTER_MAX_WORDS (FILTER_TOP_WORDS + 2 * (FILTER_MAX_STEPS + 2))
 
+/* An exit ends after values[0], its result. */
 struct filter_record {
-	struct filter_head head;
+	__u16 type;
+	__u16 stack;
+	__u32 tid;
+	__u32 pid;
+	/* In bytes, a multiple of eight. */
+	__u32 size;
+	__u64 time_ns;
+	/* The ring's count of lost records at that time. */
+	__u32 lost;
+	__u32 number;
+	__u64 values[6];
+
 	__u64 ip, sp, fp, link;
 	/* The first top_count words are the top of the stack. Pairs of index and word follow. */
 	__u32 top_count;
 	__u32 count;
+	/* A copy may be longer. */
 	__u64 words[FILTER_MAX_WORDS];
 };
 
-/* Of one CPU. */
-struct filter_costs {
-	/* All that the targets have made. */
+#define FILTER_HEAD_BYTES __builtin_offsetof(struct filter_record, words)
+#define FILTER_EXIT_BYTES __builtin_offsetof(struct filter_record, values[1])
+
+/*
+ * Each CPU has a ring of its own, which costs less than half of what perf's or BPF's rings do for a
+ * record. It is made of chunks, each with room after its end for the longest record, so that a
+ * record lies whole in the chunk in which it begins.
+ */
+#define FILTER_CHUNK_BYTES (128 << 10)
+#define FILTER_WINDOW_WORDS 64
+
+struct filter_cpu {
+	/* These two are splat's to write. Positions count the bytes since the start. */
+	__u64 tail;
+	/* The index of its ring's first chunk, plus 1; 0 if it has no ring. */
+	__u64 first_chunk;
+	__u64 other_line[6];
+
+	__u64 head;
+	__u32 lost;
+	/* A program is writing. Only one that has preempted it can see that. */
+	__u32 is_busy;
+
+	/* All that the targets have made here. */
 	__u64 system_calls;
 	__u64 records;
 	/* Spent on the records; an estimate from some of them. */
 	__u64 records_ns;
+
+	/* How far the walk along the chain has got. */
+	__u64 key;
+	/* The piece of the stack that was read last, from this address on; or 0. */
+	__u64 window_at;
+	__u64 unused;
+	__u64 window[FILTER_WINDOW_WORDS];
 };

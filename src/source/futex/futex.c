@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Copies of stacks go to rings of their own, so that a flood of those costs no count. The in-kernel
- * filter records each call's entry once, and does without the copy if there is no room for it.
- * Without the filter an entry is recorded twice, plainly and with a copy. The second is the one
- * that is classified; the first stands in for it where it may be lost.
+ * The in-kernel filter records each call's entry once, with what it can send of the stack. Without
+ * it, an entry is recorded twice. A plain record goes with the lock events, and one with a copy of
+ * the stack goes to rings of its own, so that a flood of those costs no count. The second is the
+ * one that is classified; the first stands in for it where it may be lost.
  */
 #include "source/futex/futex.h"
 
@@ -106,7 +106,6 @@ TRACE_HANDLER(sys_enter_handler)
 	const struct ring_entry *entry = record_entry(record);
 	struct futex_producer *futex = fields->owner;
 	bool is_plain = entry->stream != LOST_STACKS;
-	bool is_alone = filter_wrote(record->data);
 	struct futex_call call = { .lacks_stack = !entry->has_stack };
 	uint64_t args[SYSCALL_ARGS], words[FUTEX_WORDS_MAX];
 	struct event head = { 0 };
@@ -118,7 +117,7 @@ TRACE_HANDLER(sys_enter_handler)
 	struct call_records *records = task_state(task, futex->slot);
 
 	/* A second record of one kind is of the next call, and the exit between them was lost. */
-	if (is_alone || (is_plain ? records->has_plain : records->has_stack))
+	if (entry->is_filtered || (is_plain ? records->has_plain : records->has_stack))
 		*records = (struct call_records){ 0 };
 	*(is_plain ? &records->has_plain : &records->has_stack) = true;
 	/* A 32-bit task has no sample, and other numbers for its system calls. */
@@ -133,10 +132,10 @@ TRACE_HANDLER(sys_enter_handler)
 				  words, &call))
 		return 0;
 	records->sleeps = futex_op_waits(call.op);
-	if (is_plain || is_alone)
+	if (is_plain)
 		emit_block(futex->producer.stream, task, head, &call);
 	if (!records->is_classified &&
-	    (!is_plain || is_alone || recorder_may_lack_stack(futex->recorder, record))) {
+	    (!is_plain || entry->is_filtered || recorder_may_lack_stack(futex->recorder, record))) {
 		records->is_classified = true;
 		classify(futex, task, &head, &call);
 	}

@@ -264,8 +264,6 @@ static struct perf_event_attr spec_attr(const struct perf_spec *spec, const stru
 					      ? plain_attr(PERF_TYPE_TRACEPOINT, (uint64_t)spec->id)
 					      : plain_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
-	if (spec->is_output)
-		attr.config = PERF_COUNT_SW_BPF_OUTPUT;
 	attr.sample_period = 1;
 	attr.sample_type = RING_SAMPLE_TYPE;
 	attr.sample_id_all = 1;
@@ -296,9 +294,8 @@ int perf_open(struct perf *perf, struct perf_events *events, const struct perf_s
 		if (fd < 0)
 			return fd;
 		events->fds = mem_grow(events->fds, events->count, sizeof(*events->fds));
-		events->fds[events->count++] =
-			(struct perf_fd){ fd, perf->sets[spec->rings].fds[i], spec->is_probe,
-					  spec->rings, perf->cpus.ids[i] };
+		events->fds[events->count++] = (struct perf_fd){ fd, perf->sets[spec->rings].fds[i],
+								 spec->is_probe, spec->rings };
 		if (spec->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, spec->filter))
 			return -errno;
 	}

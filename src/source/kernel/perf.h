@@ -31,8 +31,6 @@ struct perf_spec {
 	bool side_band;
 	bool has_switches;
 	bool is_probe;
-	/* With no id: the in-kernel filter writes its records through it. */
-	bool is_output;
 };
 
 struct perf_task {
@@ -47,7 +45,6 @@ struct perf_fd {
 	int ring_fd;
 	bool is_probe;
 	enum ring_purpose rings;
-	uint16_t cpu;
 };
 
 /* Events that are opened and closed together. A zeroed struct is empty. */

@@ -20,19 +20,29 @@ static void take_loss(struct recorder *recorder, const struct ring_entry *entry)
 {
 	struct stream *stream = recorder->producer.stream;
 	uint64_t until_ns = entry->lost_until_ns;
+	bool is_perf = entry->has_task && !entry->is_filtered;
 
-	if (entry->has_task)
+	if (is_perf)
 		recorder->told_lost[entry->stream] += entry->lost_count;
 	if (entry->stream == LOST_STACKS)
 		recorder->stackless_until_ns[entry->cpu] =
 			MAX(recorder->stackless_until_ns[entry->cpu], until_ns);
 	/* The side band was in that ring. */
-	if (entry->has_task && entry->stream == LOST_LOCKS && until_ns) {
+	if (is_perf && entry->stream == LOST_LOCKS && until_ns) {
 		spaces_doubt(stream->spaces);
 		stream->tasks.is_stale = true;
 	}
 	if (until_ns >= stream->source.info.start_ns || stream->gaps[entry->stream])
 		stream_lose(stream, entry->stream, entry->lost_count, until_ns);
+}
+
+static void unpack_stack(struct recorder *recorder, struct ring_entry *entry)
+{
+	const struct filter_record *record = entry->data;
+
+	entry->has_stack =
+		chains_unpack(filter_chains(recorder->events.filter), record, &entry->stack);
+	recorder->untold_stacks += record->stack == FILTER_STACK_LOST;
 }
 
 void recorder_take_entry(void *context, struct merge_input *input)
@@ -45,10 +55,8 @@ void recorder_take_entry(void *context, struct merge_input *input)
 				     .cpu = entry->cpu,
 				     .priv = entry };
 
-	if (entry->kind == ENTRY_TRACE && recorder->events.filter && entry->has_task &&
-	    !entry->has_stack)
-		entry->has_stack = chains_unpack(filter_chains(recorder->events.filter),
-						 entry->data, entry->size, &entry->stack);
+	if (entry->kind == ENTRY_TRACE && entry->is_filtered)
+		unpack_stack(recorder, entry);
 	if (entry->kind == ENTRY_TRACE)
 		tracepoints_dispatch(recorder->tracepoints, &record);
 	else if (entry->kind == ENTRY_SIDE_BAND)
@@ -187,6 +195,8 @@ static bool recorder_end_round(struct producer *producer)
 		stream_stop_at(stream, stream_now_ns(stream));
 	if (!stream->stop_ns && clock_now_ns() >= recorder->next_periodic_ns)
 		do_periodic_work(recorder);
+	stream_lose(stream, LOST_STACKS, recorder->untold_stacks, 0);
+	recorder->untold_stacks = 0;
 	stream->source.duplicates = 0;
 	for (size_t i = 0; i < rings->count; i++)
 		stream->source.duplicates += rings->rings[i].duplicates;

@@ -12,9 +12,11 @@
 #define MB (KB * KB)
 /*
  * The most that one CPU's ring gets by default, on a machine of two CPUs. With more, the CPUs share
- * the same total, down to a sixteenth each. The main ring holds a quarter of a second of a thread
- * that does nothing but lock.
+ * the same total, down to a quarter each. Only where one set of rings would then take more than
+ * this fraction of the memory do they shrink further, to a sixteenth. The main ring holds a quarter
+ * of a second of a thread that does nothing but lock.
  */
+#define MEMORY_SHARE 32
 #define MAIN_RING_BYTES (16 * MB)
 #define SIDE_RING_BYTES (4 * MB)
 #define BIRTHS_RING_BYTES (64 * KB)
@@ -85,6 +87,39 @@ int recorder_create(struct stream *stream, const struct recorder_config *config,
 	return error;
 }
 
+static size_t ring_bytes(const struct recorder *recorder, size_t most)
+{
+	size_t count = recorder->perf.cpus.count, bytes = most;
+	size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize();
+
+	for (size_t cpus = 2; cpus < count && bytes > most / 4; cpus *= 2)
+		bytes /= 2;
+	while (bytes > most / 16 && bytes * count > memory / MEMORY_SHARE)
+		bytes /= 2;
+	return recorder->config.buffer_bytes ?: bytes;
+}
+
+/* This comes after the session, whose guardian would hold on to the filter's descriptors. */
+static void try_filter(struct recorder *recorder)
+{
+	struct stream *stream = recorder->producer.stream;
+	struct filter_config config = { &recorder->perf.cpus, ring_bytes(recorder, MAIN_RING_BYTES),
+					recorder_stack_bytes(recorder),
+					recorder->targets.is_system };
+	const char *refusal;
+
+	recorder->events.filter = filter_create(&config, &refusal);
+	if (refusal) {
+		log_debug("no in-kernel filter: %s", refusal);
+		return;
+	}
+
+	uint64_t pause_ns = filter_join_merge(recorder->events.filter, &stream->merge,
+					      recorder_take_entry, recorder);
+
+	stream->idle_ns = MIN(stream->idle_ns, pause_ns);
+}
+
 int recorder_open(struct recorder *recorder)
 {
 	const struct cpu_list *cpus = &recorder->perf.cpus;
@@ -94,15 +129,7 @@ int recorder_open(struct recorder *recorder)
 		return error;
 	hotplug_watch(&recorder->hotplug, cpus);
 	recorder->stackless_until_ns = mem_alloc(cpus->ids[cpus->count - 1] + 1U, sizeof(uint64_t));
-
-	struct filter_config config = { recorder_stack_bytes(recorder),
-					recorder->targets.is_system };
-	const char *refusal;
-
-	/* After the session, whose guardian would hold on to the filter's descriptors. */
-	recorder->events.filter = filter_create(&config, &refusal);
-	if (refusal)
-		log_debug("no in-kernel filter: %s", refusal);
+	try_filter(recorder);
 	return 0;
 }
 
@@ -128,15 +155,6 @@ uint32_t recorder_stack_bytes(const struct recorder *recorder)
 	size_t bytes = recorder->config.stack_bytes ?: DEFAULT_STACK_BYTES;
 
 	return (uint32_t)roundup(MIN(bytes, MAX_STACK_BYTES), sizeof(uint64_t));
-}
-
-static size_t ring_bytes(const struct recorder *recorder, size_t most)
-{
-	size_t bytes = most;
-
-	for (size_t cpus = 2; cpus < recorder->perf.cpus.count && bytes > most / 16; cpus *= 2)
-		bytes /= 2;
-	return recorder->config.buffer_bytes ?: bytes;
 }
 
 int recorder_use_instance(struct recorder *recorder, enum lost_stream lost)
@@ -180,9 +198,8 @@ int recorder_prepare_for_probes(struct recorder *recorder)
 static int map_rings(struct recorder *recorder, enum ring_purpose purpose)
 {
 	const struct perf_rings *set = &recorder->perf.sets[purpose];
-	bool is_used = recorder->events.filter;
-	size_t stack_bytes =
-		is_used && purpose == RINGS_STACKS ? recorder_stack_bytes(recorder) : 0;
+	size_t stack_bytes = 0;
+	bool is_used = false;
 
 	for (size_t i = 0; i < recorder->events.spec_count; i++) {
 		const struct perf_spec *spec = &recorder->events.specs[i];
@@ -191,8 +208,10 @@ static int map_rings(struct recorder *recorder, enum ring_purpose purpose)
 		stack_bytes = MAX(stack_bytes, spec->rings == purpose ? spec->stack_bytes : 0);
 	}
 
-	int error = is_used ? perf_map_rings(&recorder->perf, purpose,
-					     ring_bytes(recorder, MAIN_RING_BYTES), stack_bytes)
+	/* Beside the filter, these may have only the side band to carry. */
+	size_t bytes = ring_bytes(recorder, is_used ? MAIN_RING_BYTES : SIDE_RING_BYTES);
+	int error = is_used || (purpose == RINGS_LOCKS && recorder->events.filter)
+			    ? perf_map_rings(&recorder->perf, purpose, bytes, stack_bytes)
 			    : 0;
 
 	for (size_t i = 0; !error && i < set->count; i++)
@@ -207,7 +226,7 @@ int recorder_map_rings(struct recorder *recorder)
 
 	if (error || !recorder->events.filter)
 		return error;
-	error = task_events_open_outputs(&recorder->events, recorder_stack_bytes(recorder));
+	error = task_events_open_side_band(&recorder->events);
 	return error ? perf_report(&recorder->perf, error, "anything") : 0;
 }
 

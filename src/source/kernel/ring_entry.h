@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What a kernel ring holds, be it perf's or the tracefs instance's. */
+/* What a kernel ring holds, be it perf's, the filter's or the tracefs instance's. */
 #pragma once
 
 #include "model/event.h"
@@ -25,6 +25,8 @@ struct ring_entry {
 	/* False for the instance's rings, whose events name their own thread and no process. */
 	bool has_task;
 	bool has_stack;
+	/* The ring is the in-kernel filter's. */
+	bool is_filtered;
 	uint32_t pid;
 	uint32_t tid;
 	const void *data;

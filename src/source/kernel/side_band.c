@@ -78,9 +78,7 @@ static void teach_filter(struct recorder *recorder, const struct stream_task *ta
 	struct stream *stream = recorder->producer.stream;
 	struct stack_sample sample = stream_task_sample(stream, task, &entry->stack);
 
-	if (filter_wrote(entry->data))
-		chains_learn(filter_chains(recorder->events.filter), stream->spaces, task->pid,
-			     &sample);
+	chains_learn(filter_chains(recorder->events.filter), stream->spaces, task->pid, &sample);
 }
 
 struct stream_task *recorder_begin_event(struct recorder *recorder,
@@ -101,7 +99,7 @@ struct stream_task *recorder_begin_event(struct recorder *recorder,
 		stream_lose(stream, LOST_LOCKS, 1, 0);
 		return NULL;
 	}
-	if (record_entry(record)->has_stack)
+	if (record_entry(record)->is_filtered && record_entry(record)->has_stack)
 		teach_filter(recorder, task, record_entry(record));
 	event->time_ns = record->ts;
 	event->pid = task->pid;

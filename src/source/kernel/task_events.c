@@ -84,22 +84,14 @@ static void add_attachment(struct task_events *events, const struct attachment *
 	events->attachments[events->count++] = *attachment;
 }
 
-int task_events_open_outputs(struct task_events *events, uint32_t stack_bytes)
+int task_events_open_side_band(struct task_events *events)
 {
-	struct perf_spec records = { .side_band = true, .is_output = true };
-	struct perf_spec copies = { .stack_bytes = stack_bytes, RINGS_STACKS, .is_output = true };
-	struct attachment outputs = { .task.tid = PERF_EVERY_TASK, .clock_fd = -1 };
+	struct attachment all = { .task.tid = PERF_EVERY_TASK, .clock_fd = -1 };
 	HOLD_MUTEX(&events->mutex);
-	int error = perf_open(events->perf, &outputs.opened, &records, &outputs.task)
-			    ?: perf_open(events->perf, &outputs.opened, &copies, &outputs.task);
+	int error = perf_open(events->perf, &all.opened, &(struct perf_spec){ .side_band = true },
+			      &all.task);
 
-	add_attachment(events, &outputs);
-	for (size_t i = 0; !error && i < outputs.opened.count; i++) {
-		const struct perf_fd *output = &outputs.opened.fds[i];
-
-		error = filter_set_output(events->filter, output->rings == RINGS_STACKS,
-					  output->cpu, output->fd);
-	}
+	add_attachment(events, &all);
 	return error ?: task_events_connect(events);
 }
 

@@ -44,11 +44,8 @@ extern const struct attach_ops task_events_ops;
 /* Closes every event. Safe to call twice. */
 void task_events_clear(struct task_events *events);
 void task_events_add_spec(struct task_events *events, struct perf_spec spec);
-/*
- * Opens the filter's way into the rings, and with it the side band of the whole machine. Returns 0
- * or a negative errno.
- */
-int task_events_open_outputs(struct task_events *events, uint32_t stack_bytes);
+/* For use with the filter: records the whole machine's side band. Returns 0 or a negative errno. */
+int task_events_open_side_band(struct task_events *events);
 /* Before the start only the side band is recorded, until this. Returns 0 or a negative errno. */
 int task_events_connect(struct task_events *events);
 void task_events_disable(struct task_events *events);
