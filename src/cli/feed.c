@@ -92,6 +92,9 @@ static double overhead_share(const struct run *run)
 	uint64_t probes_ns = model_quality(run->model).probes_ns;
 	uint64_t cpu_ns = run->source->target_cpu_ns;
 
+	if (run->source->filter_ns)
+		probes_ns = (probes_ns == UNKNOWN ? 0 : probes_ns) + run->source->filter_ns -
+			    run->filter_before_ns;
 	if (probes_ns == UNKNOWN || cpu_ns == UNKNOWN || (probes_ns && !cpu_ns))
 		return -1;
 	cpu_ns = sub_or_zero(cpu_ns, run->cpu_before_ns);
@@ -100,7 +103,7 @@ static double overhead_share(const struct run *run)
 
 static bool is_distorted(const struct run *run)
 {
-	return !run->input && !run->status.futex_from_ns &&
+	return !run->input && !run->status.futex_from_ns && run->source->info.has_counts &&
 	       run->status.overhead >= DISTORTING_SHARE &&
 	       (double)model_quality(run->model).probes_ns >=
 		       DISTORTING_SHARE * (double)run->status.duration_ns;

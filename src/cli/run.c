@@ -81,6 +81,7 @@ static void on_keys(struct run *run)
 	/* If the engine has changed, that is now at the very start. */
 	run->status.futex_from_ns = MIN(run->status.futex_from_ns, 1);
 	run->cpu_before_ns = run->source->target_cpu_ns;
+	run->filter_before_ns = run->source->filter_ns;
 	run->next_refresh_ns = 0;
 }
 

@@ -54,6 +54,7 @@ struct run {
 	bool follows_descendants;
 	/* The targets' CPU time before from_ns. */
 	uint64_t cpu_before_ns;
+	uint64_t filter_before_ns;
 	struct run_status status;
 	/* The output, if it is a pipe. */
 	int pipe_fd;

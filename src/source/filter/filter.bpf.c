@@ -180,8 +180,9 @@ static __always_inline bool add_word(struct filter_cpu *cpu, struct filter_recor
 	__u64 at = (address - cpu->window_at) / sizeof(*word);
 	__u64 count = record->count;
 
-	/* Without this the compiler checks one copy of a number, and uses another. */
+	/* Without these the compiler checks one copy of a number, and uses another. */
 	barrier_var(at);
+	barrier_var(count);
 	if (at >= FILTER_WINDOW_WORDS) {
 		bool is_whole =
 			!bpf_probe_read_user(cpu->window, sizeof(cpu->window), (void *)address);
