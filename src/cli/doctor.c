@@ -122,7 +122,7 @@ static void check_filter(FILE *out)
 {
 	const char *refusal;
 	struct filter_config smallest = { &(struct cpu_list){ &(uint16_t){ 0 }, 1 },
-					  .stack_bytes = sizeof(uint64_t) };
+					  .stack_bytes = sizeof(uint64_t), .wants_sched = true };
 
 	filter_destroy(filter_create(&smallest, &refusal));
 	if (refusal)

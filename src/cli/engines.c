@@ -72,7 +72,7 @@ static int start_recorder(struct run *run, struct recorder *recorder, struct upr
 			  const struct futex_config *futex, bool want_sched)
 {
 	struct stream_info *info = &recorder->producer.stream->source.info;
-	int error = recorder_open(recorder);
+	int error = recorder_open(recorder, want_sched);
 
 	if (error)
 		return error;

@@ -51,9 +51,9 @@ section_rocksdb() {
 	run "${bench[@]}" --benchmarks=fillseq,compact
 	for _ in $(rounds 3); do
 		run "${read[@]}"
-		keep plain "$(grep -oP '\d+(?= ops/sec)' out)"
+		keep plain "$(grep -oP 'micros/op \K\d+' out)"
 		run "$SPLAT" --engine futex --format json -o report.json -- "${read[@]}"
-		keep traced "$(grep -oP '\d+(?= ops/sec)' out)"
+		keep traced "$(grep -oP 'micros/op \K\d+' out)"
 		keep events "$(json .quality.events)"
 		keep lost "$(json '.quality | .lost + .lost_sleeps + .lost_stacks')"
 	done

@@ -72,17 +72,15 @@ static bool cpu_ring_is_pressed(struct merge_input *input)
 	       ring->bytes / RING_PRESSED_SHARE;
 }
 
-void cpu_ring_init(struct cpu_ring *ring, struct filter_cpu *control, const void *chunks,
-		   size_t bytes, size_t chunk_stride)
+void cpu_ring_init(struct cpu_ring *ring, struct filter_ring *control, const void *chunks,
+		   size_t chunk_stride)
 {
 	static const struct merge_input_ops ops = { cpu_ring_step, cpu_ring_release,
 						    cpu_ring_is_pressed };
 
-	*ring = (struct cpu_ring){
-		{ .input.ops = &ops, .stream = LOST_LOCKS, .has_task = true, .is_filtered = true },
-		control,
-		chunks,
-		bytes,
-		chunk_stride
-	};
+	*ring = (struct cpu_ring){ { .input.ops = &ops, .has_task = true, .is_filtered = true },
+				   control,
+				   chunks,
+				   control->bytes,
+				   chunk_stride };
 }

@@ -8,7 +8,7 @@
 struct cpu_ring {
 	/* Its `data` is a struct filter_record, whose stack is still to be unpacked. */
 	struct ring_entry entry;
-	struct filter_cpu *control;
+	struct filter_ring *control;
 	const char *chunks;
 	/* Of the ring, and from one chunk to the next. */
 	size_t bytes;
@@ -23,5 +23,5 @@ struct cpu_ring {
 };
 
 /* The memory stays the caller's. */
-void cpu_ring_init(struct cpu_ring *ring, struct filter_cpu *control, const void *chunks,
-		   size_t bytes, size_t chunk_stride);
+void cpu_ring_init(struct cpu_ring *ring, struct filter_ring *control, const void *chunks,
+		   size_t chunk_stride);

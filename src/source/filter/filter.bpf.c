@@ -19,6 +19,11 @@
 #define COMMAND_LOCK_PI2 13
 #define PF_EXITING 0x4
 
+/* Of a task's state. The last is for a sleep that is uninterruptible but counts as idle. */
+#define STATE_SLEEPING 0x1
+#define STATE_UNINTERRUPTIBLE 0x9002
+#define STATE_NO_LOAD 0x400
+
 struct mm_struct {
 	unsigned long task_size, start_stack;
 } __attribute__((preserve_access_index));
@@ -30,7 +35,8 @@ struct sched_entity {
 struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
 	unsigned int flags;
-	int pid, tgid;
+	int pid, tgid, prio, wake_cpu, exit_state;
+	char comm[16];
 	struct mm_struct *mm;
 	struct sched_entity se;
 } __attribute__((preserve_access_index));
@@ -66,8 +72,8 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__type(key, __u32);
-	__type(value, struct filter_cpu);
-} splat_cpus SEC(".maps");
+	__type(value, struct filter_ring);
+} splat_rings SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -75,14 +81,15 @@ struct {
 	__uint(key_size, sizeof(__u32));
 } splat_chunks SEC(".maps");
 
-/* A power of two, and at least one chunk. */
-const volatile __u64 ring_bytes;
+extern int LINUX_KERNEL_VERSION __kconfig;
+
 const volatile __u64 stack_bytes;
 /* Unless 0, every process but this one is a target. */
 const volatile __u32 only_outsider;
 
 struct filter_call calls[FILTER_CALLS];
 bool is_recording;
+bool wants_switch_stacks;
 bool drops_wakes;
 bool has_seen_futex2;
 bool slept_on[1 << FILTER_WORD_BITS];
@@ -109,37 +116,43 @@ static __always_inline bool is_selected(const struct task_struct *task)
 	return is_marked(task->tgid, FILTER_PROCESS) || is_marked(task->pid, FILTER_THREAD);
 }
 
-/* NULL unless the running task is to be recorded. */
-static __always_inline struct filter_cpu *find_cpu(const struct task_struct *task)
+static __always_inline bool is_target(const struct task_struct *task)
 {
-	if (only_outsider ? (__u32)task->tgid == only_outsider : !is_selected(task))
-		return NULL;
-
-	__u32 number = bpf_get_smp_processor_id();
-
-	return is_recording ? bpf_map_lookup_elem(&splat_cpus, &number) : NULL;
+	return only_outsider ? (__u32)task->tgid != only_outsider : is_selected(task);
 }
 
-static __always_inline __u64 bytes_unread(const volatile struct filter_cpu *cpu)
+static __always_inline struct filter_ring *find_ring(enum filter_ring_kind kind)
 {
-	return cpu->head - cpu->tail;
+	__u32 index = bpf_get_smp_processor_id() * FILTER_RING_KINDS + kind;
+	struct filter_ring *ring = bpf_map_lookup_elem(&splat_rings, &index);
+
+	return is_recording && ring && ring->bytes ? ring : NULL;
 }
 
-/* NULL if there is no room, and for a 32-bit task, whose system calls have other numbers. */
-static __always_inline struct filter_record *begin_record(volatile struct filter_cpu *cpu,
+/* Another has other numbers for its system calls, and a stack that splat cannot unwind. */
+static __always_inline bool is_64_bit(const struct task_struct *task)
+{
+	return task->mm && task->mm->task_size > 1ULL << 32;
+}
+
+static __always_inline __u64 bytes_unread(const volatile struct filter_ring *ring)
+{
+	return ring->head - ring->tail;
+}
+
+/* NULL if there is no room. */
+static __always_inline struct filter_record *begin_record(volatile struct filter_ring *ring,
 							  const struct task_struct *task,
 							  enum filter_event type)
 {
-	if (task->mm->task_size <= 1ULL << 32 || !cpu->first_chunk)
-		return NULL;
-	if (cpu->is_busy || bytes_unread(cpu) > ring_bytes - sizeof(struct filter_record)) {
-		cpu->lost++;
+	if (ring->is_busy || bytes_unread(ring) > ring->bytes - sizeof(struct filter_record)) {
+		ring->lost++;
 		return NULL;
 	}
-	cpu->is_busy = true;
+	ring->is_busy = true;
 
-	__u64 head = cpu->head;
-	__u32 index = cpu->first_chunk - 1 + (head & (ring_bytes - 1)) / FILTER_CHUNK_BYTES;
+	__u64 head = ring->head;
+	__u32 index = ring->first_chunk + (head & (ring->bytes - 1)) / FILTER_CHUNK_BYTES;
 	char *chunk = bpf_map_lookup_elem(&splat_chunks, &index);
 
 	if (!chunk)
@@ -149,35 +162,38 @@ static __always_inline struct filter_record *begin_record(volatile struct filter
 
 	record->time_ns = bpf_ktime_get_ns();
 	record->type = type;
+	record->stack = FILTER_STACK_NONE;
 	record->tid = task->pid;
 	record->pid = task->tgid;
-	record->lost = cpu->lost;
+	record->lost = ring->lost;
 	return record;
 }
 
-static __always_inline void end_record(volatile struct filter_cpu *cpu,
+static __always_inline void end_record(volatile struct filter_ring *ring,
 				       struct filter_record *record, __u32 size)
 {
-	__u64 start_ns = record->time_ns;
-
 	record->size = size;
 	barrier();
 	/* An atomic operation that gives a result is the only fence that BPF has. */
 	if (STORES_ARE_ORDERED)
-		cpu->head += size;
+		ring->head += size;
 	else
-		__sync_lock_test_and_set(&cpu->head, cpu->head + size);
-	if (!(++cpu->records % TIMED_EVERY))
-		cpu->records_ns += (bpf_ktime_get_ns() - start_ns) * TIMED_EVERY;
-	cpu->is_busy = false;
+		__sync_lock_test_and_set(&ring->head, ring->head + size);
+	ring->is_busy = false;
+}
+
+static __always_inline void count_cost(struct filter_ring *ring, const struct filter_record *record)
+{
+	if (!(++ring->records % TIMED_EVERY))
+		ring->records_ns += (bpf_ktime_get_ns() - record->time_ns) * TIMED_EVERY;
 }
 
 /* One read costs about as much as another, so it takes the next frames too if it can. */
-static __always_inline bool add_word(struct filter_cpu *cpu, struct filter_record *record,
+static __always_inline bool add_word(struct filter_ring *ring, struct filter_record *record,
 				     __u64 index, __u64 *word)
 {
 	__u64 address = record->sp + index * sizeof(*word);
-	__u64 at = (address - cpu->window_at) / sizeof(*word);
+	__u64 at = (address - ring->window_at) / sizeof(*word);
 	__u64 count = record->count;
 
 	/* Without these the compiler checks one copy of a number, and uses another. */
@@ -185,14 +201,14 @@ static __always_inline bool add_word(struct filter_cpu *cpu, struct filter_recor
 	barrier_var(count);
 	if (at >= FILTER_WINDOW_WORDS) {
 		bool is_whole =
-			!bpf_probe_read_user(cpu->window, sizeof(cpu->window), (void *)address);
+			!bpf_probe_read_user(ring->window, sizeof(ring->window), (void *)address);
 
-		cpu->window_at = is_whole ? address : 0;
-		if (!is_whole && bpf_probe_read_user(cpu->window, sizeof(*word), (void *)address))
+		ring->window_at = is_whole ? address : 0;
+		if (!is_whole && bpf_probe_read_user(ring->window, sizeof(*word), (void *)address))
 			return false;
 		at = 0;
 	}
-	*word = cpu->window[at];
+	*word = ring->window[at];
 	if (count > FILTER_MAX_WORDS - 2)
 		return false;
 	record->words[count] = index;
@@ -202,60 +218,60 @@ static __always_inline bool add_word(struct filter_cpu *cpu, struct filter_recor
 }
 
 /* Returns an enum walk. It is global so that the verifier goes through it only once. */
-__noinline int take_step(struct filter_cpu *cpu, struct filter_record *record)
+__noinline int take_step(struct filter_ring *ring, struct filter_record *record)
 {
-	if (!cpu || !record)
+	if (!ring || !record)
 		return WALK_UNKNOWN;
 
-	__u32 index = cpu->key % FILTER_BUCKETS;
+	__u32 index = ring->key % FILTER_BUCKETS;
 	const volatile struct filter_bucket *bucket = bpf_map_lookup_elem(&splat_chains, &index);
 	__u64 step = ~0ULL, word = record->fp;
 
 	for (int i = 0; bucket && i < FILTER_BUCKET_NODES && step > FILTER_STEP_MASK; i++)
-		step = bucket->nodes[i] ^ (cpu->key & ~FILTER_STEP_MASK);
+		step = bucket->nodes[i] ^ (ring->key & ~FILTER_STEP_MASK);
 	if (step > FILTER_STEP_MASK)
 		return WALK_UNKNOWN;
 	if (step & FILTER_STEP_END)
 		return WALK_KNOWN;
 	if (!(step & FILTER_STEP_REGISTER) &&
-	    !add_word(cpu, record, step & FILTER_STEP_INDEX, &word))
+	    !add_word(ring, record, step & FILTER_STEP_INDEX, &word))
 		return WALK_UNKNOWN;
-	cpu->key = filter_next_key(cpu->key, step, word, record->sp);
+	ring->key = filter_next_key(ring->key, step, word, record->sp);
 	return WALK_ON;
 }
 
 /* Whether the task's chain is known. If so, the record has all the words that unwinding needs. */
-__noinline int add_chain(struct filter_cpu *cpu, struct filter_record *record, int with_top)
+__noinline int add_chain(struct filter_ring *ring, struct filter_record *record, int with_top)
 {
 	int walk = WALK_ON;
 
-	if (!cpu || !record)
+	if (!ring || !record)
 		return false;
 	record->count = record->top_count = with_top ? FILTER_TOP_WORDS : 0;
-	cpu->key = filter_root_key(record->ip, record->link);
-	cpu->window_at = with_top ? record->sp : 0;
+	ring->key = filter_root_key(record->ip, record->link);
+	ring->window_at = with_top ? record->sp : 0;
 	if (with_top) {
-		if (bpf_probe_read_user(cpu->window, sizeof(cpu->window), (void *)record->sp))
+		if (bpf_probe_read_user(ring->window, sizeof(ring->window), (void *)record->sp))
 			return false;
-		__builtin_memcpy(record->words, cpu->window, FILTER_TOP_WORDS * sizeof(__u64));
+		__builtin_memcpy(record->words, ring->window, FILTER_TOP_WORDS * sizeof(__u64));
 	}
 	for (int steps = 0; steps <= FILTER_MAX_STEPS && walk == WALK_ON; steps++)
-		walk = take_step(cpu, record);
+		walk = take_step(ring, record);
 	return walk == WALK_KNOWN;
 }
 
 /* By the time that splat could read it from the task, it would be gone from the stack. */
-__noinline int add_pointee(struct filter_cpu *cpu, struct filter_record *record, __u64 address)
+__noinline int add_pointee(struct filter_ring *ring, struct filter_record *record, __u64 address)
 {
 	__u64 word;
 
-	if (!cpu || !record)
+	if (!ring || !record)
 		return false;
 
 	__u64 index = (address - record->sp) / sizeof(word);
 
 	return address - record->sp >= stack_bytes ||
-	       (add_word(cpu, record, index, &word) && add_word(cpu, record, index + 1, &word));
+	       (add_word(ring, record, index, &word) && add_word(ring, record, index + 1, &word));
 }
 
 static __always_inline __u64 smaller(__u64 a, __u64 b)
@@ -295,18 +311,19 @@ static __always_inline void add_registers(struct filter_record *record, const vo
 }
 
 /* Copies leave half of the ring to the rest, so that a flood of them costs no event. */
-static __always_inline void end_with_stack(struct filter_cpu *cpu, struct filter_record *record,
+static __always_inline void end_with_stack(struct filter_ring *ring, struct filter_record *record,
 					   const struct task_struct *task, const void *regs,
 					   bool is_known)
 {
 	record->stack = FILTER_STACK_KNOWN;
 	if (!is_known) {
-		bool has_room = bytes_unread(cpu) + stack_bytes < ring_bytes / 2;
+		bool has_room = bytes_unread(ring) + stack_bytes < ring->bytes / 2;
 
 		record->stack = has_room ? FILTER_STACK_COPIED : FILTER_STACK_LOST;
 		record->count = record->top_count = has_room ? copy_stack(record, task, regs) : 0;
 	}
-	end_record(cpu, record, FILTER_HEAD_BYTES + record->count * sizeof(__u64));
+	count_cost(ring, record);
+	end_record(ring, record, FILTER_HEAD_BYTES + record->count * sizeof(__u64));
 }
 
 /* NULL if the call is none that splat records. */
@@ -351,19 +368,19 @@ int splat_enter(__u64 *context)
 {
 	const void *regs = (const void *)context[0];
 	const struct task_struct *task = bpf_get_current_task_btf();
-	struct filter_cpu *cpu = find_cpu(task);
+	struct filter_ring *ring = is_target(task) ? find_ring(FILTER_RING_CALLS) : NULL;
 
-	if (!cpu)
+	if (!ring)
 		return 0;
-	cpu->system_calls++;
+	ring->events++;
 
 	const struct filter_call *call = find_call(context[1], regs);
 
-	if (!call ||
+	if (!call || !is_64_bit(task) ||
 	    (call->kind == FILTER_FUTEX && !futex_matters(SYSCALL_ARG0(regs), SYSCALL_ARG1(regs))))
 		return 0;
 
-	struct filter_record *record = begin_record(cpu, task, FILTER_SYS_ENTER);
+	struct filter_record *record = begin_record(ring, task, FILTER_SYS_ENTER);
 	bool is_known = false;
 
 	if (!record)
@@ -379,11 +396,11 @@ int splat_enter(__u64 *context)
 	if (call->kind == FILTER_FUTEX2)
 		has_seen_futex2 = true;
 	else
-		is_known = add_chain(cpu, record,
+		is_known = add_chain(ring, record,
 				     call->kind == FILTER_FUTEX && futex_sleeps(record->values[1]));
 	if (is_known && call->pointer)
-		is_known = add_pointee(cpu, record, record->values[call->pointer % 4]);
-	end_with_stack(cpu, record, task, regs, is_known);
+		is_known = add_pointee(ring, record, record->values[call->pointer % 4]);
+	end_with_stack(ring, record, task, regs, is_known);
 	return 0;
 }
 
@@ -398,34 +415,88 @@ int splat_exit(__u64 *context)
 		return 0;
 
 	const struct task_struct *task = bpf_get_current_task_btf();
-	struct filter_cpu *cpu = find_cpu(task);
-	struct filter_record *record = cpu ? begin_record(cpu, task, FILTER_SYS_EXIT) : NULL;
+	struct filter_ring *ring =
+		is_target(task) && is_64_bit(task) ? find_ring(FILTER_RING_CALLS) : NULL;
+	struct filter_record *record = ring ? begin_record(ring, task, FILTER_SYS_EXIT) : NULL;
 
 	if (!record)
 		return 0;
-	record->stack = FILTER_STACK_NONE;
 	record->number = SYSCALL_NUMBER(regs);
 	record->values[0] = context[1];
-	end_record(cpu, record, FILTER_EXIT_BYTES);
+	count_cost(ring, record);
+	end_record(ring, record, FILTER_EXIT_BYTES);
 	return 0;
 }
 
-/* The stack of a target that leaves its CPU to sleep. */
+static __always_inline void describe(struct filter_task *to, const struct task_struct *task)
+{
+	const __u64 *comm = (const void *)task->comm;
+
+	to->comm[0] = comm[0];
+	to->comm[1] = comm[1];
+	to->tid = task->pid;
+	to->prio = task->prio;
+}
+
+/* As the kernel's own sched_switch event has it, as far as splat tells states apart. */
+static __always_inline __u32 switch_state(const __u64 *context, const struct task_struct *task)
+{
+	bool is_preempted = context[0];
+	__u32 state = task->__state;
+
+	/* A wake-up may be changing the task's own by now. */
+	if (LINUX_KERNEL_VERSION >= KERNEL_VERSION(5, 18, 0))
+		state = context[3];
+	if (is_preempted || !state)
+		return 0;
+	if (task->exit_state)
+		return task->exit_state;
+	return state & STATE_UNINTERRUPTIBLE && !(state & STATE_NO_LOAD) ? 2 : STATE_SLEEPING;
+}
+
+/* Any task may be what keeps a holder off its CPU, but only a target that sleeps needs a stack. */
 SEC("tp_btf/sched_switch")
 int splat_switch(__u64 *context)
 {
-	bool is_preempted = context[0];
 	struct task_struct *task = (struct task_struct *)context[1];
-	struct filter_cpu *cpu = !is_preempted && task->__state && task->mm ? find_cpu(task) : NULL;
-	struct filter_record *record = cpu ? begin_record(cpu, task, FILTER_SWITCH) : NULL;
+	struct filter_ring *ring = find_ring(FILTER_RING_SCHED);
+	struct filter_record *record = ring ? begin_record(ring, task, FILTER_SWITCH) : NULL;
 
 	if (!record)
 		return 0;
+
+	bool is_ours = task->mm && is_target(task);
+
+	describe(&record->own, task);
+	describe(&record->other, (const struct task_struct *)context[2]);
+	record->number = switch_state(context, task);
+	ring->events += is_ours;
+	if (!is_ours || !record->number || !wants_switch_stacks || !is_64_bit(task)) {
+		end_record(ring, record, FILTER_PLAIN_BYTES);
+		return 0;
+	}
 
 	const void *regs = (const void *)bpf_task_pt_regs(task);
 
 	add_registers(record, regs);
-	end_with_stack(cpu, record, task, regs, add_chain(cpu, record, false));
+	end_with_stack(ring, record, task, regs, add_chain(ring, record, false));
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int splat_wakeup(__u64 *context)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_struct *woken = (const struct task_struct *)context[0];
+	struct filter_ring *ring = find_ring(FILTER_RING_SCHED);
+	struct filter_record *record = ring ? begin_record(ring, task, FILTER_WAKEUP) : NULL;
+
+	if (!record)
+		return 0;
+	describe(&record->other, woken);
+	record->number = woken->wake_cpu;
+	ring->events += task->mm && is_target(task);
+	end_record(ring, record, FILTER_PLAIN_BYTES);
 	return 0;
 }
 

@@ -14,7 +14,7 @@
 
 /* About the most that one CPU can write. */
 #define BYTES_PER_MS (512 << 10)
-#define MAX_RINGS_BYTES (UINT64_C(2) << 30)
+#define MAX_RINGS_BYTES (UINT64_C(1) << 30)
 #define TIMED_CALLS 50
 #define TIMED_ROUNDS 8
 
@@ -22,13 +22,14 @@ struct filter {
 	struct splat_bpf *bpf;
 	/* The maps' memory. */
 	uint8_t *targets;
-	struct filter_cpu *cpus;
+	struct filter_ring *controls;
 	char *chunks;
 
 	struct cpu_ring *rings;
 	size_t ring_count;
 	struct chains chains;
-	/* What it adds to a system call that it does not record. */
+	/* What it adds to a system call that it does not record. A scheduler event costs about
+	 * that. */
 	uint64_t call_ns;
 };
 
@@ -77,40 +78,61 @@ static void unmap_memory(const struct bpf_map *map, void *memory)
 		munmap(memory, map_bytes(map));
 }
 
+static size_t longest_record(const struct filter_config *config)
+{
+	return MAX(FILTER_HEAD_BYTES + config->stack_bytes, sizeof(struct filter_record));
+}
+
+static size_t chunks_in_ring(const struct filter_config *config, enum filter_ring_kind kind)
+{
+	size_t wanted = kind == FILTER_RING_CALLS ? config->ring_bytes : config->ring_bytes / 2;
+	size_t bytes = FILTER_CHUNK_BYTES;
+
+	if (kind == FILTER_RING_SCHED && !config->wants_sched)
+		return 0;
+	while (bytes < MAX(wanted, 8 * longest_record(config)) &&
+	       2 * bytes * config->cpus->count <= MAX_RINGS_BYTES)
+		bytes *= 2;
+	return bytes / FILTER_CHUNK_BYTES;
+}
+
 static void configure(struct splat_bpf *bpf, const struct filter_config *config)
 {
 	const struct cpu_list *cpus = config->cpus;
-	size_t longest = MAX(FILTER_HEAD_BYTES + config->stack_bytes, sizeof(struct filter_record));
-	size_t bytes = FILTER_CHUNK_BYTES;
+	size_t chunks = chunks_in_ring(config, FILTER_RING_CALLS) +
+			chunks_in_ring(config, FILTER_RING_SCHED);
 
-	while (bytes < MAX(config->ring_bytes, 8 * longest) &&
-	       2 * bytes * cpus->count <= MAX_RINGS_BYTES)
-		bytes *= 2;
-	bpf->rodata->ring_bytes = bytes;
 	bpf->rodata->stack_bytes = config->stack_bytes;
 	bpf->rodata->only_outsider = config->is_system ? (uint32_t)getpid() : 0;
-	bpf_map__set_max_entries(bpf->maps.splat_cpus, cpus->ids[cpus->count - 1] + 1U);
-	bpf_map__set_value_size(bpf->maps.splat_chunks, (uint32_t)(FILTER_CHUNK_BYTES + longest));
-	bpf_map__set_max_entries(bpf->maps.splat_chunks,
-				 (uint32_t)(bytes / FILTER_CHUNK_BYTES * cpus->count));
-	bpf_program__set_autoattach(bpf->progs.splat_switch, false);
+	bpf_map__set_max_entries(bpf->maps.splat_rings,
+				 (cpus->ids[cpus->count - 1] + 1U) * FILTER_RING_KINDS);
+	bpf_map__set_value_size(bpf->maps.splat_chunks,
+				(uint32_t)(FILTER_CHUNK_BYTES + longest_record(config)));
+	bpf_map__set_max_entries(bpf->maps.splat_chunks, (uint32_t)(chunks * cpus->count));
+	bpf_program__set_autoload(bpf->progs.splat_switch, config->wants_sched);
+	bpf_program__set_autoload(bpf->progs.splat_wakeup, config->wants_sched);
 }
 
-static void add_rings(struct filter *filter, const struct cpu_list *cpus)
+static void add_rings(struct filter *filter, const struct filter_config *config)
 {
-	size_t bytes = filter->bpf->rodata->ring_bytes;
-	size_t stride = bpf_map__value_size(filter->bpf->maps.splat_chunks);
+	size_t stride = bpf_map__value_size(filter->bpf->maps.splat_chunks), first = 0;
 
-	filter->rings = mem_alloc(cpus->count, sizeof(*filter->rings));
-	filter->ring_count = cpus->count;
-	for (size_t i = 0; i < cpus->count; i++) {
-		struct filter_cpu *control = &filter->cpus[cpus->ids[i]];
-		size_t first = i * (bytes / FILTER_CHUNK_BYTES);
+	filter->rings = mem_alloc(config->cpus->count * FILTER_RING_KINDS, sizeof(*filter->rings));
+	for (enum filter_ring_kind kind = 0; kind < FILTER_RING_KINDS; kind++) {
+		size_t chunks = chunks_in_ring(config, kind);
 
-		control->first_chunk = first + 1;
-		cpu_ring_init(&filter->rings[i], control, filter->chunks + first * stride, bytes,
-			      stride);
-		filter->rings[i].entry.cpu = cpus->ids[i];
+		for (size_t i = 0; chunks && i < config->cpus->count; i++, first += chunks) {
+			uint16_t cpu = config->cpus->ids[i];
+			struct filter_ring *control =
+				&filter->controls[cpu * FILTER_RING_KINDS + kind];
+			struct cpu_ring *ring = &filter->rings[filter->ring_count++];
+
+			control->first_chunk = first;
+			control->bytes = chunks * FILTER_CHUNK_BYTES;
+			cpu_ring_init(ring, control, filter->chunks + first * stride, stride);
+			ring->entry.cpu = cpu;
+			ring->entry.stream = kind == FILTER_RING_CALLS ? LOST_LOCKS : LOST_KERNEL;
+		}
 	}
 }
 
@@ -129,12 +151,12 @@ static int load(struct filter *filter, const struct filter_config *config)
 	if (error)
 		return error;
 	filter->targets = map_memory(bpf->maps.splat_targets);
-	filter->cpus = map_memory(bpf->maps.splat_cpus);
+	filter->controls = map_memory(bpf->maps.splat_rings);
 	filter->chunks = map_memory(bpf->maps.splat_chunks);
 	chains_init(&filter->chains, map_memory(bpf->maps.splat_chains), config->stack_bytes);
-	if (!filter->targets || !filter->cpus || !filter->chunks || !filter->chains.buckets)
+	if (!filter->targets || !filter->controls || !filter->chunks || !filter->chains.buckets)
 		return -ENOMEM;
-	add_rings(filter, config->cpus);
+	add_rings(filter, config);
 
 	uint64_t before_ns = time_system_call();
 
@@ -187,7 +209,7 @@ void filter_destroy(struct filter *filter)
 		return;
 	if (filter->bpf) {
 		unmap_memory(filter->bpf->maps.splat_targets, filter->targets);
-		unmap_memory(filter->bpf->maps.splat_cpus, filter->cpus);
+		unmap_memory(filter->bpf->maps.splat_rings, filter->controls);
 		unmap_memory(filter->bpf->maps.splat_chunks, filter->chunks);
 		unmap_memory(filter->bpf->maps.splat_chains, filter->chains.buckets);
 	}
@@ -197,32 +219,14 @@ void filter_destroy(struct filter *filter)
 	free(filter);
 }
 
-char *filter_format(enum filter_event event)
-{
-	bool is_exit = event == FILTER_SYS_EXIT;
-
-	return mem_printf("name: filter_%d\nID: %d\nformat:\n"
-			  "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
-			  "\tfield:int common_pid;\toffset:%zu;\tsize:4;\tsigned:1;\n\n"
-			  "\tfield:int id;\toffset:%zu;\tsize:4;\tsigned:1;\n"
-			  "\tfield:long %s;\toffset:%zu;\tsize:%d;\tsigned:1;\n\n"
-			  "print fmt: \"\"\n",
-			  event, event, offsetof(struct filter_record, tid),
-			  offsetof(struct filter_record, number), is_exit ? "ret" : "args[6]",
-			  offsetof(struct filter_record, values), is_exit ? 8 : 48);
-}
-
 void filter_watch_call(struct filter *filter, int number, struct filter_call call)
 {
 	filter->bpf->bss->calls[number] = call;
 }
 
-int filter_watch_switches(struct filter *filter)
+void filter_add_switch_stacks(struct filter *filter)
 {
-	struct splat_bpf *bpf = filter->bpf;
-
-	bpf->links.splat_switch = bpf_program__attach(bpf->progs.splat_switch);
-	return bpf->links.splat_switch ? 0 : -errno;
+	filter->bpf->bss->wants_switch_stacks = true;
 }
 
 uint64_t filter_join_merge(struct filter *filter, struct merge *merge, merge_handler *handle,
@@ -230,8 +234,7 @@ uint64_t filter_join_merge(struct filter *filter, struct merge *merge, merge_han
 {
 	for (size_t i = 0; i < filter->ring_count; i++)
 		merge_add(merge, &filter->rings[i].entry.input, handle, context);
-	return MAX(filter->bpf->rodata->ring_bytes / RING_PRESSED_SHARE / BYTES_PER_MS, 2) *
-	       NS_PER_MS;
+	return MAX(filter->rings[0].bytes / RING_PRESSED_SHARE / BYTES_PER_MS, 2) * NS_PER_MS;
 }
 
 struct chains *filter_chains(struct filter *filter)
@@ -270,6 +273,7 @@ void filter_cut(struct filter *filter)
 	detach(&filter->bpf->links.splat_enter);
 	detach(&filter->bpf->links.splat_exit);
 	detach(&filter->bpf->links.splat_switch);
+	detach(&filter->bpf->links.splat_wakeup);
 }
 
 static uint64_t misses_of(const struct bpf_program *program)
@@ -303,9 +307,9 @@ uint64_t filter_cost_ns(const struct filter *filter)
 	uint64_t cost_ns = 0;
 
 	for (size_t i = 0; i < filter->ring_count; i++) {
-		const struct filter_cpu *cpu = filter->rings[i].control;
+		const struct filter_ring *ring = filter->rings[i].control;
 
-		cost_ns += cpu->system_calls * filter->call_ns + cpu->records_ns;
+		cost_ns += ring->events * filter->call_ns + ring->records_ns;
 	}
 	return cost_ns;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The in-kernel filter: BPF programs that send the targets' futex and lock calls, and the stacks at
- * which they sleep. It needs no event on any task. Nothing is pinned, so all of it
- * goes with splat's descriptors. Nothing here prints.
+ * The in-kernel filter: BPF programs that send the targets' futex and lock calls, and the
+ * scheduler's switches and wake-ups, to rings of their own. It needs no event on any task. Nothing
+ * is pinned, so all of it goes with splat's descriptors. Nothing here prints.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ struct filter_config {
 	uint32_t stack_bytes;
 	/* Every process but splat's own is a target. */
 	bool is_system;
+	bool wants_sched;
 };
 
 /*
@@ -30,8 +31,8 @@ void filter_destroy(struct filter *filter);
 /* The text of a format file for a kind of record. The caller frees it. */
 char *filter_format(enum filter_event event);
 void filter_watch_call(struct filter *filter, int number, struct filter_call call);
-/* Returns 0 or a negative errno. */
-int filter_watch_switches(struct filter *filter);
+/* Has a target's switches carry its stack when it sleeps. */
+void filter_add_switch_stacks(struct filter *filter);
 /* The rings cannot wake splat. Returns the longest pause between two readings that is safe. */
 uint64_t filter_join_merge(struct filter *filter, struct merge *merge, merge_handler *handle,
 			   void *context);
@@ -44,7 +45,8 @@ void filter_start(struct filter *filter);
 void filter_keep_wakes(struct filter *filter, uint64_t address);
 /* From now on, wakes of other words that no target has slept on are dropped. */
 void filter_drop_wakes(struct filter *filter);
-/* Takes the programs off the system calls and switches. Any thread may call it, more than once. */
+/* Takes the programs off the system calls and the scheduler. Any thread may call it, more than
+ * once. */
 void filter_cut(struct filter *filter);
 
 /* How often the kernel has skipped a program, for any task, since it was running on that CPU. */

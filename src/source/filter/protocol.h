@@ -98,6 +98,7 @@ enum filter_event {
 	FILTER_SYS_ENTER = 0xfff0,
 	FILTER_SYS_EXIT,
 	FILTER_SWITCH,
+	FILTER_WAKEUP,
 };
 
 enum filter_stack {
@@ -114,7 +115,13 @@ enum filter_stack {
 /* Two words more hold what an argument points to. */
 #define FILTER_MAX_WORDS (FILTER_TOP_WORDS + 2 * (FILTER_MAX_STEPS + 2))
 
-/* An exit ends after values[0], its result. */
+struct filter_task {
+	__u64 comm[2];
+	__u32 tid;
+	__s32 prio;
+};
+
+/* One without a stack ends before `ip`, and an exit after values[0], its result. */
 struct filter_record {
 	__u16 type;
 	__u16 stack;
@@ -125,8 +132,14 @@ struct filter_record {
 	__u64 time_ns;
 	/* The ring's count of lost records at that time. */
 	__u32 lost;
+	/* Of a system call. At a switch the task's state, and at a wake-up the other one's CPU. */
 	__u32 number;
-	__u64 values[6];
+	union {
+		__u64 values[6];
+		struct {
+			struct filter_task own, other;
+		};
+	};
 
 	__u64 ip, sp, fp, link;
 	/* The first top_count words are the top of the stack. Pairs of index and word follow. */
@@ -137,32 +150,41 @@ struct filter_record {
 };
 
 #define FILTER_HEAD_BYTES __builtin_offsetof(struct filter_record, words)
+#define FILTER_PLAIN_BYTES __builtin_offsetof(struct filter_record, ip)
 #define FILTER_EXIT_BYTES __builtin_offsetof(struct filter_record, values[1])
 
 /*
- * Each CPU has a ring of its own, which costs less than half of what perf's or BPF's rings do for a
- * record. It is made of chunks, each with room after its end for the longest record, so that a
+ * Each CPU has rings of its own, which cost less than half of what perf's or BPF's do for a record.
+ * A ring is made of chunks, each with room after its end for the longest record, so that a
  * record lies whole in the chunk in which it begins.
  */
 #define FILTER_CHUNK_BYTES (128 << 10)
 #define FILTER_WINDOW_WORDS 64
 
-struct filter_cpu {
-	/* These two are splat's to write. Positions count the bytes since the start. */
+/* The scheduler's events are the whole machine's, and must not crowd out the targets' calls. */
+enum filter_ring_kind {
+	FILTER_RING_CALLS,
+	FILTER_RING_SCHED,
+	FILTER_RING_KINDS,
+};
+
+struct filter_ring {
+	/* These three are splat's to write. Positions count the bytes since the start. */
 	__u64 tail;
-	/* The index of its ring's first chunk, plus 1; 0 if it has no ring. */
+	/* A power of two, and at least one chunk; 0 if there is no such ring. */
+	__u64 bytes;
 	__u64 first_chunk;
-	__u64 other_line[6];
+	__u64 other_line[5];
 
 	__u64 head;
 	__u32 lost;
 	/* A program is writing. Only one that has preempted it can see that. */
 	__u32 is_busy;
 
-	/* All that the targets have made here. */
-	__u64 system_calls;
+	/* The targets' system calls or scheduler events here, recorded or not. */
+	__u64 events;
 	__u64 records;
-	/* Spent on the records; an estimate from some of them. */
+	/* Spent on the targets' records; an estimate from some of them. */
 	__u64 records_ns;
 
 	/* How far the walk along the chain has got. */

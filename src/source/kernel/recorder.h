@@ -62,8 +62,8 @@ bool recorder_can_run(void);
 /* Adds it to the stream and finds the targets. Nothing in the kernel changes yet. */
 int recorder_create(struct stream *stream, const struct recorder_config *config,
 		    struct recorder **result);
-/* The other producers add their events between these two. */
-int recorder_open(struct recorder *recorder);
+/* The other producers add their events between these two; the sched producer only if announced. */
+int recorder_open(struct recorder *recorder, bool wants_sched);
 int recorder_map_rings(struct recorder *recorder);
 /* Opens the events on the targets. */
 int recorder_attach(struct recorder *recorder);

@@ -100,12 +100,12 @@ static size_t ring_bytes(const struct recorder *recorder, size_t most)
 }
 
 /* This comes after the session, whose guardian would hold on to the filter's descriptors. */
-static void try_filter(struct recorder *recorder)
+static void try_filter(struct recorder *recorder, bool wants_sched)
 {
 	struct stream *stream = recorder->producer.stream;
 	struct filter_config config = { &recorder->perf.cpus, ring_bytes(recorder, MAIN_RING_BYTES),
-					recorder_stack_bytes(recorder),
-					recorder->targets.is_system };
+					recorder_stack_bytes(recorder), recorder->targets.is_system,
+					wants_sched };
 	const char *refusal;
 
 	recorder->events.filter = filter_create(&config, &refusal);
@@ -120,7 +120,7 @@ static void try_filter(struct recorder *recorder)
 	stream->idle_ns = MIN(stream->idle_ns, pause_ns);
 }
 
-int recorder_open(struct recorder *recorder)
+int recorder_open(struct recorder *recorder, bool wants_sched)
 {
 	const struct cpu_list *cpus = &recorder->perf.cpus;
 	int error = session_create(&recorder->session) ?: perf_init(&recorder->perf);
@@ -129,7 +129,7 @@ int recorder_open(struct recorder *recorder)
 		return error;
 	hotplug_watch(&recorder->hotplug, cpus);
 	recorder->stackless_until_ns = mem_alloc(cpus->ids[cpus->count - 1] + 1U, sizeof(uint64_t));
-	try_filter(recorder);
+	try_filter(recorder, wants_sched);
 	return 0;
 }
 

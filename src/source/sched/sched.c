@@ -57,26 +57,8 @@ static void take_event(const struct trace_fields *fields, const struct tep_recor
 	event->cpu = (uint16_t)record->cpu;
 	if (record->ts >= stream->source.info.start_ns)
 		stream_emit(stream, event);
-}
-
-TRACE_HANDLER(filtered_switch_handler)
-{
-	take_stack(((const struct trace_fields *)context)->owner, context, record);
-	return 0;
-}
-
-static void record_stacks(struct sched_producer *sched, int switch_id)
-{
-	static const struct tracepoint filtered_switch = { .handler = filtered_switch_handler };
-	struct recorder *recorder = sched->recorder;
-
-	if (recorder->events.filter && !filter_watch_switches(recorder->events.filter))
-		recorder_add_filter_handler(recorder, FILTER_SWITCH, &filtered_switch, sched);
-	else
-		task_events_add_spec(&recorder->events,
-				     (struct perf_spec){ switch_id, BLOCKING_SWITCH_FILTER,
-							 recorder_stack_bytes(recorder),
-							 RINGS_STACKS });
+	if (record_entry(record)->has_stack)
+		take_stack(sched, fields, record);
 }
 
 static void sched_destroy(struct producer *producer)
@@ -94,6 +76,34 @@ static int enable(struct sched_producer *sched, const struct tracepoint *event)
 	int id = recorder_add_handler(recorder, NULL, event, &sched->decoder);
 
 	return id > 0 && !instance_enable(recorder->instance, event->system, event->name) ? id : 0;
+}
+
+static bool use_filter(struct sched_producer *sched, bool want_stacks)
+{
+	struct recorder *recorder = sched->recorder;
+
+	recorder_add_filter_handler(recorder, FILTER_SWITCH, &sched_switch_event, &sched->decoder);
+	recorder_add_filter_handler(recorder, FILTER_WAKEUP, &sched_wakeup_event, &sched->decoder);
+	if (want_stacks)
+		filter_add_switch_stacks(recorder->events.filter);
+	return true;
+}
+
+/* Returns false if this kernel has no event for switches. */
+static bool use_instance(struct sched_producer *sched, bool want_stacks)
+{
+	struct recorder *recorder = sched->recorder;
+	int switch_id = enable(sched, &sched_switch_event);
+
+	if (!switch_id)
+		return false;
+	enable(sched, &sched_wakeup_event);
+	if (want_stacks)
+		task_events_add_spec(&recorder->events,
+				     (struct perf_spec){ switch_id, BLOCKING_SWITCH_FILTER,
+							 recorder_stack_bytes(recorder),
+							 RINGS_STACKS });
+	return true;
 }
 
 /* This and the first look-up, which sorts them, take longer than a round of reading rings may. */
@@ -131,21 +141,16 @@ int sched_producer_add(struct recorder *recorder, bool want_stacks)
 		(struct sched_decoder){ stream->names, tracepoints_tep(recorder->tracepoints),
 					take_event };
 	stream_add_producer(stream, &sched->producer, &ops);
-
-	int switch_id = enable(sched, &sched_switch_event);
-
-	if (!switch_id)
+	stream->source.info.has_sched = recorder->events.filter ? use_filter(sched, want_stacks)
+								: use_instance(sched, want_stacks);
+	if (!stream->source.info.has_sched)
 		return 0;
-	stream->source.info.has_sched = true;
 	read_kernel_symbols(sched->decoder.tep);
-	enable(sched, &sched_wakeup_event);
 	/* A beginning is of no use without its end. */
 	for (const struct sched_span *span = sched_spans; span < sched_spans + sched_span_count;
 	     span++) {
 		if (!span->end.name || enable(sched, &span->end))
 			enable(sched, &span->begin);
 	}
-	if (want_stacks)
-		record_stacks(sched, switch_id);
 	return 0;
 }
