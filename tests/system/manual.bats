@@ -140,6 +140,8 @@ page_choices() {
 may_include() {
 	case $1:$2 in
 	"$1:$1"/* | *:base/* | source:preload/channel.h | probe:model/event.h) return 0 ;;
+	# The build makes this one.
+	source:filter.skel.h) return 0 ;;
 	preload:arch/* | preload:locks/* | model:locks/*) return 0 ;;
 	preload:* | model:* | probe:model/* | view:probe/* | view:source/* | view:tracefile/*) return 1 ;;
 	esac
