@@ -71,7 +71,11 @@ PROGRAM_SOURCES := $(wildcard $(addprefix tests/system/programs/*.,c cc rs go))
 VARIANTS = $(shell grep -sohE '(program|check_paths) [a-z0-9_]+\.[a-z0-9]+' tests/*/*.bats | \
 	cut -d' ' -f2)
 PLAIN_PROGRAMS = $(basename $(notdir $(shell grep -lw main $(PROGRAM_SOURCES))))
-programs: $(addprefix $(O)/programs/,$(sort $(PLAIN_PROGRAMS) $(VARIANTS)))
+# For another CPU there are only gcc and g++.
+NATIVE_PROGRAMS = %.cet %.m32 %.musl cet_% $(basename $(notdir \
+	$(filter %.rs %.go,$(PROGRAM_SOURCES))))
+programs: $(addprefix $(O)/programs/,$(filter-out $(if $(CROSS),$(NATIVE_PROGRAMS)), \
+	$(sort $(PLAIN_PROGRAMS) $(VARIANTS))))
 
 sanitized:
 	$(Q)$(MAKE) --no-print-directory O=$(O)/asan CFLAGS='-O1 -g' \
@@ -82,7 +86,16 @@ check: all units programs sanitized
 	$(Q)SPLAT_BUILD=$(O) tests/run units system asan guest-short
 
 check-guest: all programs
-	$(Q)SPLAT_BUILD=$(O) tests/run guest
+	$(Q)SPLAT_BUILD=$(O) SPLAT_ARCH=$(if $(CROSS),$(ARCH)) tests/run guest
+
+.PHONY: check-cross check-libcs short-guest-programs
+short-guest-programs: all $(addprefix $(O)/programs/,mutex_paths futex_kinds in_handler)
+check-cross:
+	$(Q)$(foreach arch,arm64 ppc64le,$(MAKE) --no-print-directory ARCH=$(arch) \
+		short-guest-programs &&) tests/run cross
+
+check-libcs: all
+	$(Q)SPLAT_BUILD=$(O) tests/run libcs
 
 .PHONY: check-static check-elsewhere
 check-static: all static

@@ -64,6 +64,14 @@ struct register_numbers {
 	ROW("powerpc", "timer_interrupt", NULL)              \
 	ROW("powerpc", "doorbell", NULL)
 
+/* Where a signal handler returns to, if that code has no call frame information that will do. */
+struct signal_frame {
+	/* Its first instructions, in the vdso. */
+	uint32_t code[2];
+	/* How far above its stack pointer the interrupted registers are. `fp` may be 0. */
+	int32_t ip, sp, fp, link;
+};
+
 struct decoder_ops;
 
 struct arch {
@@ -90,6 +98,7 @@ struct arch {
 	/* Where each frame starts with its caller's sp: how far above that its return address is.
 	 */
 	unsigned int back_chain_return;
+	struct signal_frame signal_frame;
 	/* The bits of a saved return address that are the address, and not a signature. */
 	uint64_t address_mask;
 

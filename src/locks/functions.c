@@ -49,3 +49,28 @@ const struct libc_function libc_functions[] = {
 };
 
 const size_t libc_function_count = ARRAY_SIZE(libc_functions);
+
+const struct libc_signature libc_signatures[] = {
+	/* Before 2.34, libc only has stubs that forward to libpthread, and none for trylock. */
+	{ "libc.so.6", "pthread_mutex_trylock" },
+	{ "libpthread.so.0", "pthread_mutex_trylock" },
+	{ NULL, "__libc_setup_tls" },
+	{ NULL, "__dls3", .is_musl = true },
+	{ NULL, "__init_libc", .is_musl = true },
+};
+
+const size_t libc_signature_count = ARRAY_SIZE(libc_signatures);
+
+enum op op_with_deadline(enum op op)
+{
+	static const enum op timed[OP_COUNT] = {
+		[OP_MUTEX_LOCK] = OP_MUTEX_TIMEDLOCK,
+		[OP_RWLOCK_RDLOCK] = OP_RWLOCK_TIMEDRDLOCK,
+		[OP_RWLOCK_WRLOCK] = OP_RWLOCK_TIMEDWRLOCK,
+		[OP_COND_WAIT] = OP_COND_TIMEDWAIT,
+		[OP_SEM_WAIT] = OP_SEM_TIMEDWAIT,
+		[OP_FUTEX_WAIT] = OP_FUTEX_TIMEDWAIT,
+	};
+
+	return timed[op] ?: op;
+}

@@ -66,6 +66,12 @@ enum glibc_cond_layout {
 #define GLIBC_COND_SHARED 1
 #define GLIBC_COND_MONOTONIC 2
 
+/* glibc 2.25 rewrote conditions and rwlocks. These are the words that waiters slept on before. */
+#define GLIBC_NEW_LAYOUTS_MINOR 25
+#define GLIBC_OLD_COND_FUTEX 4
+#define GLIBC_OLD_RWLOCK_READERS 8
+#define GLIBC_OLD_RWLOCK_WRITERS 12
+
 enum glibc_barrier_layout {
 	GLIBC_BARRIER_ARRIVED = 0,
 	GLIBC_BARRIER_ROUND = 4,

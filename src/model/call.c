@@ -1,16 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
 
+#include "locks/libc_layout.h"
 #include "model/state.h"
 
 /* Deeper than signal handlers nest: more calls than this have been left without a return. */
 #define CALL_DEPTH_MAX 8
-
-/* How far into each kind of lock its futex words lie. */
-static const uint8_t futex_reach[LOCK_TYPE_COUNT] = {
-	[LOCK_MUTEX] = 8, [LOCK_RWLOCK] = 16, [LOCK_SPIN] = 4,
-	[LOCK_COND] = 48, [LOCK_SEM] = 8,     [LOCK_BARRIER] = 8,
-};
 
 static void note_hit(struct model *model, struct thread *thread, const struct event *event)
 {
@@ -372,7 +367,7 @@ void call_on_return(struct model *model, const struct event *event)
 
 static bool blocks_on(const struct call *call, uint64_t word)
 {
-	return word - call->address < futex_reach[op_table[call->op].type];
+	return word - call->address < glibc_layouts[op_table[call->op].type].futex_reach;
 }
 
 void call_on_block(struct model *model, const struct event *event)

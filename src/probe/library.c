@@ -11,20 +11,6 @@
 #include "locks/functions.h"
 #include "probe/code.h"
 
-/* A file is a C library if it has one row's soname (unless NULL) and function. */
-static const struct {
-	const char *soname;
-	const char *function;
-	enum library_kind kind;
-} signatures[] = {
-	/* Before 2.34, libc only has stubs that forward to libpthread, and none for trylock. */
-	{ "libc.so.6", "pthread_mutex_trylock", LIBRARY_GLIBC },
-	{ "libpthread.so.0", "pthread_mutex_trylock", LIBRARY_GLIBC },
-	{ NULL, "__libc_setup_tls", LIBRARY_GLIBC },
-	{ NULL, "__dls3", LIBRARY_MUSL },
-	{ NULL, "__init_libc", LIBRARY_MUSL },
-};
-
 struct library {
 	char *path;
 	enum library_kind kind;
@@ -53,8 +39,8 @@ static bool signature_applies(const struct image *image, const char *soname)
 
 static bool may_be_c_library(const struct image *image)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(signatures); i++) {
-		if (signature_applies(image, signatures[i].soname))
+	for (size_t i = 0; i < libc_signature_count; i++) {
+		if (signature_applies(image, libc_signatures[i].soname))
 			return true;
 	}
 	return false;
@@ -80,10 +66,10 @@ static void match_symbol(void *context, const struct image_symbol *symbol)
 	if (!symbol->is_default)
 		return;
 	match_function(search, symbol);
-	for (size_t i = 0; i < ARRAY_SIZE(signatures); i++) {
-		if (!strcmp(symbol->name, signatures[i].function) &&
-		    signature_applies(search->image, signatures[i].soname))
-			search->kind = signatures[i].kind;
+	for (size_t i = 0; i < libc_signature_count; i++) {
+		if (!strcmp(symbol->name, libc_signatures[i].function) &&
+		    signature_applies(search->image, libc_signatures[i].soname))
+			search->kind = libc_signatures[i].is_musl ? LIBRARY_MUSL : LIBRARY_GLIBC;
 	}
 }
 

@@ -191,10 +191,11 @@ static void visit_line(struct placer *placer, const struct node *first, const st
 		visit(placer, node->next, PHASE_UNSEEN);
 }
 
-static void place_try(struct placer *placer, const struct node *try)
+/* Returns where a call goes on if the try fails. */
+static const struct node *place_try(struct placer *placer, const struct node *try)
 {
 	if (!require(placer, try->next && try->next->predecessors == 1))
-		return;
+		return NULL;
 
 	const struct node *test = skip_line(try->next, false);
 	bool branches_if_won = test->insn.condition == CONDITION_EQUAL;
@@ -202,13 +203,13 @@ static void place_try(struct placer *placer, const struct node *try)
 
 	if (!require(placer,
 		     test->insn.is_emulated && context_of_try(&context, test->values, &test->insn)))
-		return;
+		return NULL;
 	visit_line(placer, try, test);
 	placer->has_try = true;
 	require(placer, follow_way(test, branches_if_won, *test->values, &(int){ 0 }) == 0);
 	add_probe(placer, test, ROLE_SPIN_TRY, context);
 	walk_done(placer, branches_if_won ? test->branch : test->next);
-	add_opening(placer, branches_if_won ? test->next : test->branch);
+	return branches_if_won ? test->next : test->branch;
 }
 
 /* Where `first` would be single-stepped, the end of its line will do if that has this flow. */
@@ -224,20 +225,20 @@ static const struct node *advance(struct placer *placer, const struct node *firs
 	return site;
 }
 
-static bool line_stores_word(const struct node *first)
+/* A program with one thread takes a free mutex with a plain store. */
+static bool takes_by_store(const struct node *first)
 {
 	const struct node *node = first, *last = skip_line(first, true);
 
 	while (node != last && !uses_word(node, EFFECT_STORE_WORD))
 		node = node->next;
-	return uses_word(node, EFFECT_STORE_WORD);
+	return uses_word(node, EFFECT_STORE_WORD) && result_from(first) == 0;
 }
 
 /* For a path that no try will tell of. */
 static void place_start(struct placer *placer, const struct node *first)
 {
-	/* A program with one thread takes a free mutex with a plain store. */
-	bool takes_it = line_stores_word(first) && result_from(first) == 0;
+	bool takes_it = takes_by_store(first);
 	const struct node *site = advance(placer, first, takes_it ? FLOW_JUMP : FLOW_BRANCH);
 
 	if (takes_it) {
@@ -251,6 +252,38 @@ static void place_start(struct placer *placer, const struct node *first)
 	add_opening(placer, site->branch);
 }
 
+/* Whether the next probe on every path from here is that of a try. */
+static bool leads_only_to_tries(const struct placer *placer, const struct node *node, int *steps)
+{
+	if (!node || uses_word(node, EFFECT_TRY))
+		return true;
+	if (++*steps > MAX_RESULT_STEPS || node->is_tail)
+		return false;
+	if (!state_of(placer, node)->is_early)
+		return takes_by_store(node);
+	return leads_only_to_tries(placer, node->next, steps) &&
+	       leads_only_to_tries(placer, node->branch, steps);
+}
+
+static bool lacks_site(const struct placer *placer, const struct node *node)
+{
+	return node && !state_of(placer, node)->is_early && !node->insn.is_probeable;
+}
+
+static void walk_unseen(struct placer *placer, const struct node *node);
+
+/* One way from this branch cannot take a probe at its start, so the other way gets one too many. */
+static void place_start_before(struct placer *placer, const struct node *branch)
+{
+	bool is_next = lacks_site(placer, branch->next);
+	const struct node *other = is_next ? branch->branch : branch->next;
+
+	require(placer, leads_only_to_tries(placer, other, &(int){ 0 }));
+	add_call_probe(placer, branch, ROLE_CALL);
+	add_opening(placer, is_next ? branch->next : branch->branch);
+	walk_unseen(placer, other);
+}
+
 static void walk_unseen(struct placer *placer, const struct node *node)
 {
 	if (!visit(placer, node, PHASE_UNSEEN))
@@ -258,9 +291,11 @@ static void walk_unseen(struct placer *placer, const struct node *node)
 	if (node->is_tail) {
 		add_call_probe(placer, node, ROLE_CALL);
 	} else if (uses_word(node, EFFECT_TRY)) {
-		place_try(placer, node);
+		add_opening(placer, place_try(placer, node));
 	} else if (!state_of(placer, node)->is_early) {
 		place_start(placer, node);
+	} else if (lacks_site(placer, node->next) || lacks_site(placer, node->branch)) {
+		place_start_before(placer, node);
 	} else {
 		walk_unseen(placer, node->next);
 		walk_unseen(placer, node->branch);
@@ -291,18 +326,40 @@ static void find_early_nodes(struct placer *placer)
 	}
 }
 
-bool paths_place(struct paths *paths, struct code *code, const struct extent *function)
+static void walk_mutex(struct placer *placer, const struct node *entry)
+{
+	if (!require(placer, entry->predecessors == 1))
+		return;
+	find_early_nodes(placer);
+	walk_unseen(placer, entry);
+	for (size_t i = 0; i < placer->opening_count; i++)
+		walk_open(placer, placer->openings[i]);
+}
+
+/* No way may lead out but by a try that wins, or the lock could be taken unseen. */
+static void walk_spinlock(struct placer *placer, const struct node *node)
+{
+	if (!visit(placer, node, PHASE_UNSEEN) ||
+	    !require(placer, node->insn.flow != FLOW_RETURN && !node->is_tail))
+		return;
+	if (uses_word(node, EFFECT_TRY)) {
+		walk_spinlock(placer, place_try(placer, node));
+	} else {
+		walk_spinlock(placer, node->next);
+		walk_spinlock(placer, node->branch);
+	}
+}
+
+bool paths_place(struct paths *paths, struct code *code, const struct extent *function,
+		 enum lock_type type)
 {
 	struct placer placer = { paths, code };
 
 	*paths = (struct paths){ 0 };
-	if (graph_build(&placer.graph, code, function) && placer.graph.nodes->predecessors == 1) {
+	if (graph_build(&placer.graph, code, function)) {
 		placer.states = mem_alloc(placer.graph.count, sizeof(*placer.states));
-		find_early_nodes(&placer);
-		walk_unseen(&placer, placer.graph.nodes);
+		(type == LOCK_SPIN ? walk_spinlock : walk_mutex)(&placer, placer.graph.nodes);
 	}
-	for (size_t i = 0; i < placer.opening_count; i++)
-		walk_open(&placer, placer.openings[i]);
 	free(placer.openings);
 	free(placer.states);
 	graph_clear(&placer.graph);

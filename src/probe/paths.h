@@ -7,6 +7,9 @@
  *	ROLE_SPIN_TRY that fails, ROLE_EXIT		it waited
  *	ROLE_CALL, ROLE_EXIT				such as a relock
  *	ROLE_CALL on a tail jump			the caller must see to the return
+ *
+ * A ROLE_CALL may come before either of the first two. pthread_spin_lock gets a ROLE_SPIN_TRY after
+ * each try, and nothing else.
  */
 #pragma once
 
@@ -26,5 +29,6 @@ struct paths {
 };
 
 /* False unless that is proven for every path. Call paths_clear() either way. */
-bool paths_place(struct paths *paths, struct code *code, const struct extent *function);
+bool paths_place(struct paths *paths, struct code *code, const struct extent *function,
+		 enum lock_type type);
 void paths_clear(struct paths *paths);

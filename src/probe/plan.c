@@ -138,29 +138,30 @@ static const char *add_call_at(struct planner *planner, enum op op, uint64_t sit
 	return NULL;
 }
 
-static bool add_path_probe(struct planner *planner, const struct path_probe *probe)
+static bool add_path_probe(struct planner *planner, enum op op, const struct path_probe *probe)
 {
 	CLEANUP(walk_clear) struct walk tail = { 0 };
 
 	if (probe->is_tail) {
 		code_walk(planner->code, probe->address, &tail);
-		return !add_call_at(planner, OP_MUTEX_LOCK, probe->address, &tail);
+		return !add_call_at(planner, op, probe->address, &tail);
 	}
-	add_site_with(planner, probe->address, OP_MUTEX_LOCK, probe->role, probe->context);
+	add_site_with(planner, probe->address, op, probe->role, probe->context);
 	return true;
 }
 
-static bool add_mutex_paths(struct planner *planner, const struct walk *walk)
+static bool add_paths(struct planner *planner, enum op op, const struct walk *walk)
 {
 	const struct extent *function = image_function_at(planner->image, walk->entry);
 	CLEANUP(paths_clear) struct paths paths = { 0 };
 	size_t count_before = planner->plan->count;
 
 	if (walk->doubt ||
-	    !paths_place(&paths, planner->code, &(struct extent){ walk->entry, function->end }))
+	    !paths_place(&paths, planner->code, &(struct extent){ walk->entry, function->end },
+			 op_table[op].type))
 		return false;
 	for (size_t i = 0; i < paths.count; i++) {
-		if (!add_path_probe(planner, &paths.probes[i])) {
+		if (!add_path_probe(planner, op, &paths.probes[i])) {
 			planner->plan->count = count_before;
 			return false;
 		}
@@ -172,7 +173,6 @@ static const char *add_walked(struct planner *planner, const struct lock_functio
 			      const struct walk *walk)
 {
 	const struct lock_function *inner = find_nested(planner, function, walk);
-	struct probe_context context;
 	uint64_t site;
 
 	if (inner && inner->op == function->op &&
@@ -180,12 +180,8 @@ static const char *add_walked(struct planner *planner, const struct lock_functio
 		return NULL;
 	if (inner)
 		return "runs another lock function, so its calls would count twice";
-	if (function->op == OP_SPIN_LOCK &&
-	    !site_for_spin_try(planner->code, walk, &site, &context)) {
-		add_site_with(planner, site, OP_SPIN_LOCK, ROLE_SPIN_TRY, context);
-		return NULL;
-	}
-	if (function->op == OP_MUTEX_LOCK && add_mutex_paths(planner, walk))
+	if ((function->op == OP_MUTEX_LOCK || function->op == OP_SPIN_LOCK) &&
+	    add_paths(planner, function->op, walk))
 		return NULL;
 	planner->plan->is_mutex_dear |= function->op == OP_MUTEX_LOCK;
 	return site_for_call(planner->code, walk, arguments_read(function->op), &site)

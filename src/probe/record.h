@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "locks/functions.h"
 #include "model/event.h"
 
 #define PROBE_CALL_EVENT "call"
@@ -97,18 +98,6 @@ bool probe_record_decode(const struct probe_record *record, struct event *event)
 
 /* Adds EVENT_CHEAP and EVENT_MAY_SPIN to a decoded event, by where its probe is. */
 void probe_record_mark_cost(const struct probe_cost *cost, struct event *event);
-
-/* Whether the operation's second argument is a mutex, which it lets go of and takes again. */
-static inline bool op_takes_mutex(enum op op)
-{
-	return op == OP_COND_WAIT || op == OP_COND_TIMEDWAIT;
-}
-
-/* Whether a thread can be cancelled inside the operation, and must then be able to unwind. */
-static inline bool op_is_cancellation_point(enum op op)
-{
-	return op_takes_mutex(op) || op == OP_SEM_WAIT || op == OP_SEM_TIMEDWAIT;
-}
 
 /* The tracefs fetch arguments that fill a probe's record. The caller frees them. */
 char *probe_record_format(uint16_t probe, struct probe_context context);

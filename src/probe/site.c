@@ -102,37 +102,6 @@ void site_move_into_frame(struct code *code, const struct walk *walk, unsigned i
 	}
 }
 
-/* Whether a successful try leads straight out of the function. */
-static bool only_returns(struct code *code, uint64_t address)
-{
-	struct insn insn;
-
-	return skip_harmless(code, address, 0, false, &insn) && insn.flow == FLOW_RETURN;
-}
-
-const char *site_for_spin_try(struct code *code, const struct walk *walk, uint64_t *site,
-			      struct probe_context *context)
-{
-	struct values values;
-	struct insn try, test;
-
-	values_start(&values, code_arch(code));
-	if (!skip_harmless(code, walk->entry, entry_registers(code, 1), true, &try) ||
-	    !context_uses_word(&values, &try, EFFECT_TRY))
-		return "is not the usual spinlock";
-	values_apply(&values, &try, false);
-	if (!code_decode(code, try.address + try.size, &test) ||
-	    test.condition != CONDITION_NOT_EQUAL || !test.is_emulated ||
-	    !code_can_probe(code, &test) || !context_of_try(context, &values, &test) ||
-	    !is_only_way(code, walk, try.address, test.address))
-		return "is not the usual spinlock";
-	/* With a second way out, the lock could be taken unseen. */
-	if (walk->exits.count != 1 || !only_returns(code, test.address + test.size))
-		return "is not the usual spinlock";
-	*site = test.address;
-	return NULL;
-}
-
 bool site_only_forwards(struct code *code, uint64_t entry, uint64_t target)
 {
 	struct insn insn;

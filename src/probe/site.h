@@ -21,9 +21,5 @@ const char *site_for_call(struct code *code, const struct walk *walk, unsigned i
 void site_move_into_frame(struct code *code, const struct walk *walk, unsigned int arguments,
 			  uint64_t *site, struct probe_context *context);
 
-/* The branch that follows each try of a spinlock's word, and nothing else. */
-const char *site_for_spin_try(struct code *code, const struct walk *walk, uint64_t *site,
-			      struct probe_context *context);
-
 /* Whether the function does nothing but jump to `target` with its first argument. */
 bool site_only_forwards(struct code *code, uint64_t entry, uint64_t target);

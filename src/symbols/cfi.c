@@ -84,6 +84,8 @@ static bool combine(struct machine *machine, uint8_t atom)
 		return false;
 	if (atom == DW_OP_plus)
 		left->number += right.number;
+	else if (atom == DW_OP_minus)
+		left->number -= right.number;
 	else if (atom == DW_OP_and)
 		left->number &= right.number;
 	else if (atom == DW_OP_ge)
@@ -99,6 +101,8 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
 {
 	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
 		return push(machine, BASE_NONE, op->atom - DW_OP_lit0);
+	if (op->atom == DW_OP_const4s)
+		return push(machine, BASE_NONE, op->number);
 	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
 		return push_register(machine, op->atom - DW_OP_breg0, op->number);
 	if (op->atom == DW_OP_bregx)
@@ -143,6 +147,10 @@ static struct location locate_register(const struct cfi *cfi, Dwarf_Frame *frame
 	 */
 	if (number == cfi->arch->dwarf.link && count == 1 && ops->atom == DW_OP_regx)
 		return (struct location){ .base = BASE_UNCHANGED };
+	/* An old glibc waits in stubs, which say that they return to where they jump back to. */
+	if (number == cfi->arch->dwarf.ip && count > 2 && ops[1].atom == DW_OP_breg0 + number &&
+	    ops[count - 1].atom == DW_OP_stack_value)
+		return (struct location){ evaluate(cfi, ops + 1, count - 2, 0).offset, BASE_IP };
 	return evaluate(cfi, ops, count, pc);
 }
 

@@ -10,6 +10,8 @@ enum base {
 	BASE_BP,
 	BASE_CFA,	/* the caller's stack pointer */
 	BASE_UNCHANGED, /* the register still has the caller's value */
+	BASE_IP, /* a return address that is saved nowhere, and lies this far from the current one
+		  */
 	BASE_OUTERMOST, /* there is no caller */
 };
 

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "symbols/code.h"
+#include "symbols/leaf_caller.h"
 #include "symbols/space.h"
 #include "symbols/symtab.h"
 
 #define MAX_DEPTH 256
+#define MAX_LEAF_CALLER_BYTES 1024
 #define MAX_WRAPPERS 32
 
 enum rule_origin {
@@ -31,7 +33,7 @@ struct cursor {
 	/* Valid until the next look into the cache. */
 	struct site *site;
 	uint64_t sp, bp;
-	/* The link register, in the innermost frame; otherwise 0. */
+	/* The link register, in a frame that was interrupted; otherwise 0. */
 	uint64_t link;
 	/* The last step followed a frame pointer that can be anywhere in its frame. */
 	bool is_sp_low;
@@ -110,11 +112,29 @@ static struct frame_rule chain_rule(const struct arch *arch)
 	return (struct frame_rule){ { 16, BASE_BP }, { -8, BASE_CFA }, { -16, BASE_CFA } };
 }
 
+static bool find_signal_rule(struct site *site)
+{
+	const struct signal_frame *frame = &site_arch(site)->signal_frame;
+	uint32_t code[ARRAY_SIZE(frame->code)];
+
+	if (!frame->ip || !site->object->is_vdso ||
+	    object_read(site->object, site->offset, code, sizeof(code)) != sizeof(code) ||
+	    memcmp(code, frame->code, sizeof(code)) != 0)
+		return false;
+	site->rule = (struct frame_rule){ { frame->sp, BASE_SP },
+					  { frame->ip, BASE_SP },
+					  { frame->fp, frame->fp ? BASE_SP : BASE_UNCHANGED },
+					  .cfa_is_saved = true,
+					  .is_signal = true };
+	return true;
+}
+
 static void find_rule(struct site *site)
 {
 	struct object *object = site->object;
 
-	if (object && object_find_rule(object, site_pc(site), &site->rule)) {
+	if (object &&
+	    (find_signal_rule(site) || object_find_rule(object, site_pc(site), &site->rule))) {
 		site->rule_origin = RULE_FROM_CFI;
 	} else if (object &&
 		   code_find_rule(object, site->offset, site->kind == PLACE_RETURN, &site->rule)) {
@@ -200,11 +220,45 @@ static void recover_bp(struct cursor *cursor)
 		cursor->bp = cursor->sp + (uint64_t)site->frame_size - 1;
 }
 
+/* Works out a link register that the sample lacks. */
+static void recover_link(struct cursor *cursor)
+{
+	const struct site site = *cursor->site;
+	struct code_place found;
+
+	for (uint64_t offset = 0; site.object && offset < MAX_LEAF_CALLER_BYTES; offset += 8) {
+		uint64_t address = read_word(cursor->sample, cursor->sp + offset) &
+				   site_arch(&site)->address_mask;
+		const struct region *region = layout_find(cursor->layout, address);
+
+		if (!region || region->kind != REGION_CODE || !region->object ||
+		    !leaf_caller_find((struct code_place){ site.object, site.offset },
+				      (struct code_place){ region->object, address - region->bias },
+				      offset, &found))
+			continue;
+		cursor->link =
+			found.address +
+			(found.object == site.object ? site.address - site.offset : region->bias);
+		/* A return address is saved right after the frame pointer. */
+		cursor->bp = cursor->sp + offset - sizeof(uint64_t);
+		return;
+	}
+}
+
 static bool is_after_call(struct site *site)
 {
 	if (!site->follows_call)
 		site->follows_call = !site->object || code_follows_call(site->object, site->offset);
 	return site->follows_call;
+}
+
+static uint64_t return_word(const struct cursor *cursor, struct location location)
+{
+	if (location.base == BASE_UNCHANGED)
+		return cursor->link ?: UNKNOWN;
+	if (location.base == BASE_IP)
+		return cursor->site->address + (uint64_t)location.offset;
+	return read_word(cursor->sample, cursor->return_slot);
 }
 
 static enum step step(struct cursor *cursor)
@@ -216,7 +270,8 @@ static enum step step(struct cursor *cursor)
 	const struct arch *arch = site_arch(cursor->site);
 	bool is_sure = cursor->site->rule_origin == RULE_FROM_CFI && !cursor->is_sp_low;
 	/* Where calls push nothing, a function that was interrupted may have no frame. */
-	bool may_stay = rule.is_signal || (!arch->call_bytes && cursor->site->kind != PLACE_RETURN);
+	bool may_stay = rule.is_signal || rule.return_address.base == BASE_IP ||
+			(!arch->call_bytes && cursor->site->kind != PLACE_RETURN);
 
 	if (rule.return_address.base == BASE_OUTERMOST)
 		return STEP_OUTERMOST;
@@ -224,6 +279,9 @@ static enum step step(struct cursor *cursor)
 		recover_bp(cursor);
 		is_sure = false;
 	}
+	if (rule.return_address.base == BASE_UNCHANGED && !cursor->link && may_stay &&
+	    !rule.cfa.offset)
+		recover_link(cursor);
 	/* The frame pointer points to where this frame has saved it. */
 	if (cursor->is_sp_low && rule.cfa.base == BASE_SP)
 		rule.cfa = (struct location){ -rule.bp.offset,
@@ -238,9 +296,7 @@ static enum step step(struct cursor *cursor)
 	cursor->return_slot = locate(cursor, rule.return_address, cfa);
 	note_read(cursor, cursor->return_slot, false);
 
-	uint64_t word = rule.return_address.base == BASE_UNCHANGED
-				? cursor->link ?: UNKNOWN
-				: read_word(cursor->sample, cursor->return_slot);
+	uint64_t word = return_word(cursor, rule.return_address);
 	uint64_t address = return_address_of(cursor, arch, word, cfa);
 
 	if (cfa == UNKNOWN || address == UNKNOWN || (cfa < cursor->sp && !rule.is_signal) ||
@@ -256,8 +312,13 @@ static enum step step(struct cursor *cursor)
 			cursor->is_bp_noted = false;
 		}
 	}
-	cursor->sp = cfa;
 	cursor->link = 0;
+	if (rule.is_signal && arch->signal_frame.link) {
+		note_read(cursor, cursor->sp + (uint64_t)arch->signal_frame.link, false);
+		cursor->link =
+			read_word(cursor->sample, cursor->sp + (uint64_t)arch->signal_frame.link);
+	}
+	cursor->sp = cfa;
 	cursor->is_sp_low = cursor->site->rule_origin == RULE_FRAME_POINTER && !arch->call_bytes &&
 			    !arch->back_chain_return;
 	cursor->site = site_at(cursor->spaces, cursor->layout, address,
@@ -476,7 +537,8 @@ void spaces_unwind_reads(struct spaces *spaces, uint32_t pid, const struct stack
 			 struct stack_reads *reads)
 {
 	struct cursor cursor = { spaces,	   spaces_layout(spaces, pid), sample,
-				 .sp = sample->sp, .bp = sample->bp,	       .reads = reads };
+				 .sp = sample->sp, .bp = sample->bp,	       .link = sample->link,
+				 .reads = reads };
 	struct trail trail;
 
 	reads->count = 0;

@@ -18,7 +18,7 @@ CXX := $(CROSS)-g++ --sysroot=$(SYSROOT)
 AR := $(CROSS)-ar
 PKG_CONFIG := env PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/$(CROSS)/pkgconfig:$(SYSROOT)/usr/share/pkgconfig pkg-config
-SYSROOT_PACKAGES := libc6-dev libiberty-dev check \
+SYSROOT_PACKAGES := libc6-dev libiberty-dev libbz2-dev check \
 	$(shell sed -n 's/^LIBRARIES += .*://p' Makefile)
 
 # The list is a makefile, so make unpacks the sysroot before it looks at any goal.

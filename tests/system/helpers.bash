@@ -20,6 +20,15 @@ unset DEBUGINFOD_URLS
 common_setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 	CHILDREN=()
+	[[ -z ${SPLAT_TEST_FOREIGN-} ]] || need_named_programs
+}
+
+# Another CPU's guest lacks the programs that gcc alone cannot build for it.
+need_named_programs() {
+	local name
+	while read -r _ name; do
+		[[ -e $BUILD/programs/$name ]] || skip_because "$name is not built for this CPU" || return
+	done < <(declare -f "$BATS_TEST_NAME" | grep -oE '(\(program|check_paths) [a-z0-9_.]+')
 }
 
 common_teardown() {

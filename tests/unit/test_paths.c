@@ -72,6 +72,12 @@ static const struct example {
 	{ "a wait that returns for itself",
 	  TRY "mark try; jne 2f;" WON "2: call .Lwait; mark exit; ret", "try try 0, exit exit 0" },
 
+	{ "a start that the kernel refuses",
+	  "mark call; jne 3f;" USUAL "3: .byte 0x2e; mov $35, %eax; mark fail; ret",
+	  "call call 0, try try 0, exit exit 0 0, fail exit 0 35" },
+
+	{ "such a start, beside a way that has a start of its own",
+	  "jne 3f; js 4f;" USUAL "3: .byte 0x2e; mov $35, %eax; ret; 4: mov $11, %eax; ret" },
 	{ "another library's function returns",
 	  TRY "jne 2f; 5: js 3f; xor %eax, %eax; ret; 3: call puts@plt;" WAIT },
 	{ "the mutex is in no register",
@@ -117,6 +123,24 @@ static const struct example {
 	{ "far code jumps in", USUAL, NULL, FAR "hidden g; jmp 2b; end_hidden" },
 };
 
+#define SPIN_WAIT "2: pause; cmpl $0, (%rdi); jg 1b; jmp 2b"
+#define DECREMENT "1: lock decl (%rdi);"
+
+static const struct example spins[] = {
+	{ "glibc's", DECREMENT "mark try; jne 2f;" WON SPIN_WAIT, "try try 0" },
+	{ "with endbr64", "endbr64;" DECREMENT "mark try; jne 2f;" WON SPIN_WAIT, "try try 0" },
+	{ "with sub", "1: lock subl $1, (%rdi); mark try; jne 2f;" WON SPIN_WAIT, "try try 0" },
+	{ "two tries, as in glibc 2.41",
+	  "xor %eax, %eax;" DECREMENT "mark try; jne 2f; ret; 2: pause; cmp %eax, (%rdi); jle 2b;"
+	  "lock decl (%rdi); mark got; jne 2b; ret",
+	  "try try 0, got try 0" },
+	{ "another word", "1: lock decl 4(%rdi); jne 2f;" WON SPIN_WAIT },
+	{ "another test", DECREMENT "js 2f;" WON SPIN_WAIT },
+	{ "a test without a try", "lock decl (%rdi); 1: jne 2f;" WON SPIN_WAIT },
+	{ "a second way out", DECREMENT "jne 2f;" WON "2: ret" },
+	{ "an exchange", "mov $1, %eax; xchg %eax, (%rdi); jne .Lf; ret" },
+};
+
 static void print_probe(FILE *out, const struct image *image, const struct path_probe *probe)
 {
 	static const char *const marks[] = { "try", "got", "exit", "call", "fail", "tail" };
@@ -131,12 +155,12 @@ static void print_probe(FILE *out, const struct image *image, const struct path_
 		fprintf(out, " %u", probe->context.arg);
 }
 
-static char *describe(struct image *image)
+static char *describe(struct image *image, enum lock_type type)
 {
 	struct code *code = code_create(image);
 	const struct extent *function = image_function_at(image, toolchain_address(image, "f"));
 	CLEANUP(paths_clear) struct paths paths = { 0 };
-	bool is_proven = paths_place(&paths, code, function);
+	bool is_proven = paths_place(&paths, code, function, type);
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
@@ -152,22 +176,33 @@ static char *describe(struct image *image)
 	return text;
 }
 
-START_TEST(placement)
+static void check_example(const struct example *example, enum lock_type type)
 {
-	const struct example *example = &examples[_i];
 	AUTO_FREE char *source = mem_printf("%s function f; %s\nend f; %s", others, example->body,
 					    example->rest ?: "");
 	AUTO_CLOSE int fd = toolchain_assemble("example.so", source);
 	struct image *image = image_create(fd);
-	AUTO_FREE char *found = describe(image);
+	AUTO_FREE char *found = describe(image, type);
 
 	ck_assert_msg(!strcmp(found, example->expected ?: ""), "%s: got \"%s\"", example->rule,
 		      found);
 	image_destroy(image);
+}
+
+START_TEST(placement)
+{
+	check_example(&examples[_i], LOCK_MUTEX);
+}
+END_TEST
+
+START_TEST(spinlock)
+{
+	check_example(&spins[_i], LOCK_SPIN);
 }
 END_TEST
 
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, placement, 0, ARRAY_SIZE(examples));
+	tcase_add_loop_test(tests, spinlock, 0, ARRAY_SIZE(spins));
 }

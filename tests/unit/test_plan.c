@@ -41,7 +41,7 @@ static const struct example {
 	  DEFINE("pthread_mutex_lock", "lock incl (%rdi); ret") PLAIN("__pthread_mutex_lock"),
 	  TYPE(MUTEX), FEWEST, "mutex_lock call, mutex_lock return" },
 	{ "a spinlock",
-	  DEFINE("pthread_spin_lock", "1: lock decl (%rdi); jne 1b; ret") "mark pthread_spin_init;" PLAIN(
+	  DEFINE("pthread_spin_lock", "1: lock decl (%rdi); jne 1b; xor %eax, %eax; ret") "mark pthread_spin_init;" PLAIN(
 		  "pthread_spin_unlock"),
 	  TYPE(SPIN), ONLY, "spin_lock try, spin_unlock_or_init call" },
 	{ "a spinlock written in C", PLAIN("pthread_spin_lock") PLAIN("pthread_spin_init"),
@@ -144,12 +144,14 @@ START_TEST(real_library)
 	CLEANUP(plan_clear) struct plan plan = { 0 };
 
 	ck_assert(plan_make(&plan, library, LOCK_TYPES_ALL, exit_probes));
-	ck_assert_uint_eq(count_sites(&plan, OP_SPIN_LOCK, ROLE_SPIN_TRY), 1);
+	ck_assert_uint_ge(count_sites(&plan, OP_SPIN_LOCK, ROLE_SPIN_TRY), 1);
+	ck_assert_uint_eq(count_sites(&plan, OP_SPIN_LOCK, ROLE_CALL), 0);
 	ck_assert(exit_probes == FEWEST || !count_sites(&plan, OP_MUTEX_LOCK, ROLE_RETURN));
 	/* A free mutex costs one trap, in a program with threads and in one without. */
 	ck_assert_uint_ge(count_sites(&plan, OP_MUTEX_LOCK, ROLE_SPIN_TRY), 2);
-	for (enum op op = OP_MUTEX_TRYLOCK; op < OP_FUTEX_WAIT; op++) {
-		if (op_table[op].action != ACTION_ACQUIRE || op == OP_SPIN_LOCK)
+	for (enum op op = 0; op < OP_COUNT; op++) {
+		if (op_table[op].action != ACTION_ACQUIRE || op == OP_SPIN_LOCK ||
+		    op == OP_MUTEX_LOCK || LOCK_TYPES_UNCOUNTED & LOCK_TYPE_BIT(op_table[op].type))
 			continue;
 
 		size_t calls = count_sites(&plan, op, ROLE_CALL);

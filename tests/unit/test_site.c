@@ -87,20 +87,6 @@ static const struct example calls[] = {
 	{ "a loop to the entry", "push %rbx; pop %rbx; jne .Lf; ret", .problem = "loops back" },
 };
 
-#define SPIN_WAIT "2: pause; cmpl $0, (%rdi); jg 1b; jmp 2b"
-
-static const struct example spins[] = {
-	{ "glibc's", "1: lock decl (%rdi); mark site; jne 2f; xor %eax, %eax; ret;" SPIN_WAIT },
-	{ "with endbr64", "endbr64; 1: lock decl (%rdi); mark site; jne 2f; ret;" SPIN_WAIT },
-	{ "with sub", "1: lock subl $1, (%rdi); mark site; jne 2f; ret;" SPIN_WAIT },
-	{ "another word", "1: lock decl 4(%rdi); jne 2f; ret;" SPIN_WAIT, .problem = "usual" },
-	{ "another test", "1: lock decl (%rdi); js 2f; ret;" SPIN_WAIT, .problem = "usual" },
-	{ "a test without a try", "lock decl (%rdi); 1: jne 2f; ret;" SPIN_WAIT,
-	  .problem = "usual" },
-	{ "a second way out", "lock decl (%rdi); jne 2f; ret; 2: ret", .problem = "usual" },
-	{ "an exchange", "mov $1, %eax; xchg %eax, (%rdi); jne .Lf; ret", .problem = "usual" },
-};
-
 static const struct example exits[] = {
 	{ "both ways of a branch", "jne 1f; mark exit0; ret; 1: mark exit1; rep ret" },
 	{ "dead code", "jmp 1f; ret; 1: mark exit0; ret" },
@@ -196,17 +182,6 @@ START_TEST(call_site)
 }
 END_TEST
 
-START_TEST(spin_site)
-{
-	CLEANUP(subject_clear) struct subject subject = subject_create(&spins[_i]);
-	uint64_t site = 0;
-
-	check_problem(&spins[_i], site_for_spin_try(subject.code, &subject.walk, &site,
-						    &(struct probe_context){ 0 }));
-	check_site(&spins[_i], &subject, site);
-}
-END_TEST
-
 START_TEST(exit_sites)
 {
 	CLEANUP(subject_clear) struct subject subject = subject_create(&exits[_i]);
@@ -243,7 +218,6 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, call_site, 0, ARRAY_SIZE(calls));
-	tcase_add_loop_test(tests, spin_site, 0, ARRAY_SIZE(spins));
 	tcase_add_loop_test(tests, exit_sites, 0, ARRAY_SIZE(exits));
 	tcase_add_test(tests, absolute_switch);
 }

@@ -14,6 +14,12 @@ const struct arch arch_arm64 = {
 	.dwarf = { .ip = 32, .sp = 31, .fp = 29, .link = 30 },
 	.page_max = 65536,
 	.small_frame_return = 8,
+	/* mov x8, #__NR_rt_sigreturn; svc #0 */
+	.signal_frame = { { 0xd2801168, 0xd4000001 },
+			  .ip = 568,
+			  .sp = 560,
+			  .fp = 544,
+			  .link = 552 },
 	/* A process gets addresses of more than 48 bits only where it asks for them. */
 	.address_mask = (UINT64_C(1) << 48) - 1,
 	.decoder = &arm64_decoder,

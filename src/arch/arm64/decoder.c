@@ -209,9 +209,15 @@ static void set_try(struct insn *insn, unsigned int result, unsigned int base)
 	insn->may_wait = true;
 }
 
-static bool is_word_cas(uint32_t word)
+/* For a cas or a swp of 32 bits. */
+static bool add_atomic_try(uint32_t word, struct insn *insn)
 {
-	return matches(word, 0xffa07c00, 0x88a07c00);
+	bool is_cas = matches(word, 0xffa07c00, 0x88a07c00);
+
+	if (!is_cas && !matches(word, 0xff20fc00, 0xb8208000))
+		return false;
+	set_try(insn, data_register(word, is_cas ? 16 : 0), address_register(word, 5));
+	return true;
 }
 
 /* ldaxr; cmp and b.ne, or cbnz, to after the loop; stxr; cbnz to the start. Returns its length. */
@@ -255,10 +261,10 @@ static void read_exclusive(uint32_t word, struct code_bytes code, struct insn *i
 
 static void read_memory_class(uint32_t word, struct code_bytes code, struct insn *insn)
 {
+	if (add_atomic_try(word, insn))
+		return;
 	if (matches(word, 0x3f800000, 0x08000000)) {
 		read_exclusive(word, code, insn);
-	} else if (is_word_cas(word)) {
-		set_try(insn, data_register(word, 16), address_register(word, 5));
 	} else if (matches(word, 0x3fa00000, 0x08800000)) { /* ldar, stlr */
 		add_access(insn, has_bit(word, 22), 1U << word_bits(word, 30, 2),
 			   data_register(word, 0), address_register(word, 5), 0);
@@ -314,18 +320,18 @@ static bool arm64_read(void *state, struct code_bytes code, struct insn *insn)
 	return true;
 }
 
-/* libgcc's __aarch64_cas4_*() tests a flag, and then runs either cas or a loop. */
+/* libgcc's __aarch64_cas4_*() and swp4_*() test a flag, and run that instruction or a loop. */
 static void arm64_read_helper(struct code_bytes callee, struct insn *call)
 {
 	size_t at = matches(code_word(callee, 0), 0xffffff3f, 0xd503241f); /* bti */
-	uint32_t cas = code_word(callee, at + 3);
+	uint32_t atomic = code_word(callee, at + 3);
 
 	if (!is_adrp(code_word(callee, at), IP0) ||
 	    !matches(code_word(callee, at + 1), 0xffc003ff, 0x39400000 | IP0 << 5 | IP0) ||
-	    code_word(callee, at + 2) != (0x34000000 | 3 << 5 | IP0) || !is_word_cas(cas) ||
+	    code_word(callee, at + 2) != (0x34000000 | 3 << 5 | IP0) ||
 	    code_word(callee, at + 4) != WORD_RET)
 		return;
-	set_try(call, data_register(cas, 16), address_register(cas, 5));
+	add_atomic_try(atomic, call);
 }
 
 /* A stub starts with "adrp x16, PAGE; ldr x17, [x16, OFFSET]", after a bti in some files. */

@@ -331,6 +331,12 @@ static bool ppc64le_read(void *state, struct code_bytes code, struct insn *insn)
 			     insn);
 		add_effects(word, insn);
 	}
+	/*
+	 * The kernel emulates an instruction on its copy of the registers, and does not load r14 to
+	 * r31 from that on its way back. The program would go on with their old values.
+	 */
+	if (insn->flow == FLOW_NEXT && insn->writes & (INSN_BIT(LINK) - INSN_BIT(THREAD + 1)))
+		insn->is_probeable = insn->is_emulated = false;
 	return true;
 }
 

@@ -22,6 +22,8 @@ const struct arch arch_ppc64le = {
 	.page_max = 65536,
 	.small_frame_return = 48,
 	.back_chain_return = 16,
+	/* addi r1, r1, 128; li r0, __NR_rt_sigreturn */
+	.signal_frame = { { 0x38210080, 0x380000ac }, .ip = 616, .sp = 368, .link = 648 },
 	.address_mask = UINT64_MAX,
 	.local_entry = local_entry,
 	.decoder = &ppc64le_decoder,

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/mem.h"
+#include "locks/functions.h"
 #include "probe/library.h"
 #include "source/futex/layouts.h"
 #include "source/futex/runtimes.h"
@@ -16,12 +17,15 @@
 struct known_library {
 	struct library *library;
 	uint32_t cond_offset;
+	bool has_old_layouts;
 };
 
 /* What is known of one place in a C library. */
 struct library_place {
 	struct known_library *known;
 	enum op function;
+	/* How many frames of the library it has called on the way to the kernel. */
+	size_t depth;
 };
 
 static void known_library_destroy(void *value)
@@ -40,7 +44,16 @@ void classifier_clear(struct classifier *classifier)
 	map_clear(&classifier->counter_stacks, NULL);
 }
 
-static struct known_library *library_of_file(struct classifier *classifier, int fd)
+/* Until 2.34 the file has its release in its name. */
+static bool has_old_layouts(const char *path)
+{
+	static const char prefix[] = "libpthread-2.";
+	const char *name = path ? strstr(path, prefix) : NULL;
+
+	return name && strtoul(name + strlen(prefix), NULL, 10) < GLIBC_NEW_LAYOUTS_MINOR;
+}
+
+static struct known_library *library_of_file(struct classifier *classifier, int fd, place_id place)
 {
 	struct stat status;
 
@@ -52,6 +65,7 @@ static struct known_library *library_of_file(struct classifier *classifier, int 
 	if (!known) {
 		known = mem_alloc(1, sizeof(*known));
 		known->library = library_create(fd, "the C library");
+		known->has_old_layouts = has_old_layouts(spaces_object(classifier->names, place));
 		map_put(&classifier->libraries, status.st_dev, status.st_ino, known);
 	}
 	return known;
@@ -66,7 +80,7 @@ static struct library_place look_up_frame(struct classifier *classifier,
 	if (cached)
 		return *cached;
 
-	struct library_place found = { library_of_file(classifier, library->fd), OP_NONE };
+	struct library_place found = { library_of_file(classifier, library->fd, place), OP_NONE };
 
 	if (found.known)
 		found.function =
@@ -85,24 +99,11 @@ static struct library_place find_lock_function(struct classifier *classifier,
 	if (classifier->libraries.count >= LIBRARIES_MAX ||
 	    classifier->library_places.count >= LIBRARY_PLACES_MAX)
 		classifier_clear(classifier);
-	for (size_t i = 0; i < library->count && found.function == OP_NONE; i++)
+	for (size_t i = 0; i < library->count && found.function == OP_NONE; i++) {
 		found = look_up_frame(classifier, library, i);
+		found.depth = i;
+	}
 	return found;
-}
-
-/* The call decides, not the function: musl's untimed functions jump to its timed ones. */
-static enum op timed_op(enum op op)
-{
-	static const enum op timed[OP_COUNT] = {
-		[OP_MUTEX_LOCK] = OP_MUTEX_TIMEDLOCK,
-		[OP_RWLOCK_RDLOCK] = OP_RWLOCK_TIMEDRDLOCK,
-		[OP_RWLOCK_WRLOCK] = OP_RWLOCK_TIMEDWRLOCK,
-		[OP_COND_WAIT] = OP_COND_TIMEDWAIT,
-		[OP_SEM_WAIT] = OP_SEM_TIMEDWAIT,
-		[OP_FUTEX_WAIT] = OP_FUTEX_TIMEDWAIT,
-	};
-
-	return timed[op] ? timed[op] : op;
 }
 
 /* A stack without the preload library. Sets *is_interposed if that counts the call. */
@@ -143,13 +144,16 @@ struct sleep classify_sleep(struct classifier *classifier, uint32_t pid,
 		sleep = runtime_sleep(classifier, &stack, call);
 	} else if (library_kind(found.known->library) == LIBRARY_MUSL) {
 		sleep = musl_sleep(found.function, call);
+	} else if (found.known->has_old_layouts) {
+		sleep = old_glibc_sleep(found.function, call, found.depth);
 	} else {
 		sleep = glibc_sleep(found.function, call, &found.known->cond_offset);
 	}
 	if (found.function != OP_NONE && (sleep.op == OP_COND_WAIT || sleep.op == OP_SEM_WAIT))
 		runtime_refine(classifier, &stack, call, &sleep);
+	/* The call decides, not the function: musl's untimed functions jump to its timed ones. */
 	if (call->has_timeout)
-		sleep.op = timed_op(sleep.op);
+		sleep.op = op_with_deadline(sleep.op);
 	sleep.stack = stack;
 	sleep.function = found.function;
 	sleep.is_counted = is_interposed;

@@ -79,11 +79,14 @@ static struct sleep glibc_cond(const struct futex_call *call, uint32_t *cond_off
 	};
 }
 
-/* Before 2.33 the sleep on the condition itself could be a plain FUTEX_WAIT too, but for 0. */
+/*
+ * Before 2.33 the sleep on the condition itself could be a plain FUTEX_WAIT too: for 0, or before
+ * 2.25 on a word that is not aligned as a mutex is.
+ */
 static bool retakes_mutex(const struct futex_call *call)
 {
 	return futex_op_locks_pi(call->op) ||
-	       (futex_command(call->op) == FUTEX_WAIT && call->value);
+	       (futex_command(call->op) == FUTEX_WAIT && call->value && call->address % 8 == 0);
 }
 
 /*
@@ -140,6 +143,27 @@ struct sleep glibc_sleep(enum op function, const struct futex_call *call, uint32
 	default:
 		return common_sleep(function, call);
 	}
+}
+
+/* These locks start with a lock of their own, which they wait for in a helper function. */
+struct sleep old_glibc_sleep(enum op function, const struct futex_call *call, size_t depth)
+{
+	const struct op_info *info = &op_table[function];
+	bool is_on_guard = depth == 1 && call->value == WORD_CONTENDED && call->address % 8 == 0;
+
+	if (info->action == ACTION_ACQUIRE && info->type == LOCK_RWLOCK)
+		return (struct sleep){
+			.op = op_of_acquire(LOCK_RWLOCK, info->is_read),
+			.offset = is_on_guard	  ? 0
+				  : info->is_read ? GLIBC_OLD_RWLOCK_READERS
+						  : GLIBC_OLD_RWLOCK_WRITERS,
+			.names_owner = true,
+		};
+	if (info->action != ACTION_ACQUIRE || info->type != LOCK_COND)
+		return glibc_sleep(function, call, &(uint32_t){ 0 });
+	if (call->address % 8)
+		return (struct sleep){ .op = OP_COND_WAIT, .offset = GLIBC_OLD_COND_FUTEX };
+	return is_on_guard ? (struct sleep){ .op = OP_NONE } : glibc_mutex(call);
 }
 
 struct sleep musl_sleep(enum op function, const struct futex_call *call)
