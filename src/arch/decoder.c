@@ -8,6 +8,7 @@
 struct decoder {
 	const struct decoder_ops *ops;
 	void *state;
+	uint64_t got;
 };
 
 struct decoder *decoder_create(const struct arch *arch)
@@ -53,9 +54,15 @@ void decoder_read_helper(const struct decoder *decoder, struct code_bytes callee
 		decoder->ops->read_helper(callee, call);
 }
 
+void decoder_set_got(struct decoder *decoder, uint64_t address)
+{
+	if (decoder)
+		decoder->got = address;
+}
+
 uint64_t decoder_stub_slot(const struct decoder *decoder, struct code_bytes code)
 {
-	return decoder->ops->find_stub_slot ? decoder->ops->find_stub_slot(code) : 0;
+	return decoder->ops->find_stub_slot ? decoder->ops->find_stub_slot(code, decoder->got) : 0;
 }
 
 static struct code_bytes code_from(struct code_bytes code, size_t at)

@@ -104,6 +104,8 @@ bool decoder_next(struct decoder *decoder, struct code_bytes *code, struct insn 
 void decoder_read_helper(const struct decoder *decoder, struct code_bytes callee,
 			 struct insn *call);
 
+/* The address of the file's .got section, from which POWER's stubs count. */
+void decoder_set_got(struct decoder *decoder, uint64_t address);
 /* The slot that the PLT stub at the start of `code` jumps through, or 0 if it is no stub. */
 uint64_t decoder_stub_slot(const struct decoder *decoder, struct code_bytes code);
 /* Whether the code can end with a call. It need not start with an instruction. */
@@ -147,7 +149,7 @@ struct decoder_ops {
 	/* Gets an instruction that has only its address. */
 	bool (*read)(void *state, struct code_bytes code, struct insn *insn);
 	void (*read_helper)(struct code_bytes callee, struct insn *call);
-	uint64_t (*find_stub_slot)(struct code_bytes stub);
+	uint64_t (*find_stub_slot)(struct code_bytes stub, uint64_t got);
 	bool (*find_table)(void *state, struct code_bytes code, struct jump_table *table);
 	/* Without these two, every instruction has four bytes and every branch counts as long. */
 	bool (*ends_in_call)(struct code_bytes code);
@@ -160,6 +162,8 @@ struct decoder_ops {
 	/* The bytes of the one instruction that sets up a frame pointer, if there is just one. */
 	const char *frame_setup;
 	bool has_exclusives;
+	/* The linker puts the stubs among the code, and not into a section of their own. */
+	bool has_stubs_in_text;
 
 	struct register_info registers[INSN_REGISTERS];
 	/* By the calling convention. `fp` and `link` may be INSN_NO_REGISTER. */

@@ -48,6 +48,7 @@ struct code *code_create(struct image *image)
 
 	code->image = image;
 	code->decoder = decoder_create(image->arch);
+	decoder_set_got(code->decoder, image_section_address(image, ".got"));
 	code->bytes = mem_alloc(image->segment_count, sizeof(*code->bytes));
 	if (code->decoder && read_code(code))
 		return code;

@@ -40,6 +40,13 @@ bool image_has_section(const struct image *image, const char *name)
 	return find_section(image, SHT_NULL, name, &header);
 }
 
+uint64_t image_section_address(const struct image *image, const char *name)
+{
+	GElf_Shdr header;
+
+	return find_section(image, SHT_NULL, name, &header) ? header.sh_addr : 0;
+}
+
 bool image_is_data(const struct image *image, uint64_t address)
 {
 	GElf_Shdr header;

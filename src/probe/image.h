@@ -68,6 +68,8 @@ void image_visit_symbols(const struct image *image,
 void image_visit_sections(const struct image *image, void (*visit)(void *context, const char *name),
 			  void *context);
 bool image_has_section(const struct image *image, const char *name);
+/* 0 if there is none. */
+uint64_t image_section_address(const struct image *image, const char *name);
 /* Whether a section says that the address is not code, though its segment may be executable. */
 bool image_is_data(const struct image *image, uint64_t address);
 

@@ -109,9 +109,12 @@ static struct callees *callees_of(struct object *object)
 
 	AUTO_ELF Elf *elf = files_elf(object->is_stand_in ? -ENOENT : object_fd(object));
 	struct callees *callees = mem_alloc(1, sizeof(*callees));
+	GElf_Shdr got;
 
 	if (elf && object->arch) {
 		callees->decoder = decoder_create(object->arch);
+		if (gelf_getshdr(files_section(elf, ".got"), &got))
+			decoder_set_got(callees->decoder, got.sh_addr);
 		find_index(callees, object, elf);
 		read_slots(callees, elf, ".rela.plt");
 		read_slots(callees, elf, ".rela.dyn");
@@ -220,6 +223,8 @@ void callees_visit_imports(struct object *object, import_visitor *visit, void *c
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		visit_stubs(callees, files_section(elf, sections[i]), visit, context);
+	if (elf && object->arch->decoder->has_stubs_in_text)
+		visit_stubs(callees, files_section(elf, ".text"), visit, context);
 }
 
 /* The slot that the PLT stub at an address jumps through, or 0 if there is other code. */

@@ -35,7 +35,7 @@ check_counts() {
 	splat_json --engine "$1" -- ./mutex_paths
 	assert_counts
 	assert_exact
-	assert_json '[.locks[] | select(.callers | map(.function) == ["take"]) |
+	assert_json '[.locks[] | select(.callers | map(.function) | unique == ["contend", "use_alone"]) |
 		[.hold.count, .wait.count, .wait.total_ns > 4e6]] | is([range(6) | [41, 1, true]])'
 }
 

@@ -25,7 +25,7 @@ setup() {
 	for probes in --exit-probes --return-probes; do
 		splat_json --engine uprobe $probes -- "$(program mutex_paths)"
 		assert_counts
-		assert_json '[.locks[] | select(.callers | map(.function) == ["take"]) |
+		assert_json '[.locks[] | select(.callers | map(.function) | unique == ["contend", "use_alone"]) |
 			[.hold.count, .wait.count]] | is([range(6) | [41, 1]])'
 	done
 }

@@ -17,9 +17,9 @@ teardown() {
 
 # Prints a script that runs /app/counts in an overlayfs root with a libc of its own.
 make_container() {
-	private_libc "$PWD/image/lib/x86_64-linux-gnu"
+	private_libc "$PWD/image/lib"
 	mkdir -p image/{app,lib64,proc,shared} upper work merged
-	cp /lib64/ld-linux-x86-64.so.2 image/lib64
+	cp --parents "$(grep -aom1 '/lib[0-9]*/ld[-a-z0-9_]*\.so\.[0-9]' "$SAMPLE/counts")" image
 	cp "$SAMPLE/counts" image/app
 	echo 'mount -t overlay -o lowerdir=image,upperdir=upper,workdir=work overlay merged &&
 		mount -t proc proc merged/proc && mount --bind . merged/shared &&
@@ -52,7 +52,7 @@ CONTAIN=(unshare --mount --pid --fork --kill-child)
 	open_gate
 	local script
 	script=$(make_container)
-	splat_json --lib image/lib/x86_64-linux-gnu/libc.so.6 -- "${CONTAIN[@]}" sh -c "$script"
+	splat_json --lib image/lib/libc.so.6 -- "${CONTAIN[@]}" sh -c "$script"
 	# Its names went with the container.
 	assert_json '[.locks[].acquisitions] | includes($sample["rwlock.acquisitions"])'
 }

@@ -145,7 +145,8 @@ LONG_WAITS='[.locks[] | .type as $type | .callers[] | select((.wait.max_ns // 0)
 @test "hung: timed waits make no deadlock" {
 	background "$SAMPLE/deadlock" 2 60000 >/dev/null
 	local hung=$PID
-	all_in_futex() { (($(cat /proc/"$hung"/task/*/syscall | grep -c '^202 ') == 3)); }
+	# Its number on x86-64, arm64 and POWER.
+	all_in_futex() { (($(cat /proc/"$hung"/task/*/syscall | grep -cE '^(202|98|221) ') == 3)); }
 	eventually all_in_futex
 	futex_json --threshold 30s -d 300ms -p "$hung"
 	assert_json '.stop.reason | is("duration")' '.analysis | is(null)'

@@ -10,7 +10,7 @@ check_paths() {
 	assert_counts
 	assert_exact
 	# 20 rounds in each of two threads, and the hold that one waits for.
-	assert_json '[.locks[] | select(.callers | map(.function) == ["take"]) |
+	assert_json '[.locks[] | select(.callers | map(.function) | unique == ["contend", "use_alone"]) |
 		[.hold.count, .wait.count, .wait.total_ns > 4e6]] | is([range(6) | [41, 1, true]])'
 }
 

@@ -335,12 +335,13 @@ static void arm64_read_helper(struct code_bytes callee, struct insn *call)
 }
 
 /* A stub starts with "adrp x16, PAGE; ldr x17, [x16, OFFSET]", after a bti in some files. */
-static uint64_t arm64_find_stub_slot(struct code_bytes stub)
+static uint64_t arm64_find_stub_slot(struct code_bytes stub, uint64_t got)
 {
 	size_t at = !is_adrp(code_word(stub, 0), IP0);
 	uint32_t page = code_word(stub, at), load = code_word(stub, at + 1);
 	int64_t pages = word_signed_bits(page, 5, 19) * 4 + word_bits(page, 29, 2);
 
+	(void)got;
 	if (!is_adrp(page, IP0) || !matches(load, 0xffc003ff, 0xf9400000 | IP0 << 5 | IP1))
 		return 0;
 	return (((stub.address + at * sizeof(page)) >> 12) + (uint64_t)pages) * 4096 +

@@ -8,6 +8,7 @@
 enum {
 	SP = 1,
 	TOC = 2,
+	ENTRY = 12,
 	THREAD = 13,
 	LINK = 32,
 	COUNT = 33,
@@ -122,6 +123,11 @@ enum branch_option {
 #define WORD_NOP 0x60000000
 #define WORD_TRAP 0x7fe00008
 #define WORD_BCTR 0x4e800420
+#define WORD_SAVE_TOC 0xf8410018
+#define WORD_ADDIS_R12_TOC 0x3d820000
+#define WORD_MTCTR_R12 0x7d8903a6
+/* How far into .got the TOC pointer points. */
+#define TOC_BIAS 0x8000
 /* "bcl 20,31,$+4", which only reads the program counter. */
 #define WORD_READ_PC 0x429f0005
 /* The bits of bne or bgt that are neither a hint nor the distance. */
@@ -369,11 +375,29 @@ static bool ppc64le_find_table(void *state, struct code_bytes code, struct jump_
 	return false;
 }
 
+/* "std r2,24(r1); addis r12,r2,HIGH; ld r12,LOW(r12); mtctr r12; bctr", or less of the first two.
+ */
+static uint64_t ppc64le_find_stub_slot(struct code_bytes stub, uint64_t got)
+{
+	size_t at = code_word(stub, 0) == WORD_SAVE_TOC;
+	bool has_high = code_word(stub, at) >> 16 == WORD_ADDIS_R12_TOC >> 16;
+	int64_t high = has_high ? word_signed_bits(code_word(stub, at++), 0, 16) * 65536 : 0;
+	uint32_t load = code_word(stub, at);
+
+	if (!got || opcode(load) != OPCODE_LD || load & 3 || rt(load) != ENTRY ||
+	    ra(load) != (has_high ? ENTRY : TOC) || code_word(stub, at + 1) != WORD_MTCTR_R12 ||
+	    code_word(stub, at + 2) != WORD_BCTR)
+		return 0;
+	return got + TOC_BIAS + (uint64_t)(high + word_signed_bits(load, 0, 16));
+}
+
 #define R(n) [n] = { "%gpr" #n }
 #define CR(n) [CR0 + (n)] = { "%ccr", 0x20000000U >> 4 * (n) }
 
 const struct decoder_ops ppc64le_decoder = {
 	.read = ppc64le_read,
+	.find_stub_slot = ppc64le_find_stub_slot,
+	.has_stubs_in_text = true,
 	.find_table = ppc64le_find_table,
 	.may_branch = is_branch,
 	.has_exclusives = true,

@@ -351,11 +351,12 @@ static bool x86_read(void *state, struct code_bytes code, struct insn *insn)
 }
 
 /* A stub is "jmp *SLOT(%rip)", after an endbr64 and with a bnd prefix in some files. */
-static uint64_t x86_find_stub_slot(struct code_bytes stub)
+static uint64_t x86_find_stub_slot(struct code_bytes stub, uint64_t got)
 {
 	static const char endbr64[] = "\xf3\x0f\x1e\xfa", jump[] = "\xff\x25";
 	int32_t distance;
 
+	(void)got;
 	if (stub.size < strlen(endbr64) + 1 + strlen(jump) + sizeof(distance))
 		return 0;
 

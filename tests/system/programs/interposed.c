@@ -11,10 +11,15 @@
 
 #define ROUNDS 1000
 
+#ifdef __x86_64__
 int old_cond_signal(pthread_cond_t *cond);
 int old_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex, const struct timespec *time);
 __asm__(".symver old_cond_signal, pthread_cond_signal@GLIBC_2.2.5");
 __asm__(".symver old_cond_timedwait, pthread_cond_timedwait@GLIBC_2.2.5");
+#else
+#define old_cond_signal pthread_cond_signal
+#define old_cond_timedwait pthread_cond_timedwait
+#endif
 
 static pthread_mutex_t main_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t early_lock = PTHREAD_MUTEX_INITIALIZER;
