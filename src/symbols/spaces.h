@@ -130,6 +130,8 @@ stack_id spaces_add_entry(struct spaces *spaces, uint32_t pid, stack_id id,
 #define STACK_READS_MAX 256
 
 struct stack_reads {
+	/* The walk got to the outermost frame. */
+	bool is_whole;
 	size_t count;
 	struct stack_read {
 		/* The word's address, which may lie beyond the copy; 0 for the register bp. */

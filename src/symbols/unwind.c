@@ -544,6 +544,7 @@ void spaces_unwind_reads(struct spaces *spaces, uint32_t pid, const struct stack
 	reads->count = 0;
 	cursor.site = site_at(spaces, cursor.layout, sample->ip, PLACE_INSTRUCTION);
 	walk(&cursor, &trail);
+	reads->is_whole = !trail.cut;
 }
 
 place_id spaces_stack_site(struct spaces *spaces, stack_id stack)

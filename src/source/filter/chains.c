@@ -47,7 +47,8 @@ bool chains_unpack(struct chains *chains, const struct filter_record *record,
 {
 	bool is_known = record->stack == FILTER_STACK_KNOWN;
 
-	if (!is_known && record->stack != FILTER_STACK_COPIED)
+	if (record->stack == FILTER_STACK_NONE ||
+	    (record->stack == FILTER_STACK_CUT && !record->count))
 		return false;
 	if (is_known)
 		rebuild_stack(chains, record);
@@ -108,21 +109,38 @@ static bool learn_read(struct chains *chains, const struct stack_sample *sample,
 	return word != UNKNOWN || sample->bytes != chains->stack;
 }
 
+static void learn_reads(struct chains *chains, const struct stack_sample *sample,
+			const struct stack_reads *reads)
+{
+	uint64_t key = filter_root_key(sample->ip, sample->link);
+
+	if (reads->count > FILTER_MAX_STEPS)
+		return;
+	for (size_t i = 0; i < reads->count; i++) {
+		if (!learn_read(chains, sample, reads->words[i], &key))
+			return;
+	}
+	set_step(chains, key, FILTER_STEP_END);
+}
+
 void chains_learn(struct chains *chains, struct spaces *spaces, uint32_t pid,
 		  const struct stack_sample *sample)
 {
-	uint64_t key = filter_root_key(sample->ip, sample->link);
 	struct stack_reads reads;
 
 	if (sample->bytes == chains->stack && !sample->patched_sp &&
 	    ++chains->unchecked % CHECK_EVERY)
 		return;
 	spaces_unwind_reads(spaces, pid, sample, &reads);
-	if (reads.count > FILTER_MAX_STEPS)
-		return;
-	for (size_t i = 0; i < reads.count; i++) {
-		if (!learn_read(chains, sample, reads.words[i], &key))
-			return;
-	}
-	set_step(chains, key, FILTER_STEP_END);
+	learn_reads(chains, sample, &reads);
+}
+
+void chains_learn_early(struct chains *chains, struct spaces *spaces, uint32_t pid,
+			const struct stack_sample *sample)
+{
+	struct stack_reads reads;
+
+	spaces_unwind_reads(spaces, pid, sample, &reads);
+	if (reads.is_whole)
+		learn_reads(chains, sample, &reads);
 }

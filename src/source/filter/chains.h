@@ -31,3 +31,7 @@ bool chains_unpack(struct chains *chains, const struct filter_record *record,
 /* Call it with every sample that comes from the filter, be it a copy or unpacked. */
 void chains_learn(struct chains *chains, struct spaces *spaces, uint32_t pid,
 		  const struct stack_sample *sample);
+/* For a copy that is ahead of what `spaces` knows. Learns nothing if it does not unwind to its end.
+ */
+void chains_learn_early(struct chains *chains, struct spaces *spaces, uint32_t pid,
+			const struct stack_sample *sample);

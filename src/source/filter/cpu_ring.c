@@ -30,6 +30,35 @@ static bool is_untold(const struct cpu_ring *ring, uint32_t lost)
 	return (int32_t)(lost - ring->told_lost) > 0;
 }
 
+static const struct filter_record *record_at(const struct cpu_ring *ring, uint64_t position)
+{
+	size_t at = position & (ring->bytes - 1);
+
+	return (const void *)(ring->chunks + at / FILTER_CHUNK_BYTES * ring->chunk_stride +
+			      at % FILTER_CHUNK_BYTES);
+}
+
+static size_t size_of(const struct filter_record *record)
+{
+	return MAX(record->size, FILTER_EXIT_BYTES);
+}
+
+const struct filter_record *cpu_ring_preview_copy(struct cpu_ring *ring)
+{
+	uint64_t head = __atomic_load_n(&ring->control->head, __ATOMIC_ACQUIRE);
+	uint64_t last_copy = __atomic_load_n(&ring->control->last_copy, __ATOMIC_RELAXED);
+
+	ring->previewed = MAX(ring->previewed, ring->current);
+	while (ring->previewed < head && ring->previewed <= last_copy) {
+		const struct filter_record *record = record_at(ring, ring->previewed);
+
+		ring->previewed += size_of(record);
+		if (record->stack == FILTER_STACK_COPIED)
+			return record;
+	}
+	return NULL;
+}
+
 static bool cpu_ring_step(struct merge_input *input)
 {
 	struct cpu_ring *ring = ring_of(input);
@@ -46,14 +75,11 @@ static bool cpu_ring_step(struct merge_input *input)
 			return is_untold(ring, lost) && take_loss(ring, lost, clock_now_ns());
 	}
 
-	size_t at = ring->current & (ring->bytes - 1);
-	const struct filter_record *record =
-		(const void *)(ring->chunks + at / FILTER_CHUNK_BYTES * ring->chunk_stride +
-			       at % FILTER_CHUNK_BYTES);
+	const struct filter_record *record = record_at(ring, ring->current);
 
 	if (is_untold(ring, record->lost))
 		return take_loss(ring, record->lost, record->time_ns);
-	ring->next = MIN(ring->current + MAX(record->size, FILTER_EXIT_BYTES), ring->head);
+	ring->next = MIN(ring->current + size_of(record), ring->head);
 	input->time_ns = record->time_ns;
 	input->is_slow = record->stack == FILTER_STACK_COPIED;
 	ring->entry.kind = ENTRY_TRACE;

@@ -19,9 +19,12 @@ struct cpu_ring {
 	uint64_t current;
 	uint64_t next;
 	uint64_t head;
+	uint64_t previewed;
 	uint32_t told_lost;
 };
 
 /* The memory stays the caller's. */
 void cpu_ring_init(struct cpu_ring *ring, struct filter_ring *control, const void *chunks,
 		   size_t chunk_stride);
+/* The next record with a copy of a stack that has been neither previewed nor handled; or NULL. */
+const struct filter_record *cpu_ring_preview_copy(struct cpu_ring *ring);

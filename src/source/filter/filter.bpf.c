@@ -13,6 +13,8 @@
 
 #define PAGE_BYTES 4096
 #define MAX_COPY_PAGES 17
+/* Enough to tell the kind of lock, and its caller. */
+#define SHORT_COPY_BYTES 1024
 /* One record in this many is timed. A prime does not fall into step with a program's own cycle. */
 #define TIMED_EVERY 61
 /* Older headers lack the first, and no header for user space has the second. */
@@ -284,12 +286,14 @@ static __always_inline __u64 smaller(__u64 a, __u64 b)
  * Returns the number of words.
  */
 static __always_inline __u32 copy_stack(struct filter_record *record,
-					const struct task_struct *task, const void *regs)
+					const struct task_struct *task, const void *regs,
+					__u64 most)
 {
 	__u64 sp = record->sp;
 	__u64 size = smaller(task->mm->start_stack - sp, THREAD_POINTER(task, regs) - sp);
 
-	for (int tries = 0; tries < MAX_COPY_PAGES; tries++) {
+	size = smaller(size, most);
+	for (int tries = 0; size && tries < MAX_COPY_PAGES; tries++) {
 		barrier_var(size);
 		if (size > stack_bytes)
 			size = stack_bytes;
@@ -310,17 +314,22 @@ static __always_inline void add_registers(struct filter_record *record, const vo
 	record->link = USER_LINK(regs);
 }
 
-/* Copies leave half of the ring to the rest, so that a flood of them costs no event. */
+/* Copies leave part of the ring to the rest, so that a flood of them costs no event. */
 static __always_inline void end_with_stack(struct filter_ring *ring, struct filter_record *record,
 					   const struct task_struct *task, const void *regs,
 					   bool is_known)
 {
 	record->stack = FILTER_STACK_KNOWN;
 	if (!is_known) {
-		bool has_room = bytes_unread(ring) + stack_bytes < ring->bytes / 2;
+		__u64 eighths = (bytes_unread(ring) + stack_bytes) * 8 / ring->bytes;
+		__u64 most = eighths < 4 ? stack_bytes : (eighths < 6) * SHORT_COPY_BYTES;
 
-		record->stack = has_room ? FILTER_STACK_COPIED : FILTER_STACK_LOST;
-		record->count = record->top_count = has_room ? copy_stack(record, task, regs) : 0;
+		record->count = record->top_count = copy_stack(record, task, regs, most);
+		record->stack = FILTER_STACK_CUT;
+		if (most == stack_bytes || record->count < most / sizeof(__u64)) {
+			record->stack = FILTER_STACK_COPIED;
+			ring->last_copy = ring->head;
+		}
 	}
 	count_cost(ring, record);
 	end_record(ring, record, FILTER_HEAD_BYTES + record->count * sizeof(__u64));

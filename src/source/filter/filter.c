@@ -15,6 +15,7 @@
 /* About the most that one CPU can write. */
 #define BYTES_PER_MS (512 << 10)
 #define MAX_RINGS_BYTES (UINT64_C(1) << 30)
+#define LOOK_AHEAD_NS (5 * NS_PER_MS)
 #define TIMED_CALLS 50
 #define TIMED_ROUNDS 8
 
@@ -240,6 +241,37 @@ uint64_t filter_join_merge(struct filter *filter, struct merge *merge, merge_han
 struct chains *filter_chains(struct filter *filter)
 {
 	return &filter->chains;
+}
+
+static void learn_early(struct filter *filter, struct stream *stream,
+			const struct filter_record *record)
+{
+	const struct stream_task *task = task_table_get(&stream->tasks, record->tid);
+	bool is_system = filter->bpf->rodata->only_outsider;
+	struct stack_sample sample;
+
+	/* Of a whole machine's processes, many are of no interest. */
+	if (map_get(&stream->tasks.processes, record->pid, 0) &&
+	    (!is_system || (task && task->has_locked)) &&
+	    chains_unpack(&filter->chains, record, &sample))
+		chains_learn_early(&filter->chains, stream->spaces, record->pid, &sample);
+}
+
+void filter_look_ahead(struct filter *filter, struct stream *stream)
+{
+	uint64_t end_ns = clock_now_ns() + LOOK_AHEAD_NS;
+
+	for (bool has_more = true; has_more && clock_now_ns() < end_ns;) {
+		has_more = false;
+		for (size_t i = 0; i < filter->ring_count; i++) {
+			const struct filter_record *record =
+				cpu_ring_preview_copy(&filter->rings[i]);
+
+			if (record)
+				learn_early(filter, stream, record);
+			has_more |= record != NULL;
+		}
+	}
 }
 
 void filter_select(struct filter *filter, uint32_t pid, uint32_t tid)

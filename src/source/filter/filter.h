@@ -8,6 +8,7 @@
 
 #include "source/filter/chains.h"
 #include "source/kernel/perf.h"
+#include "source/stream/stream.h"
 
 struct filter;
 
@@ -37,6 +38,11 @@ void filter_add_switch_stacks(struct filter *filter);
 uint64_t filter_join_merge(struct filter *filter, struct merge *merge, merge_handler *handle,
 			   void *context);
 struct chains *filter_chains(struct filter *filter);
+/*
+ * Learns the chains of known tasks from the copies that still wait in the rings. Naming a chain
+ * for the first time can take splat so long that its copies would fill a ring meanwhile.
+ */
+void filter_look_ahead(struct filter *filter, struct stream *stream);
 
 /* Makes a process a target, or with `tid` only that thread. */
 void filter_select(struct filter *filter, uint32_t pid, uint32_t tid);

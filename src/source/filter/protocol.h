@@ -105,8 +105,8 @@ enum filter_stack {
 	/* Only the words that decide how it unwinds. */
 	FILTER_STACK_KNOWN,
 	FILTER_STACK_COPIED,
-	/* There was no room for a copy. */
-	FILTER_STACK_LOST,
+	/* There was room for only the innermost frames, or for none. */
+	FILTER_STACK_CUT,
 	FILTER_STACK_NONE,
 };
 
@@ -158,7 +158,7 @@ struct filter_record {
  * A ring is made of chunks, each with room after its end for the longest record, so that a
  * record lies whole in the chunk in which it begins.
  */
-#define FILTER_CHUNK_BYTES (128 << 10)
+#define FILTER_CHUNK_BYTES (512 << 10)
 #define FILTER_WINDOW_WORDS 64
 
 /* The scheduler's events are the whole machine's, and must not crowd out the targets' calls. */
@@ -177,6 +177,8 @@ struct filter_ring {
 	__u64 other_line[5];
 
 	__u64 head;
+	/* Where the latest record with a whole copy of a stack begins. */
+	__u64 last_copy;
 	__u32 lost;
 	/* A program is writing. Only one that has preempted it can see that. */
 	__u32 is_busy;
@@ -191,6 +193,5 @@ struct filter_ring {
 	__u64 key;
 	/* The piece of the stack that was read last, from this address on; or 0. */
 	__u64 window_at;
-	__u64 unused;
 	__u64 window[FILTER_WINDOW_WORDS];
 };

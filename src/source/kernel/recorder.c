@@ -42,7 +42,7 @@ static void unpack_stack(struct recorder *recorder, struct ring_entry *entry)
 
 	entry->has_stack =
 		chains_unpack(filter_chains(recorder->events.filter), record, &entry->stack);
-	recorder->untold_stacks += record->stack == FILTER_STACK_LOST;
+	recorder->untold_stacks += record->stack == FILTER_STACK_CUT;
 }
 
 void recorder_take_entry(void *context, struct merge_input *input)
@@ -176,8 +176,12 @@ static void check_filter(struct recorder *recorder)
 
 static uint64_t recorder_begin_round(struct producer *producer, uint64_t now_ns, bool is_hurried)
 {
-	if (recorder_of(producer)->events.filter)
-		check_filter(recorder_of(producer));
+	struct recorder *recorder = recorder_of(producer);
+
+	if (recorder->events.filter) {
+		check_filter(recorder);
+		filter_look_ahead(recorder->events.filter, producer->stream);
+	}
 	return now_ns - (is_hurried ? HURRIED_MARGIN_NS : MARGIN_NS);
 }
 

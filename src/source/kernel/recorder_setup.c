@@ -24,6 +24,8 @@
 #define INSTANCE_BYTES_PER_MS (128 * KB)
 #define MAPS_READING_NS (200 * NS_PER_MS)
 #define DEFAULT_STACK_BYTES 8192
+/* The filter copies only the part that is in use, and only until it knows the chain. */
+#define FILTER_STACK_BYTES 32768
 /* A record's size must fit 16 bits. */
 #define MAX_STACK_BYTES 65024
 
@@ -99,13 +101,20 @@ static size_t ring_bytes(const struct recorder *recorder, size_t most)
 	return recorder->config.buffer_bytes ?: bytes;
 }
 
+static uint32_t copied_bytes(const struct recorder *recorder, size_t usual)
+{
+	size_t bytes = recorder->config.stack_bytes ?: usual;
+
+	return (uint32_t)roundup(MIN(bytes, MAX_STACK_BYTES), sizeof(uint64_t));
+}
+
 /* This comes after the session, whose guardian would hold on to the filter's descriptors. */
 static void try_filter(struct recorder *recorder, bool wants_sched)
 {
 	struct stream *stream = recorder->producer.stream;
 	struct filter_config config = { &recorder->perf.cpus, ring_bytes(recorder, MAIN_RING_BYTES),
-					recorder_stack_bytes(recorder), recorder->targets.is_system,
-					wants_sched };
+					copied_bytes(recorder, FILTER_STACK_BYTES),
+					recorder->targets.is_system, wants_sched };
 	const char *refusal;
 
 	recorder->events.filter = filter_create(&config, &refusal);
@@ -152,9 +161,7 @@ int recorder_add_handler(struct recorder *recorder, const char *system,
 
 uint32_t recorder_stack_bytes(const struct recorder *recorder)
 {
-	size_t bytes = recorder->config.stack_bytes ?: DEFAULT_STACK_BYTES;
-
-	return (uint32_t)roundup(MIN(bytes, MAX_STACK_BYTES), sizeof(uint64_t));
+	return copied_bytes(recorder, DEFAULT_STACK_BYTES);
 }
 
 int recorder_use_instance(struct recorder *recorder, enum lost_stream lost)
