@@ -18,6 +18,12 @@
 #define DEFINED_STACK_BYTES 2048
 /* Each late group takes grace periods to remove. */
 #define MAX_LATE_GROUPS 32
+/*
+ * What an attach that can do without counts takes on: each is about a second's work. The kernel
+ * visits every process that maps the library for each one that it patches.
+ */
+#define MAX_OPTIONAL_DESCRIPTORS 8192
+#define MAX_OPTIONAL_PROCESSES 64
 
 struct uprobe {
 	struct producer producer;
@@ -563,14 +569,37 @@ static const struct producer_ops uprobe_ops = {
 	.destroy = uprobe_destroy,
 };
 
+static bool is_too_large(const struct recorder *recorder, const struct uprobe_config *config)
+{
+	const struct targets *targets = &recorder->targets;
+	size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN), threads = 0, processes = 0;
+
+	if (!config->is_optional || !config->skips_distortion || config->max_overhead <= 0 ||
+	    targets->is_system)
+		return false;
+	for (size_t i = 0; i < targets->count; i++) {
+		threads += targets->choices[i].tid ? 1 : tasks_count(targets->choices[i].pid);
+		processes += !i || targets->choices[i].pid != targets->choices[i - 1].pid;
+	}
+	if (threads * (cpus + 1) <= MAX_OPTIONAL_DESCRIPTORS && processes <= MAX_OPTIONAL_PROCESSES)
+		return false;
+	log_notice(
+		"%zu threads in %zu process%s on %zu CPUs are too many for probes to go in quickly; using the futex engine, which sees only waits that sleep; --engine uprobe gives counts and holds",
+		threads, processes, processes == 1 ? "" : "es", cpus);
+	return true;
+}
+
 int uprobe_create(struct recorder *recorder, const struct uprobe_config *config,
 		  struct uprobe **result)
 {
+	*result = NULL;
+	if (is_too_large(recorder, config))
+		return 0;
+
 	struct stream *stream = recorder->producer.stream;
 	struct libraries *libraries = libraries_create(recorder, config);
 	int error = libraries_find(libraries);
 
-	*result = NULL;
 	if (error || !libraries_are_usable(libraries)) {
 		libraries_destroy(libraries);
 		return error;
