@@ -28,7 +28,20 @@ enum verdict {
 	VERDICT_NESTED,	       /* the holder waited for another lock, for no known reason */
 	VERDICT_DEADLOCK,
 	VERDICT_MIXED, /* the causes are known, and none of them leads */
+	VERDICT_HOLDER_STOPPED,
+	VERDICT_ALL_ASLEEP, /* every thread waits for another to wake it */
 	VERDICT_COUNT,
+};
+
+/* Of several in one cycle, the later one says more. */
+enum deadlock_kind {
+	DEADLOCK_LOCKS,
+	DEADLOCK_JOIN,
+	DEADLOCK_QUEUED_WRITER,
+	DEADLOCK_HANDLER,
+	/* These two have no known cycle. */
+	DEADLOCK_NOBODY_LEFT,
+	DEADLOCK_REFUSED,
 };
 
 /* One task of a deadlock. The next link's task holds `wants`; after the last comes the first. */
@@ -68,6 +81,9 @@ struct explanation {
 	/* The time went to many tasks that wanted the same CPUs, and not to one culprit. */
 	bool is_oversubscribed;
 
+	/* It comes from a look at the threads (see hang.h), and not from events. */
+	bool is_from_look;
+	enum deadlock_kind deadlock_kind;
 	struct cycle_link *cycle;
 	size_t cycle_length;
 

@@ -116,9 +116,11 @@ struct snapshot feed_snapshot(struct run *run)
 	run->status.duplicates = run->source->duplicates;
 	run->status.overhead = overhead_share(run);
 	run->status.is_distorted = is_distorted(run);
-	return (struct snapshot){ run->model, run->names, &run->status,
-				  run->options->no_analysis ? NULL : run->explanation,
-				  &run->repeats };
+	return (struct snapshot){
+		run->model,    run->names,
+		&run->status,  run->options->no_analysis ? NULL : run->explanation,
+		&run->repeats, &run->open_waits
+	};
 }
 
 static struct action_context action_context_of(const struct run *run, uint64_t deadline_ns)

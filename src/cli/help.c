@@ -20,14 +20,16 @@ static const struct page overview = {
 	"hist [OPTION...] [-- COMMAND ARG...]\n"
 	"trace [OPTION...] [-- COMMAND ARG...]\n"
 	"report [OPTION...] [FILE]\n"
+	"hang [OPTION...] -p PID\n"
 	"diff [OPTION...] BEFORE AFTER\n"
 	"probes add|list|remove\n"
 	"doctor",
-	"Show which user-space lock hurts a program, who held it, and why for so long.\n\n"
+	"Show which user-space lock hurts a program, who held it, and why for so long. With no target, it traces the whole system.\n\n"
 	"  top      a refreshing table; the default command\n"
 	"  hist     wait and hold histograms\n"
 	"  trace    write every event to a file\n"
 	"  report   the full report of a saved trace\n"
+	"  hang     why a process is stuck now\n"
 	"  diff     compare two runs, class by class\n"
 	"  probes   lasting probes, for perf and trace-cmd to record\n"
 	"  doctor   what works on this machine, and how to fix the rest\v"
@@ -63,6 +65,12 @@ static const struct page pages[SUBCOMMAND_COUNT] = {
 			 "Examples:\n"
 			 "  splat report --analyze stall.txt.zst\n"
 			 "  splat report --format pprof -o locks.pb.gz" TIMES_AND_STATUS },
+	[RUN_HANG] = { "hang [OPTION...] -p PID",
+		       "What every thread waits for now, and who is in its way. Nothing is probed or stopped.\v"
+		       "Examples:\n"
+		       "  splat hang -p 4112\n"
+		       "  splat hang --comm postgres --children --format json\n\n"
+		       "Exit status: 0 looked, 1 error, 2 a deadlock or a holder that is gone, 64 wrong usage." },
 	[RUN_DIFF] = { "diff [OPTION...] BEFORE AFTER",
 		       "Compare two traces or JSON documents class by class, largest change first.\v"
 		       "Examples:\n"

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cli/diff.h"
 #include "cli/doctor.h"
+#include "cli/hang.h"
 #include "cli/help.h"
 #include "cli/probes.h"
 #include "cli/run.h"
@@ -41,6 +42,8 @@ static int run_subcommand(const struct options *options)
 		log_set_level(LOG_DEBUG);
 	if (options->subcommand == RUN_PROBES)
 		return run_probes(options) ? STATUS_ERROR : STATUS_OK;
+	if (options->subcommand == RUN_HANG)
+		return hang_main(options);
 	if (options->subcommand == RUN_DIFF)
 		return diff_main(options);
 	if (options->subcommand == RUN_DOCTOR)

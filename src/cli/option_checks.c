@@ -108,10 +108,24 @@ static const char *diff_clash(const struct options *options)
 	return NULL;
 }
 
+static const char *hang_clash(const struct options *options)
+{
+	enum format format = options->view.format;
+
+	if (options->subcommand != RUN_HANG)
+		return NULL;
+	if (!options->pids.count && !options->comm && !options->cgroup)
+		return "hang looks at running processes; name them with --pid, --comm or --cgroup";
+	if (format != FORMAT_TEXT && format != FORMAT_JSON)
+		return "a hang has no such format; use text or json";
+	return NULL;
+}
+
 int options_check(const struct options *options, const bool *given)
 {
 	const char *(*const checks[])(const struct options *) = { target_clash, engine_clash,
-								  output_clash, diff_clash };
+								  output_clash, diff_clash,
+								  hang_clash };
 	int error = check_given(options, given);
 
 	for (size_t i = 0; !error && i < ARRAY_SIZE(checks); i++) {

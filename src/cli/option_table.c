@@ -262,22 +262,23 @@ static int store_lock_function(const struct given *given)
 }
 
 #define FOR_PROBING (FOR_LIVE | FOR(RUN_PROBES))
+#define FOR_ATTACH (FOR_LIVE | FOR(RUN_HANG))
 #define FOR_HIST FOR(RUN_HIST)
 
 /* clang-format off */
 const struct option_spec option_table[] = {
-	{ .help = "What to trace (with none of these, the whole system):" },
+	{ .help = "What to trace:" },
 	{ "command", 'c', "STRING", FOR_LIVE, store_command, 0,
 	  "Run it with /bin/sh -c, and trace it with its threads and children", .live_only = true },
-	{ "pid", 'p', "LIST", FOR_LIVE, store_ids, AT(pids),
+	{ "pid", 'p', "LIST", FOR_ATTACH, store_ids, AT(pids),
 	  "Attach to these processes", .live_only = true },
 	{ "tid", 0, "LIST", FOR_LIVE, store_ids, AT(tids),
 	  "Attach to these threads", .live_only = true },
-	{ "comm", 0, "NAME", FOR_LIVE, store_text, AT(comm),
+	{ "comm", 0, "NAME", FOR_ATTACH, store_text, AT(comm),
 	  "Attach to the processes with this name", .live_only = true },
-	{ "cgroup", 0, "PATH", FOR_LIVE, store_text, AT(cgroup),
+	{ "cgroup", 0, "PATH", FOR_ATTACH, store_text, AT(cgroup),
 	  "Attach to a container's or a service's processes", .live_only = true },
-	{ "children", 0, NULL, FOR_LIVE, store_true, AT(children),
+	{ "children", 0, NULL, FOR_ATTACH, store_true, AT(children),
 	  "Also attach to the descendants that they have already", .live_only = true },
 	{ "user", 0, "NAME", FOR_LIVE, store_text, AT(user),
 	  "Run the command as this user", .live_only = true },
@@ -310,9 +311,9 @@ const struct option_spec option_table[] = {
 	{ "lock-function", 0, "FUNCTIONS", FOR_LIVE, store_lock_function, 0,
 	  "ACQUIRE[:N][,RELEASE[:N]] take and release a lock, which is argument N",
 	  .live_only = true },
-	{ "wrapper", 0, "PATTERN", FOR_VIEWS, store_wrapper, 0,
+	{ "wrapper", 0, "PATTERN", FOR(RUN_HANG) | FOR_VIEWS, store_wrapper, 0,
 	  "Look through these functions for callers, blame and names" },
-	{ "definitions", 0, "FILE", FOR_VIEWS, store_definitions, 0,
+	{ "definitions", 0, "FILE", FOR(RUN_HANG) | FOR_VIEWS, store_definitions, 0,
 	  "Read locks, wrappers and idle functions; see splat-definitions(5)" },
 
 	{ .help = "Comparing:" },
@@ -337,9 +338,9 @@ const struct option_spec option_table[] = {
 	  "Only the final summary" },
 	{ "batch", 0, NULL, FOR_VIEWS, store_true, AT(batch),
 	  "Plain blocks, even on a terminal" },
-	{ "output", 'o', "FILE", FOR(RUN_DIFF) | FOR_VIEWS, store_text, AT(output),
+	{ "output", 'o', "FILE", FOR(RUN_HANG) | FOR(RUN_DIFF) | FOR_VIEWS, store_text, AT(output),
 	  "Write here instead of stdout; for trace, the trace (default " DEFAULT_TRACE_FILE ")" },
-	{ "format", 0, "FORMAT", FOR(RUN_DIFF) | FOR_VIEWS, store_format, 0,
+	{ "format", 0, "FORMAT", FOR(RUN_HANG) | FOR(RUN_DIFF) | FOR_VIEWS, store_format, 0,
 	  "text (the default), json, csv, html, folded, pprof, perfetto or prometheus" },
 	{ "label", 0, "NAME", FOR_VIEWS, store_text, AT(view.run_label),
 	  "Give every Prometheus series the label run=\"NAME\"" },

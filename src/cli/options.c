@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cli/options.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
@@ -16,9 +17,8 @@
 #define SYSTEM_MAX_OVERHEAD 0.2
 
 const char *const subcommand_names[SUBCOMMAND_COUNT] = {
-	[RUN_TOP] = "top",	 [RUN_HIST] = "hist", [RUN_TRACE] = "trace",
-	[RUN_REPORT] = "report", [RUN_DIFF] = "diff", [RUN_PROBES] = "probes",
-	[RUN_DOCTOR] = "doctor",
+	[RUN_TOP] = "top",   [RUN_HIST] = "hist", [RUN_TRACE] = "trace",   [RUN_REPORT] = "report",
+	[RUN_HANG] = "hang", [RUN_DIFF] = "diff", [RUN_PROBES] = "probes", [RUN_DOCTOR] = "doctor",
 };
 
 struct parser {
@@ -95,7 +95,7 @@ static int take_operand(struct parser *parser, const char *word)
 			return 0;
 		return log_error(
 			-EINVAL,
-			"'%s' is not one of splat's commands (top, hist, trace, report, diff, probes, doctor); to trace a program, put it after --",
+			"'%s' is not one of splat's commands (top, hist, trace, report, hang, diff, probes, doctor); to trace a program, put it after --",
 			word);
 	}
 	parser->has_operand = true;
@@ -113,6 +113,9 @@ static int take_operand(struct parser *parser, const char *word)
 		options->compared[!first] = word;
 		return 0;
 	}
+	if (options->subcommand == RUN_HANG)
+		return log_error(-EINVAL, "'%s' was not expected; name a process with %s %s", word,
+				 isdigit((unsigned char)*word) ? "-p" : "--comm", word);
 	if (FOR(options->subcommand) & FOR_LIVE)
 		return log_error(
 			-EINVAL,

@@ -21,6 +21,7 @@ enum subcommand {
 	RUN_HIST,
 	RUN_TRACE,
 	RUN_REPORT,
+	RUN_HANG,
 	RUN_DIFF,
 	RUN_PROBES,
 	RUN_DOCTOR,

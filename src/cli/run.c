@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "model/lock_order.h"
+#include "source/inspect/inspect.h"
 
 #define OUTPUT_BACKLOG_MAX (8U << 20)
 #define PAUSE_NS (5 * NS_PER_MS)
@@ -244,6 +245,7 @@ static void finish(struct run *run)
 	}
 	/* The actions may want the command alive, but not probed. */
 	run->source->ops->detach(run->source);
+	open_waits_find(run);
 	feed_act(run);
 	withdraw(run);
 }
@@ -282,6 +284,8 @@ static void run_destroy(struct run *run)
 	outfile_close(&run->trace);
 	explanation_destroy(run->explanation);
 	repeats_clear(&run->repeats);
+	hang_clear(&run->open_waits);
+	inspector_destroy(run->inspector);
 	watch_destroy(run->watch);
 	model_destroy(run->model);
 	lock_filter_destroy(run->lock_filter);

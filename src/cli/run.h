@@ -80,6 +80,9 @@ struct run {
 	size_t hits_without_actions;
 	struct explanation *explanation;
 	struct repeats repeats;
+	/* Filled at the end. The inspector may be NULL. */
+	struct hang open_waits;
+	struct inspector *inspector;
 	/* The first error: a negative errno that has been reported. */
 	int error;
 };
@@ -102,6 +105,9 @@ void feed_finish(struct run *run);
 struct snapshot feed_snapshot(struct run *run);
 /* Runs the actions that are due once the probes are gone. */
 void feed_act(struct run *run);
+
+/* open_waits.c. Fills run->open_waits, and takes a deadlock among them for the run's hit. */
+void open_waits_find(struct run *run);
 
 /* advice.c. The notices that follow the result: what it lacks, and what to try next. */
 void advice_give(const struct run *run);

@@ -45,7 +45,8 @@ enum glibc_rwlock_layout {
 	GLIBC_RWLOCK_SHARED = 28,
 };
 
-/* The first word has this bit, and counts the readers from that one up. */
+/* The first word has these two bits, and counts the readers from the shift up. */
+#define GLIBC_RWLOCK_WRITE_PHASE 1
 #define GLIBC_RWLOCK_WRITE_LOCKED 2
 #define GLIBC_RWLOCK_READER_SHIFT 3
 /* The phase word while a task sleeps on it, in a read phase and in a write phase. */
@@ -80,6 +81,10 @@ enum glibc_barrier_layout {
 };
 
 #define GLIBC_SEM_SHARED 8
+/* The lock of a FILE has its owner's pthread_t here, in 64 bits. */
+#define GLIBC_STREAM_OWNER 8
+/* This many words of any lock reach to its owner. */
+#define GLIBC_LOCK_WORDS (GLIBC_RWLOCK_WRITER / sizeof(uint32_t) + 1)
 
 #define MUSL_MUTEX_WORD 4
 /* A rwlock's word while a writer has it and a task sleeps. */
@@ -125,4 +130,17 @@ static inline bool glibc_mutex_is_checked(uint32_t kind)
 static inline uint32_t glibc_owner_tid(uint32_t owner)
 {
 	return owner < FUTEX_TID_MASK ? owner : 0;
+}
+
+/* The tid in a mutex or rwlock that a task sleeps for, from GLIBC_LOCK_WORDS of it; or 0. */
+static inline uint32_t glibc_named_owner(enum lock_type type, const uint32_t *words)
+{
+	if (type == LOCK_RWLOCK)
+		return words[GLIBC_RWLOCK_WRITER / sizeof(uint32_t)];
+	/* A robust or priority-inheriting mutex has its owner in the futex word. */
+	if (words[0] & FUTEX_WAITERS)
+		return words[0] & FUTEX_TID_MASK;
+	if ((words[0] & GLIBC_WORD_BELOW_CEILING) != WORD_CONTENDED)
+		return 0;
+	return glibc_owner_tid(words[GLIBC_MUTEX_OWNER / sizeof(uint32_t)]);
 }

@@ -78,7 +78,7 @@ _splat_traced() {
 
 _splat() {
 	local word=${COMP_WORDS[COMP_CWORD]} option=${COMP_WORDS[COMP_CWORD - 1]}
-	local commands='top hist trace report diff probes doctor' command='' i
+	local commands='top hist trace report hang diff probes doctor' command='' i
 
 	COMPREPLY=()
 	for ((i = 1; i < COMP_CWORD; i++)); do

@@ -20,6 +20,14 @@ static const char c_library[] =
 	"ppoll select pselect epoll_wait epoll_pwait accept accept4 connect recv recvfrom recvmsg "
 	"send sendto sendmsg waitpid wait4 ioctl mmap mmap64 munmap madvise restore_rt ";
 
+static const char lockless[] =
+	"pthread_cond_* pthread_mutex_* pthread_rwlock_* pthread_barrier_* pthread_*join* "
+	"pthread_kill* pthread_sigmask pthread_once* sem_* semop semtimedop syscall read* write* "
+	"pread* pwrite* open open64 openat* close fsync fdatasync *sleep pause sig* raise kill "
+	"poll ppoll select pselect epoll_* accept* connect recv* send* wait* ioctl fcntl* flock "
+	"lockf* msgrcv mq_* system IO_fgets fgets IO_getc getc getchar getline getdelim IO_fread "
+	"fread *scanf ";
+
 static const char start_functions[] = "__libc_start_main* __libc_start_call_main "
 				      "libc_start_main_stage2 start_thread clone clone3 __clone "
 				      "__clone3 ";
@@ -44,6 +52,23 @@ bool roles_matches(const char *patterns, const char *name)
 static const char *without_underscores(const char *name)
 {
 	return name + strspn(name, "_");
+}
+
+const char *roles_public_name(const char *function)
+{
+	static const char *const prefixes[] = { "GI_", "libc_", "new_" };
+
+	function = without_underscores(function);
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (!strncmp(function, prefixes[i], strlen(prefixes[i])))
+			function = without_underscores(function + strlen(prefixes[i]));
+	}
+	return function;
+}
+
+bool roles_keeps_no_lock(const char *function)
+{
+	return roles_matches(lockless, roles_public_name(function));
 }
 
 bool roles_is_c_library(const char *function)

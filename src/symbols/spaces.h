@@ -147,6 +147,19 @@ struct stack_reads {
  */
 void spaces_unwind_reads(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
 			 struct stack_reads *reads);
+
+/* A call into the C library that has not returned. */
+struct library_call {
+	/* In the function that was called. */
+	place_id entry;
+	/* The thread is in it now, and not in a callback or a signal handler above it. */
+	bool is_innermost;
+	bool is_interrupted;
+};
+
+/* Stores up to `max` of a sample's, innermost first, and returns how many. */
+size_t spaces_library_calls(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
+			    struct library_call *calls, size_t max);
 /* As names_stack_site(). */
 place_id spaces_stack_site(struct spaces *spaces, stack_id stack);
 

@@ -11,6 +11,7 @@
 #include "base/mem.h"
 
 #define PF_EXITING 0x00000004
+#define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 /* A busy machine never stands still, so the scans are merged and their number is bounded. */
 #define MAX_SCANS 6
@@ -203,9 +204,11 @@ bool tasks_peek(uint32_t pid, uint32_t tid, struct task_entry *task)
 
 	unsigned long flags = strtoul(field, NULL, 10);
 
-	*task = (struct task_entry){
-		.pid = pid, .tid = tid, .state = name_end[2], .is_kernel = flags & PF_KTHREAD
-	};
+	*task = (struct task_entry){ .pid = pid,
+				     .tid = tid,
+				     .state = name_end[2],
+				     .is_kernel = flags & PF_KTHREAD,
+				     .is_fork = flags & PF_FORKNOEXEC };
 	memcpy(task->comm, name + 1, MIN((size_t)(name_end - name - 1), sizeof(task->comm) - 1));
 	return !(flags & PF_EXITING);
 }
@@ -226,20 +229,63 @@ bool tasks_exists(uint32_t pid, uint32_t tid)
 	return !access(path, F_OK);
 }
 
-uint32_t tasks_inner_tid(uint32_t pid, uint32_t tid)
+/* The kernel escapes a newline and a backslash there. */
+static void unescape_comm(const char *text, char comm[TASK_COMM_BYTES])
+{
+	for (size_t i = 0; i < TASK_COMM_BYTES - 1 && *text && *text != '\n'; i++, text++) {
+		bool is_escape = *text == '\\' && text[1];
+
+		text += is_escape;
+		comm[i] = is_escape && *text == 'n' ? '\n' : *text;
+	}
+}
+
+/* A kernel without PID namespaces has no "NS" lines. Their last number is the innermost. */
+static void take_status_line(const char *key, const char *value, struct task_status *status)
+{
+	uint64_t number = strtoull(strrchr(value - 1, '\t'), NULL, 10);
+
+	if (!strcmp(key, "Name"))
+		unescape_comm(value, status->comm);
+	else if (!strcmp(key, "State"))
+		status->state = *value;
+	else if (!strcmp(key, "Tgid"))
+		status->pid = status->inner_pid = (uint32_t)number;
+	else if (!strcmp(key, "PPid"))
+		status->parent_pid = (uint32_t)number;
+	else if (!strcmp(key, "NStgid"))
+		status->inner_pid = (uint32_t)number;
+	else if (!strcmp(key, "Pid") || !strcmp(key, "NSpid"))
+		status->inner_tid = (uint32_t)number;
+	else if (strstr(key, "_ctxt_switches"))
+		status->switches += number;
+}
+
+bool tasks_read_status(uint32_t pid, uint32_t tid, struct task_status *status)
 {
 	AUTO_FREE char *path = mem_printf("/proc/%u/task/%u/status", pid, tid);
-	AUTO_FCLOSE FILE *status = fopen(path, "re");
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
 	AUTO_FREE char *line = NULL;
 	size_t size = 0;
-	uint32_t inner = 0;
 
-	/* A kernel without PID namespaces has only the first of these lines. */
-	while (status && getline(&line, &size, status) > 0) {
-		if (!strncmp(line, "Pid:\t", 5) || !strncmp(line, "NSpid:\t", 7))
-			inner = (uint32_t)strtoul(strrchr(line, '\t'), NULL, 10);
+	*status = (struct task_status){ 0 };
+	while (file && getline(&line, &size, file) > 0) {
+		char *colon = strstr(line, ":\t");
+
+		if (!colon)
+			continue;
+		*colon = '\0';
+		take_status_line(line, colon + 2, status);
 	}
-	return inner;
+	return status->state && status->state != 'Z' && status->state != 'X';
+}
+
+uint32_t tasks_inner_tid(uint32_t pid, uint32_t tid)
+{
+	struct task_status status;
+
+	tasks_read_status(pid, tid, &status);
+	return status.inner_tid;
 }
 
 uint64_t tasks_cpu_time_ns(uint32_t pid)

@@ -13,6 +13,8 @@ struct task_entry {
 	char comm[TASK_COMM_BYTES];
 	char state; /* 'R', 'S', 'Z', ... */
 	bool is_kernel;
+	/* From tasks_peek(): it has run no new program since it was forked. */
+	bool is_fork;
 };
 
 /*
@@ -42,6 +44,20 @@ bool tasks_exists(uint32_t pid, uint32_t tid);
 /* Whether /proc numbers tasks as this process's PID namespace does. */
 bool tasks_proc_is_own(void);
 
+struct task_status {
+	uint32_t pid;
+	uint32_t parent_pid;
+	/* As the thread's own PID namespace counts. */
+	uint32_t inner_pid;
+	uint32_t inner_tid;
+	char comm[TASK_COMM_BYTES];
+	char state;
+	/* How often it has left a CPU. */
+	uint64_t switches;
+};
+
+/* False if the thread has ended. For `pid`, any thread of its process will do. */
+bool tasks_read_status(uint32_t pid, uint32_t tid, struct task_status *status);
 /* What a thread's own PID namespace calls it, or 0 if it is gone. */
 uint32_t tasks_inner_tid(uint32_t pid, uint32_t tid);
 

@@ -52,6 +52,7 @@ struct trail {
 		uint64_t pc; /* the object's own */
 		place_id place;
 		uint8_t roles;
+		bool is_interrupted;
 	} links[MAX_DEPTH];
 	size_t count;
 	bool cut;
@@ -404,8 +405,11 @@ bool spaces_step(struct spaces *spaces, uint32_t pid, struct stack_sample *sampl
 
 static void add_link(struct spaces *spaces, struct trail *trail, struct site *site)
 {
+	bool is_interrupted = trail->count && site->kind == PLACE_INSTRUCTION;
+
 	trail->links[trail->count++] =
-		(struct link){ site->object, site_pc(site), site_place(spaces, site), site->roles };
+		(struct link){ site->object, site_pc(site), site_place(spaces, site), site->roles,
+			       is_interrupted };
 }
 
 /* How many frames of the C library the trail begins with. */
@@ -545,6 +549,38 @@ void spaces_unwind_reads(struct spaces *spaces, uint32_t pid, const struct stack
 	cursor.site = site_at(spaces, cursor.layout, sample->ip, PLACE_INSTRUCTION);
 	walk(&cursor, &trail);
 	reads->is_whole = !trail.cut;
+}
+
+/* A signal's own frame is the library's too, and comes just before the one that it interrupted. */
+size_t spaces_library_calls(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
+			    struct library_call *calls, size_t max)
+{
+	struct cursor cursor = {
+		spaces,		  spaces_layout(spaces, pid), sample,
+		.sp = sample->sp, .bp = sample->bp,	      .link = sample->link
+	};
+	struct library_call *call = NULL;
+	struct trail trail;
+	size_t count = 0;
+
+	cursor.site = site_at(spaces, cursor.layout, sample->ip, PLACE_INSTRUCTION);
+	walk(&cursor, &trail);
+	drop_start(&trail);
+	for (size_t i = 0; i < trail.count && (call || count < max); i++) {
+		const struct link *link = &trail.links[i];
+
+		if (!(link->roles & ROLE_C_LIBRARY) ||
+		    (i + 1 < trail.count && link[1].is_interrupted)) {
+			call = NULL;
+			continue;
+		}
+		if (!call) {
+			call = &calls[count++];
+			*call = (struct library_call){ 0, !i, link->is_interrupted };
+		}
+		call->entry = link->place;
+	}
+	return count;
 }
 
 place_id spaces_stack_site(struct spaces *spaces, stack_id stack)

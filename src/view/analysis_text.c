@@ -6,6 +6,7 @@
 
 #include "base/mem.h"
 #include "view/diagnosis_text.h"
+#include "view/hang.h"
 #include "view/ranking.h"
 #include "view/verdict_text.h"
 
@@ -346,9 +347,7 @@ void analysis_print_verdict(struct page *page, struct names *names,
 {
 	AUTO_FREE char *sentence = verdict_sentence(names, explanation);
 
-	analysis_print_sentence(page, sentence,
-				verdict_fix(explanation->verdict, &explanation->culprit,
-					    explanation->is_oversubscribed));
+	analysis_print_sentence(page, sentence, verdict_fix_of(explanation));
 }
 
 /* After the whole run's verdict, that of its longest wait is news only if it differs. */
@@ -505,6 +504,10 @@ void analysis_print(struct page *page, const struct snapshot *snapshot)
 {
 	const struct explanation *explanation = snapshot->explanation;
 
+	if (explanation->is_from_look) {
+		open_waits_print_deadlock(page, snapshot);
+		return;
+	}
 	if (explanation->diagnosis)
 		diagnosis_print_classes(page, snapshot);
 	if (explanation->trigger == TRIGGER_WORST)

@@ -201,9 +201,7 @@ static void put_verdict(struct json *json, struct names *names,
 
 	json_string(json, "verdict", verdict_name(explanation->verdict));
 	json_string(json, "verdict_text", sentence);
-	json_string(json, "fix",
-		    verdict_fix(explanation->verdict, &explanation->culprit,
-				explanation->is_oversubscribed));
+	json_string(json, "fix", verdict_fix_of(explanation));
 	put_actor(json, "culprit", names, &explanation->culprit);
 }
 

@@ -2,6 +2,7 @@
 #include "base/mem.h"
 #include "view/call_graph.h"
 #include "view/document.h"
+#include "view/hang.h"
 #include "view/order_view.h"
 #include "view/ranking.h"
 #include "view/repeats_view.h"
@@ -427,6 +428,8 @@ void document_json(FILE *out, const struct snapshot *snapshot, const struct view
 	put_locks(&document);
 	put_list(&document, "classes", BY_CLASS, put_class);
 	put_list(&document, "other_waits", BY_OTHER, put_other_wait);
+	json_break(json);
+	document_open_waits(json, snapshot->names, snapshot->open_waits);
 	json_break(json);
 	document_analysis(json, snapshot);
 	repeats_document(json, snapshot);

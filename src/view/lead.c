@@ -8,6 +8,7 @@
 #include "base/mem.h"
 #include "view/analysis_text.h"
 #include "view/diagnosis_text.h"
+#include "view/hang.h"
 #include "view/hints.h"
 #include "view/order_view.h"
 #include "view/summary.h"
@@ -180,6 +181,7 @@ void lead_print_alarms(struct page *page, const struct snapshot *snapshot)
 		page_end_line(page);
 		analysis_print(page, snapshot);
 	}
+	open_waits_print(page, snapshot);
 	order_print(page, snapshot);
 }
 

@@ -114,7 +114,7 @@ const char *top_remark(const struct ranking *ranking)
 	if (total->wait.count || ranking->basis.total_wait_ns)
 		return NULL;
 	if (model_waiters(ranking->model))
-		return "Tasks are still waiting for a lock; a wait is counted when it ends.";
+		return "No wait has ended yet, but some are under way.";
 	if (quality.lost || quality.lost_sleeps)
 		return "No known lock was seen to be waited for, but events were lost.";
 	if (quality.is_incomplete)

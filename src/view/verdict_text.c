@@ -59,6 +59,32 @@ static const struct {
 			       "take locks in one order everywhere, and none twice; see --lock-order." },
 	[VERDICT_MIXED] = { "mixed", FIX
 			    "hold the lock for less, starting with the largest cause, or split it." },
+	[VERDICT_HOLDER_STOPPED] = { "holder-stopped",
+				     FIX "let it go on, with SIGCONT or in its debugger.",
+				     "is stopped" },
+	[VERDICT_ALL_ASLEEP] = { "all-asleep", FIX
+				 "test each condition under its mutex before waiting, and signal every change." },
+};
+
+/* Those that are more than a cycle of locks. */
+static const struct {
+	const char *sentence;
+	const char *fix;
+} deadlocks[] = {
+	[DEADLOCK_JOIN] = { "Deadlock: a thread waits for another to end, which waits for it in turn.",
+			    FIX "release every lock before joining a thread." },
+	[DEADLOCK_QUEUED_WRITER] = { "Deadlock: a reader is behind a queued writer, which waits for a read lock that cannot be released before then.",
+				     FIX
+				     "never take a read lock twice if the lock prefers writers." },
+	[DEADLOCK_HANDLER] = { "Deadlock: a signal handler wants a lock of the C library that the interrupted code holds.",
+			       FIX
+			       "call only async-signal-safe functions in a handler; see signal-safety(7)." },
+	[DEADLOCK_NOBODY_LEFT] = { "Deadlock: every thread of the process waits for a lock or a join, so none is left to unlock.",
+				   FIX
+				   "take locks in one order everywhere, none twice, and unlock on every path." },
+	[DEADLOCK_REFUSED] = { "Deadlock: the kernel found a cycle of priority-inheriting mutexes, or a holder that has exited.",
+			       FIX
+			       "take locks in one order everywhere, and unlock on every way out of a thread." },
 };
 
 const char *verdict_fix(enum verdict verdict, const struct actor *culprit, bool is_oversubscribed)
@@ -68,6 +94,13 @@ const char *verdict_fix(enum verdict verdict, const struct actor *culprit, bool 
 	if (verdict == VERDICT_PREEMPTED && !culprit->tid)
 		return FIX "do not sleep under the lock, or limit the CPUs' idle states.";
 	return verdicts[verdict].fix;
+}
+
+const char *verdict_fix_of(const struct explanation *explanation)
+{
+	return deadlocks[explanation->deadlock_kind].fix
+		       ?: verdict_fix(explanation->verdict, &explanation->culprit,
+				      explanation->is_oversubscribed);
 }
 
 const char *verdict_cause_words(enum cause cause)
@@ -201,7 +234,12 @@ char *verdict_sentence(struct names *names, const struct explanation *explanatio
 		return mem_strdup("The lock was free, but the waiter was slow to get a CPU.");
 	case VERDICT_MIXED:
 		return verdict_mixture(explanation->breakdown_ns, record->duration_ns);
+	case VERDICT_ALL_ASLEEP:
+		return mem_strdup(
+			"Every thread sleeps until another wakes it, and none has a timeout: unless a signal is to come, a wake-up was lost.");
 	case VERDICT_DEADLOCK:
+		if (explanation->deadlock_kind)
+			return mem_strdup(deadlocks[explanation->deadlock_kind].sentence);
 		return mem_strdup(
 			explanation->cycle_length == 1
 				? "Deadlock: the task waits for a lock that it holds itself."

@@ -13,6 +13,7 @@ const char *verdict_trigger_name(enum trigger trigger);
 char *verdict_sentence(struct names *names, const struct explanation *explanation);
 /* "Usual fix: ...", or NULL for VERDICT_NONE. Static. */
 const char *verdict_fix(enum verdict verdict, const struct actor *culprit, bool is_oversubscribed);
+const char *verdict_fix_of(const struct explanation *explanation);
 /* "blocked on I/O". */
 const char *verdict_cause_words(enum cause cause);
 /* For a verdict on what the holder does: the words after "the holder". The caller frees them. */

@@ -8,6 +8,7 @@
 #include "view/diagnosis_text.h"
 #include "view/document.h"
 #include "view/export.h"
+#include "view/hang.h"
 #include "view/histogram.h"
 #include "view/html/run_page.h"
 #include "view/lead.h"
@@ -75,6 +76,9 @@ static void print_text(FILE *out, const struct snapshot *snapshot,
 
 	if (!options->analysis_only)
 		print_layout(&page, snapshot, options);
+	if (!has_lead && !options->analysis_only && !options->no_summary &&
+	    !options->linear.width_ns)
+		open_waits_print(&page, snapshot);
 	repeats_print_roll_up(&page, snapshot);
 
 	/* Without a hit, the explanation begins with the breakdown. */
@@ -139,4 +143,15 @@ void view_print_hit(FILE *out, const struct snapshot *snapshot)
 	struct page page = final_page(out);
 
 	repeats_print_hit(&page, snapshot);
+}
+
+void view_print_hang(FILE *out, struct names *names, const struct hang *hang, const char *target,
+		     enum format format)
+{
+	struct page page = final_page(out);
+
+	if (format == FORMAT_JSON)
+		hang_print_json(out, names, hang, target);
+	else
+		hang_print(&page, names, hang, target);
 }

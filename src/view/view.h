@@ -2,7 +2,7 @@
 /* What every view is given, and the views that print one document. */
 #pragma once
 
-#include "analysis/explain.h"
+#include "analysis/hang.h"
 #include "model/table.h"
 #include "symbols/names.h"
 #include "view/label.h"
@@ -137,6 +137,8 @@ struct snapshot {
 	const struct repeats *repeats;
 	/* For FORMAT_HTML; or NULL. */
 	const struct excerpt *excerpt;
+	/* NULL or empty until the run has ended. */
+	const struct hang *open_waits;
 };
 
 /*
@@ -153,3 +155,6 @@ void view_print_refresh(FILE *out, const struct snapshot *snapshot,
 void view_print_analysis(FILE *out, const struct snapshot *snapshot);
 /* The same for a hit after which the run goes on; a repeat is one line. */
 void view_print_hit(FILE *out, const struct snapshot *snapshot);
+/* The output of splat hang, as text or JSON. `target` is as in struct stream_info. */
+void view_print_hang(FILE *out, struct names *names, const struct hang *hang, const char *target,
+		     enum format format);

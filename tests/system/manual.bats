@@ -178,7 +178,7 @@ splat() {
 	done
 	case " ${words[*]} " in
 	' probes add '*) words+=(--lib "$LIBC") ;;
-	' probes '* | ' doctor '* | ' diff '* | ' report '* | *' -i '*) ;;
+	' probes '* | ' doctor '* | ' hang '* | ' diff '* | ' report '* | *' -i '*) ;;
 	*)
 		words+=(-d 0.3)
 		if [[ ! $has_target && $# == 0 ]]; then
@@ -253,7 +253,7 @@ headings() { grep -E '^ +(acquired|contended|caused|Index)  ' "$1" | tr -s ' ' |
 	local command
 	need_command sysbench
 	prepare_examples
-	for command in '' top hist trace report diff probes doctor; do
+	for command in '' top hist trace report hang diff probes doctor; do
 		"$SPLAT" ${command:+"$command"} --help | sed -nE '/^Examples:/,/^$/ s/^  //p' |
 			sed -E 's/  .*//' | run_examples
 	done

@@ -95,7 +95,7 @@ START_TEST(a_wait_under_way_is_contention)
 					  .tid = TELLER,
 					  .op = OP_MUTEX_LOCK,
 					  .lock.address = LEDGER });
-	assert_has(scene_print(scene), "still waiting");
+	assert_has(scene_print(scene), "some are under way");
 	assert_lacks(scene->text, "No contention");
 	scene_feed(
 		scene,

@@ -40,14 +40,18 @@ static bool read_syscall(uint32_t pid, uint32_t tid, uint64_t fields[FIELD_COUNT
 		fields[i] = strtoull(start, &at, 0);
 		if (at == start)
 			return false;
+		/* Outside a system call the number is -1, and there are no arguments. */
+		if (fields[FIELD_NUMBER] == UINT64_MAX && i == FIELD_NUMBER)
+			i += SYSCALL_ARGS;
 	}
 	return true;
 }
 
 bool peek_call(uint32_t pid, uint32_t tid, struct futex_call *call)
 {
-	uint64_t fields[FIELD_COUNT], words[FUTEX_WORDS_MAX];
+	uint64_t fields[FIELD_COUNT] = { 0 }, words[FUTEX_WORDS_MAX];
 
+	call->sample.ip = 0;
 	if (!read_syscall(pid, tid, fields))
 		return false;
 	*call = (struct futex_call){
@@ -106,16 +110,11 @@ void peek_stack(uint32_t tid, struct stack_sample *sample, void *buffer)
 /* In the lock's own PID namespace, or 0. */
 static uint32_t read_owner(const struct event *wait)
 {
-	uint32_t words[GLIBC_RWLOCK_WRITER / sizeof(uint32_t) + 1];
+	uint32_t words[GLIBC_LOCK_WORDS];
 
 	if (peek_memory(wait->tid, wait->lock.address, words, sizeof(words)) != sizeof(words))
 		return 0;
-	if (op_table[wait->op].type == LOCK_RWLOCK)
-		return words[GLIBC_RWLOCK_WRITER / sizeof(uint32_t)];
-	/* A robust or priority-inheriting mutex has its owner in the futex word. */
-	if (words[0] & FUTEX_WAITERS)
-		return words[0] & FUTEX_TID_MASK;
-	return words[0] == WORD_CONTENDED ? words[GLIBC_MUTEX_OWNER / sizeof(uint32_t)] : 0;
+	return glibc_named_owner(op_table[wait->op].type, words);
 }
 
 void inner_tids_clear(struct inner_tids *tids)

@@ -9,7 +9,7 @@
 #define PEEK_STACK_BYTES 32768
 
 /* Whether the thread sleeps in a futex call now. If so fills in all but the stack's bytes, and a
- * vector's further words. */
+ * vector's further words. For any other sleep it sets the registers; sample.ip is 0 if it runs. */
 bool peek_call(uint32_t pid, uint32_t tid, struct futex_call *call);
 /* Whether it still sleeps in that call. */
 bool peek_is_unmoved(uint32_t pid, uint32_t tid, const struct futex_call *call);

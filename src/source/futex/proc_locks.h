@@ -9,3 +9,5 @@
  * the kernel names none for a lock of an open file description.
  */
 bool proc_locks_find(uint64_t inode, uint32_t except_pid, uint32_t *pid);
+/* The process with the lock that one waits for on this inode, or 0. It may read all of /proc. */
+uint32_t proc_locks_blocker(uint64_t inode, uint32_t waiter_pid);
