@@ -60,6 +60,8 @@ struct insn {
 	uint64_t target;
 	/* Where a computed call or jump reads its target, if that is a fixed address; or 0. */
 	uint64_t slot;
+	/* The fixed address that it puts into a register, where one instruction does that; or 0. */
+	uint64_t constant;
 	unsigned int size;
 	enum flow flow;
 	enum condition condition;

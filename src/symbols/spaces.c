@@ -8,6 +8,7 @@
 
 #include "base/mem.h"
 #include "symbols/space.h"
+#include "symbols/symtab.h"
 #include "symbols/tasks.h"
 
 #define FIRST_SWEEP 4096
@@ -300,6 +301,21 @@ place_id spaces_add_place(struct spaces *spaces, struct object *object, enum pla
 	if (object)
 		object->has_places = true;
 	return names_add_lazy_place(spaces->names, source, kind, offset, address);
+}
+
+const char *spaces_function(struct spaces *spaces, uint32_t pid, uint64_t address,
+			    struct function_span *span)
+{
+	const struct region *region = layout_find(spaces_layout(spaces, pid), address);
+	const struct symbol *symbol =
+		region && region->kind == REGION_CODE && region->object
+			? object_symbol(region->object, address - region->bias)
+			: NULL;
+
+	if (!symbol)
+		return NULL;
+	*span = (struct function_span){ symbol->start + region->bias, symbol->size };
+	return symbol->name;
 }
 
 static place_id variable_at(struct spaces *spaces, const struct layout *layout,

@@ -160,6 +160,17 @@ struct library_call {
 /* Stores up to `max` of a sample's, innermost first, and returns how many. */
 size_t spaces_library_calls(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
 			    struct library_call *calls, size_t max);
+/* The place of a return address. */
+place_id spaces_return_place(struct spaces *spaces, uint32_t pid, uint64_t address);
+
+struct function_span {
+	uint64_t start;
+	size_t size;
+};
+
+/* The mangled name of the function around an address, or NULL. Valid until the next call here. */
+const char *spaces_function(struct spaces *spaces, uint32_t pid, uint64_t address,
+			    struct function_span *span);
 /* As names_stack_site(). */
 place_id spaces_stack_site(struct spaces *spaces, stack_id stack);
 

@@ -583,6 +583,12 @@ size_t spaces_library_calls(struct spaces *spaces, uint32_t pid, const struct st
 	return count;
 }
 
+place_id spaces_return_place(struct spaces *spaces, uint32_t pid, uint64_t address)
+{
+	return site_place(spaces,
+			  site_at(spaces, spaces_layout(spaces, pid), address, PLACE_RETURN));
+}
+
 place_id spaces_stack_site(struct spaces *spaces, stack_id stack)
 {
 	return names_stack_site(spaces->names, stack);

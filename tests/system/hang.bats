@@ -78,6 +78,17 @@ is_in_flock() { [[ $(<"/proc/$1/wchan") == *lock* ]]; }
 	assert_json '.analysis.verdict_text | contains("priority-inheriting")'
 }
 
+@test "a reader that asks again, behind a queued writer" {
+	stuck 2 reread
+	assert_json "$(wait_of reader) | .holder | [.comm, .role] | is([\"writer\", \"queued-writer\"])" \
+		"$(wait_of writer) | .holder | [.comm, .site.function] | is([\"reader\", \"scan_and_look_up\"])"
+	need_root
+	splat_json -2 --threshold 100ms -d "$(roomy 0.4)" -p "$HUNG"
+	assert_json '.analysis | [.verdict, (.cycle | map(.comm) | sort)] | is(["deadlock", ["reader", "writer"]])'
+	stuck 0 slow_reader
+	assert_json "$(wait_of writer) | .holder.comm | is(\"scanner\")"
+}
+
 @test "a signal handler that enters the C library again" {
 	stuck 2 handler
 	assert_json '.open_waits[0] | .holder.tid == .tid and .holder.role == "interrupted"' \
@@ -124,7 +135,7 @@ is_in_flock() { [[ $(<"/proc/$1/wchan") == *lock* ]]; }
 
 @test "what only looks like a deadlock is none" {
 	local way
-	for way in timed_cycle forked_by_holder slow_reader ping_pong busy; do
+	for way in timed_cycle forked_by_holder ping_pong busy; do
 		stuck 0 "$way"
 		assert_json 'all(.open_waits[]; .stuck | not)'
 	done

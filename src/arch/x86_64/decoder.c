@@ -206,6 +206,10 @@ static void add_result(const cs_insn *raw, struct insn *insn)
 	insn->writes_memory |= to->type == X86_OP_MEM;
 	if (to->size < sizeof(uint32_t))
 		return;
+	if (raw->id == X86_INS_LEA && from->mem.base == X86_REG_RIP)
+		insn->constant = raw->address + raw->size + (uint64_t)from->mem.disp;
+	if (raw->id == X86_INS_MOV && from->type == X86_OP_IMM && to->type == X86_OP_REG)
+		insn->constant = (uint64_t)from->imm;
 	if (raw->id == X86_INS_MOV)
 		add_move(raw, insn);
 	else if (raw->id == X86_INS_XOR && reg == operand_register(raw, 1))

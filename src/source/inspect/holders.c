@@ -214,6 +214,8 @@ static void add_readers(const struct inspector *inspector, const struct sight *w
 	thread->readers = word >> GLIBC_RWLOCK_READER_SHIFT;
 	if (op_table[waiter->sleep.op].is_read)
 		add_queued_writer(inspector, waiter, thread);
+	else if (waiter->is_still && inspector->look > 1)
+		readers_find(inspector, waiter, thread);
 }
 
 /* glibc then sleeps for ever on a zero in its own frame. */

@@ -92,3 +92,9 @@ void holders_destroy(void *found);
 bool waits_inside_libc(const struct inspector *inspector, const struct sight *sight);
 void libc_lock_find_holder(const struct inspector *inspector, const struct sight *waiter,
 			   struct seen_thread *thread);
+
+/* readers.c */
+
+/* Adds the threads whose code shows that they hold the rwlock for reading. */
+void readers_find(const struct inspector *inspector, const struct sight *waiter,
+		  struct seen_thread *thread);
