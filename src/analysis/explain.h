@@ -80,6 +80,9 @@ struct explanation {
 	struct actor culprit;
 	/* The time went to many tasks that wanted the same CPUs, and not to one culprit. */
 	bool is_oversubscribed;
+	/* For a hit: how long splat itself had a holder's CPU, and whether that made it a hit. */
+	uint64_t splat_ns;
+	bool is_caused_by_splat;
 
 	/* It comes from a look at the threads (see hang.h), and not from events. */
 	bool is_from_look;

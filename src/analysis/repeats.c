@@ -14,12 +14,14 @@ static struct hit_pattern pattern_of(const struct model *model, const struct exp
 		.verdict = hit->verdict,
 		.class = model_lock_class(model, record->lock.id),
 		.holder_site = grouping && site ? grouping->same_line(grouping, site) : site,
+		.is_caused_by_splat = hit->is_caused_by_splat,
 	};
 }
 
 static struct hit_pattern *pattern_use(struct repeats *repeats, struct hit_pattern like)
 {
-	uint64_t kind = (uint64_t)like.holder_site << 32 | like.trigger << 16 | like.verdict;
+	uint64_t kind = (uint64_t)like.holder_site << 32 | like.is_caused_by_splat << 24 |
+			like.trigger << 16 | like.verdict;
 	size_t number = (uintptr_t)map_get(&repeats->numbers, (uintptr_t)like.class, kind);
 
 	if (number || repeats->count > PATTERNS_MAX)

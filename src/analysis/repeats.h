@@ -15,6 +15,8 @@ struct hit_pattern {
 	enum verdict verdict;
 	const struct lock_class *class;
 	place_id holder_site;
+	/* Such hits have patterns of their own. */
+	bool is_caused_by_splat;
 	uint64_t count;
 	uint64_t total_ns;
 	uint64_t max_ns;

@@ -255,3 +255,35 @@ void verdict_find(struct explanation *explanation)
 		*explanation = deeper;
 	}
 }
+
+/* By name, so that it holds for a trace and for a second splat too. */
+static bool is_splat(const struct names *names, const struct activity *activity)
+{
+	const char *comm = names_text(names, activity->name);
+
+	return activity->cause == CAUSE_PREEMPTED && comm &&
+	       (!strcmp(comm, "splat") || !strncmp(comm, "splat-", strlen("splat-")));
+}
+
+static uint64_t lost_to_splat_ns(const struct record *record, const struct names *names)
+{
+	uint64_t total_ns = 0;
+
+	for (const struct holding *holding = record->holdings;
+	     holding < record->holdings + record->holding_count; holding++) {
+		uint64_t ns = holding->nested ? lost_to_splat_ns(holding->nested, names) : 0;
+
+		for (size_t i = 0; i < holding->part_count; i++)
+			ns += is_splat(names, &holding->parts[i].activity) ? holding->parts[i].ns
+									   : 0;
+		total_ns += MIN(ns, holding->ns);
+	}
+	return total_ns;
+}
+
+void verdict_find_own_part(struct explanation *hit, const struct names *names)
+{
+	hit->splat_ns = lost_to_splat_ns(hit->record, names);
+	hit->is_caused_by_splat = hit->splat_ns && hit->threshold_ns &&
+				  hit->record->duration_ns <= hit->threshold_ns + hit->splat_ns;
+}

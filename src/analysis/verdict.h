@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/explain.h"
+#include "symbols/names.h"
 
 /* Less wait than this has no cause worth naming, unless it passed a threshold. */
 #define WORTH_A_VERDICT_NS (200 * NS_PER_US)
@@ -14,6 +15,8 @@ void breakdown_of(const struct record *record, uint64_t *breakdown_ns);
 
 /* Sets the verdict and what it is about from the explanation's record. */
 void verdict_find(struct explanation *explanation);
+/* Sets a hit's splat_ns and is_caused_by_splat. */
+void verdict_find_own_part(struct explanation *hit, const struct names *names);
 
 /* The rules that one wait and a whole run share. `cause_ns` has CAUSE_COUNT figures. */
 

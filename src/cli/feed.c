@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "analysis/verdict.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "cli/confirm.h"
@@ -181,14 +182,20 @@ static void fill_stacks(struct source *source, struct explanation *hit)
 		fill_stack(source, &hit->cycle[i].task, &hit->cycle[i].stack);
 }
 
-/* Of several hits, the report keeps a deadlock, or else the longest. */
+/* A deadlock, or else the longest of those that splat did not cause. */
+static bool is_worse(const struct explanation *hit, const struct explanation *kept)
+{
+	if (kept->cycle_length || hit->cycle_length)
+		return !kept->cycle_length;
+	if (hit->is_caused_by_splat != kept->is_caused_by_splat)
+		return kept->is_caused_by_splat;
+	return hit->record->duration_ns > kept->record->duration_ns;
+}
+
+/* Of several hits, the report keeps the worst. */
 static void keep_worse(struct run *run, struct explanation *hit)
 {
-	const struct explanation *kept = run->explanation;
-
-	if (kept &&
-	    (kept->cycle_length ||
-	     (!hit->cycle_length && kept->record->duration_ns >= hit->record->duration_ns))) {
+	if (run->explanation && !is_worse(hit, run->explanation)) {
 		explanation_destroy(hit);
 		return;
 	}
@@ -213,6 +220,7 @@ static void take_hit(struct run *run, struct explanation *hit)
 	if (options_has_threshold(run->options) && !options_has_action(run->options, DO_CONTINUE))
 		cutoff_fire(&run->cutoff);
 	fill_stacks(run->source, hit);
+	verdict_find_own_part(hit, run->names);
 	if (!options_has_threshold(run->options)) {
 		if (!run->input)
 			log_notice("thread %u is in a deadlock; the report at the end explains it",

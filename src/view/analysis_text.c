@@ -380,6 +380,12 @@ void analysis_print_wait(struct page *page, const struct snapshot *snapshot,
 	struct account account = { page, names, record, 2, false };
 
 	print_headline(page, names, explanation);
+	if (explanation->is_caused_by_splat) {
+		page_style(page, STYLE_ALERT);
+		page_wrap(page, 2,
+			  "  splat itself caused this hit: it had the holder's CPU for %s.",
+			  units_time_like(explanation->splat_ns, record->duration_ns).text);
+	}
 	if (!record->finished)
 		page_line(page, "  unfinished: the %s had not ended yet",
 			  record->is_hold ? "hold" : "wait");

@@ -260,6 +260,7 @@ void document_analysis(struct json *json, const struct snapshot *snapshot)
 		put_run_verdict(json, snapshot->names, explanation->diagnosis);
 	else
 		put_verdict(json, snapshot->names, explanation);
+	json_bool(json, "caused_by_splat", explanation->is_caused_by_splat);
 	json_string(json, "wait_verdict", verdict_name(explanation->verdict));
 	json_number(json, "held_ns", is_worst ? explanation->held_ns : UNKNOWN);
 	json_number(json, "deepest_queue", is_worst ? explanation->deepest_queue : UNKNOWN);

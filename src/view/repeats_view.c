@@ -9,6 +9,8 @@
 #include "view/document.h"
 #include "view/verdict_text.h"
 
+#define OWN_MARK "; caused by splat"
+
 static void print_repeat(struct page *page, const struct snapshot *snapshot)
 {
 	const struct explanation *hit = snapshot->explanation;
@@ -24,7 +26,7 @@ static void print_repeat(struct page *page, const struct snapshot *snapshot)
 
 		page_put(page, ", held by %s", label);
 	}
-	page_end_line(page);
+	page_line(page, "%s", hit->is_caused_by_splat ? OWN_MARK : "");
 }
 
 void repeats_print_hit(struct page *page, const struct snapshot *snapshot)
@@ -56,8 +58,8 @@ static void print_pattern(struct page *page, struct names *names, const struct h
 	}
 	page_put(page, "%s %s", pattern->trigger == TRIGGER_HOLD ? "hold of" : "wait for",
 		 pattern->class->name);
-	page_line(page, "%s%s", pattern->holder_site ? ", held in " : "",
-		  pattern->holder_site ? site : "");
+	page_line(page, "%s%s%s", pattern->holder_site ? ", held in " : "",
+		  pattern->holder_site ? site : "", pattern->is_caused_by_splat ? OWN_MARK : "");
 }
 
 void repeats_print_roll_up(struct page *page, const struct snapshot *snapshot)
@@ -101,6 +103,7 @@ void repeats_document(struct json *json, const struct snapshot *snapshot)
 		json_string(json, "class", is_folded ? NULL : each->class->key);
 		json_string(json, "verdict", verdict_name(each->verdict));
 		document_site(json, "holder_site", snapshot->names, each->holder_site);
+		json_bool(json, "caused_by_splat", each->is_caused_by_splat);
 		json_number(json, "count", each->count);
 		json_number(json, "total_ns", each->total_ns);
 		json_number(json, "max_ns", each->max_ns);

@@ -98,6 +98,8 @@ const char *verdict_fix(enum verdict verdict, const struct actor *culprit, bool 
 
 const char *verdict_fix_of(const struct explanation *explanation)
 {
+	if (explanation->is_caused_by_splat)
+		return FIX "keep splat off the target's CPUs with -H, or raise the threshold.";
 	return deadlocks[explanation->deadlock_kind].fix
 		       ?: verdict_fix(explanation->verdict, &explanation->culprit,
 				      explanation->is_oversubscribed);

@@ -47,6 +47,21 @@ THRESHOLD=(--threshold 100ms)
 	assert_explained work_under_lock preempted_ns preempted
 }
 
+@test "a hit that a splat caused is marked, and one that another task caused is not" {
+	local name cpu
+	cpu=$(grep -oP '^Cpus_allowed_list:\s*\K\d+' /proc/self/status)
+	for name in splat-other:true other:false; do
+		ln -s "$(command -v sha256sum)" "${name%:*}"
+		background taskset -c "$cpu" nice -n -20 "./${name%:*}" /dev/zero
+		local hog=$PID
+		# The holder gets a tenth of the CPU.
+		splat_json -2 --threshold 150ms -- \
+			taskset -c "$cpu" nice -n -10 "$SAMPLE/hold_compute" 300
+		kill "$hog"
+		assert_json ".analysis | [.verdict, .caused_by_splat] | is([\"preempted\", ${name#*:}])"
+	done
+}
+
 @test "priority inversion" {
 	splat_json -2 "${THRESHOLD[@]}" -- "$SAMPLE/inversion"
 	assert_explained work_under_lock preempted_ns inversion
