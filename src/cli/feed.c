@@ -120,7 +120,7 @@ struct snapshot feed_snapshot(struct run *run)
 	return (struct snapshot){
 		run->model,    run->names,
 		&run->status,  run->options->no_analysis ? NULL : run->explanation,
-		&run->repeats, &run->open_waits
+		&run->repeats, .open_waits = &run->open_waits
 	};
 }
 

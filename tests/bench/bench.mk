@@ -17,7 +17,7 @@ $(O)/bench/drive_model $(O)/bench/scan_definitions: $(O)/bench/%: \
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(SPLAT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(SPLAT_LIBS) $(LDLIBS)
 
-bench-programs: $(BENCH_PROGRAMS)
+bench-programs: $(BENCH_PROGRAMS) $(O)/programs/stuck
 
 bench: all bench-programs zoo
 	$(Q)SPLAT_BUILD=$(O) BENCH_SCALE=$(BENCH_SCALE) tests/bench/run $(BENCH)

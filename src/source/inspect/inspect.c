@@ -114,7 +114,8 @@ static struct lock_info lock_of(struct inspector *inspector, const struct event 
 	}
 	info->address = lock->address;
 	info->pid = wait->pid;
-	info->name = lock->name;
+	info->on_stack = lock->name && names_is_stack(inspector->names, lock->name);
+	info->name = info->on_stack ? 0 : lock->name;
 	info->type = (uint8_t)op_table[wait->op].type;
 	return *info;
 }
