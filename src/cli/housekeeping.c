@@ -82,7 +82,8 @@ static void schedule_as(int policy, const cpu_set_t *cpus)
 
 void housekeeping_pause(void)
 {
-	schedule_as(SCHED_OTHER, &first_cpus);
+	/* Nor does a child get the nice value that splat takes in a flood. */
+	schedule_as(SCHED_OTHER | SCHED_RESET_ON_FORK, &first_cpus);
 }
 
 void housekeeping_resume(void)

@@ -55,12 +55,14 @@ section_rocksdb() {
 		run "$SPLAT" --engine futex --format json -o report.json -- "${read[@]}"
 		keep traced "$(grep -oP 'micros/op \K\d+' out)"
 		keep events "$(json .quality.events)"
-		keep lost "$(json '.quality | .lost + .lost_sleeps + .lost_stacks')"
+		keep lost "$(json '.quality | .lost + .lost_sleeps')"
+		keep stacks "$(json .quality.lost_stacks)"
 	done
 	heading "db_bench readrandom, 8 threads and one cache shard, under the futex engine"
 	row '' 'untraced/s' 'traced/s' events
 	row reads "$(shown plain)" "$(shown traced)" "$(shown events)"
-	verdict "futex: events and stacks lost on db_bench" "$(largest lost)" '' '<=' 0
+	verdict "futex: events lost on db_bench" "$(largest lost)" '' '<=' 0
+	verdict "stacks cut short or lost there" "$(largest stacks)" '' '<=' 0
 }
 
 # time_attach PROCESSES THREADS

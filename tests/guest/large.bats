@@ -30,7 +30,7 @@ attach_to_pool() {
 @test "the uprobe engine needs about one for each thread and CPU" {
 	attach_to_pool 1 20 --engine uprobe --analyze --format json -o report.json
 	((DESCRIPTORS < 21 * 33 + 5 * 32 + 60))
-	assert_json '.system.acquisitions | is(21)' '.quality.lost | is(0)'
+	assert_json '[.locks[] | select(.shared).acquisitions] | is([21])' '.quality.lost | is(0)'
 }
 
 @test "a plain attach that would need too many goes on with waits alone" {

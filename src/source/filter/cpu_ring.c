@@ -90,12 +90,16 @@ static bool cpu_ring_step(struct merge_input *input)
 	return true;
 }
 
+size_t cpu_ring_unread(const struct cpu_ring *ring)
+{
+	return __atomic_load_n(&ring->control->head, __ATOMIC_RELAXED) - ring->released;
+}
+
 static bool cpu_ring_is_pressed(struct merge_input *input)
 {
 	const struct cpu_ring *ring = ring_of(input);
 
-	return __atomic_load_n(&ring->control->head, __ATOMIC_RELAXED) - ring->released >
-	       ring->bytes / RING_PRESSED_SHARE;
+	return cpu_ring_unread(ring) > ring->bytes / RING_PRESSED_SHARE;
 }
 
 void cpu_ring_init(struct cpu_ring *ring, struct filter_ring *control, const void *chunks,

@@ -26,5 +26,6 @@ struct cpu_ring {
 /* The memory stays the caller's. */
 void cpu_ring_init(struct cpu_ring *ring, struct filter_ring *control, const void *chunks,
 		   size_t chunk_stride);
+size_t cpu_ring_unread(const struct cpu_ring *ring);
 /* The next record with a copy of a stack that has been neither previewed nor handled; or NULL. */
 const struct filter_record *cpu_ring_preview_copy(struct cpu_ring *ring);

@@ -11,6 +11,8 @@
 #include "arch/pt_regs.bpf.h"
 #include "source/filter/protocol.h"
 
+/* How often a ring wakes splat while it fills once. */
+#define WAKES_PER_RING 16
 #define PAGE_BYTES 4096
 #define MAX_COPY_PAGES 17
 /* Enough to tell the kind of lock, and its caller. */
@@ -82,6 +84,12 @@ struct {
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(key_size, sizeof(__u32));
 } splat_chunks SEC(".maps");
+
+/* It carries nothing, and only wakes splat. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, PAGE_BYTES);
+} splat_bell SEC(".maps");
 
 extern int LINUX_KERNEL_VERSION __kconfig;
 
@@ -174,14 +182,18 @@ static __always_inline struct filter_record *begin_record(volatile struct filter
 static __always_inline void end_record(volatile struct filter_ring *ring,
 				       struct filter_record *record, __u32 size)
 {
+	__u64 head = ring->head;
+
 	record->size = size;
 	barrier();
 	/* An atomic operation that gives a result is the only fence that BPF has. */
 	if (STORES_ARE_ORDERED)
-		ring->head += size;
+		ring->head = head + size;
 	else
-		__sync_lock_test_and_set(&ring->head, ring->head + size);
+		__sync_lock_test_and_set(&ring->head, head + size);
 	ring->is_busy = false;
+	if ((head ^ (head + size)) >= ring->bytes / WAKES_PER_RING)
+		bpf_ringbuf_output(&splat_bell, &head, sizeof(head), 0);
 }
 
 static __always_inline void count_cost(struct filter_ring *ring, const struct filter_record *record)

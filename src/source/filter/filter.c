@@ -12,10 +12,10 @@
 #include "probe/kernel.h"
 #include "source/filter/cpu_ring.h"
 
-/* About the most that one CPU can write. */
-#define BYTES_PER_MS (512 << 10)
 #define MAX_RINGS_BYTES (UINT64_C(1) << 30)
 #define LOOK_AHEAD_NS (5 * NS_PER_MS)
+/* splat stays at least 10 ms behind, so this share of a ring is what so much time brings. */
+#define FLOODED_SHARE 64
 #define TIMED_CALLS 50
 #define TIMED_ROUNDS 8
 
@@ -28,6 +28,7 @@ struct filter {
 
 	struct cpu_ring *rings;
 	size_t ring_count;
+	struct ring_buffer *bell;
 	struct chains chains;
 	/* What it adds to a system call that it does not record. A scheduler event costs about
 	 * that. */
@@ -137,6 +138,12 @@ static void add_rings(struct filter *filter, const struct filter_config *config)
 	}
 }
 
+static int hear_bell(void *context, void *data, size_t size)
+{
+	(void)context, (void)data, (void)size;
+	return 0;
+}
+
 static int load(struct filter *filter, const struct filter_config *config)
 {
 	libbpf_set_print(log_libbpf);
@@ -155,7 +162,9 @@ static int load(struct filter *filter, const struct filter_config *config)
 	filter->controls = map_memory(bpf->maps.splat_rings);
 	filter->chunks = map_memory(bpf->maps.splat_chunks);
 	chains_init(&filter->chains, map_memory(bpf->maps.splat_chains), config->stack_bytes);
-	if (!filter->targets || !filter->controls || !filter->chunks || !filter->chains.buckets)
+	filter->bell = ring_buffer__new(bpf_map__fd(bpf->maps.splat_bell), hear_bell, NULL, NULL);
+	if (!filter->bell || !filter->targets || !filter->controls || !filter->chunks ||
+	    !filter->chains.buckets)
 		return -ENOMEM;
 	add_rings(filter, config);
 
@@ -214,6 +223,7 @@ void filter_destroy(struct filter *filter)
 		unmap_memory(filter->bpf->maps.splat_chunks, filter->chunks);
 		unmap_memory(filter->bpf->maps.splat_chains, filter->chains.buckets);
 	}
+	ring_buffer__free(filter->bell);
 	free(filter->rings);
 	chains_clear(&filter->chains);
 	splat_bpf__destroy(filter->bpf);
@@ -230,12 +240,12 @@ void filter_add_switch_stacks(struct filter *filter)
 	filter->bpf->bss->wants_switch_stacks = true;
 }
 
-uint64_t filter_join_merge(struct filter *filter, struct merge *merge, merge_handler *handle,
-			   void *context)
+int filter_join_merge(struct filter *filter, struct merge *merge, merge_handler *handle,
+		      void *context)
 {
 	for (size_t i = 0; i < filter->ring_count; i++)
 		merge_add(merge, &filter->rings[i].entry.input, handle, context);
-	return MAX(filter->rings[0].bytes / RING_PRESSED_SHARE / BYTES_PER_MS, 2) * NS_PER_MS;
+	return bpf_map__fd(filter->bpf->maps.splat_bell);
 }
 
 struct chains *filter_chains(struct filter *filter)
@@ -261,6 +271,7 @@ void filter_look_ahead(struct filter *filter, struct stream *stream)
 {
 	uint64_t end_ns = clock_now_ns() + LOOK_AHEAD_NS;
 
+	ring_buffer__consume(filter->bell);
 	for (bool has_more = true; has_more && clock_now_ns() < end_ns;) {
 		has_more = false;
 		for (size_t i = 0; i < filter->ring_count; i++) {
@@ -306,6 +317,18 @@ void filter_cut(struct filter *filter)
 	detach(&filter->bpf->links.splat_exit);
 	detach(&filter->bpf->links.splat_switch);
 	detach(&filter->bpf->links.splat_wakeup);
+}
+
+bool filter_is_flooded(const struct filter *filter)
+{
+	for (size_t i = 0; i < filter->ring_count; i++) {
+		const struct cpu_ring *ring = &filter->rings[i];
+
+		if (ring->entry.stream == LOST_LOCKS &&
+		    cpu_ring_unread(ring) > ring->bytes / FLOODED_SHARE)
+			return true;
+	}
+	return false;
 }
 
 static uint64_t misses_of(const struct bpf_program *program)

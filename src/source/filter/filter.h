@@ -34,9 +34,9 @@ char *filter_format(enum filter_event event);
 void filter_watch_call(struct filter *filter, int number, struct filter_call call);
 /* Has a target's switches carry its stack when it sleeps. */
 void filter_add_switch_stacks(struct filter *filter);
-/* The rings cannot wake splat. Returns the longest pause between two readings that is safe. */
-uint64_t filter_join_merge(struct filter *filter, struct merge *merge, merge_handler *handle,
-			   void *context);
+/* Returns a descriptor that becomes readable as the rings fill, until filter_look_ahead(). */
+int filter_join_merge(struct filter *filter, struct merge *merge, merge_handler *handle,
+		      void *context);
 struct chains *filter_chains(struct filter *filter);
 /*
  * Learns the chains of known tasks from the copies that still wait in the rings. Naming a chain
@@ -55,6 +55,8 @@ void filter_drop_wakes(struct filter *filter);
  * once. */
 void filter_cut(struct filter *filter);
 
+/* Whether the targets make calls so fast that a pause of half a second would lose some. */
+bool filter_is_flooded(const struct filter *filter);
 /* How often the kernel has skipped a program, for any task, since it was running on that CPU. */
 uint64_t filter_misses(const struct filter *filter);
 /* All the CPU time that the selected threads have used; or UNKNOWN. */

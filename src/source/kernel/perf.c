@@ -158,6 +158,13 @@ int perf_report(const struct perf *perf, int error, const char *what)
 	}
 }
 
+int perf_wake_for(const struct perf *perf, int fd)
+{
+	struct epoll_event readable = { EPOLLIN };
+
+	return epoll_ctl(perf->poll_fd, EPOLL_CTL_ADD, fd, &readable) ? -errno : 0;
+}
+
 static int map_ring(struct perf *perf, enum ring_purpose purpose, size_t size)
 {
 	struct perf_rings *set = &perf->sets[purpose];
@@ -186,11 +193,7 @@ static int map_ring(struct perf *perf, enum ring_purpose purpose, size_t size)
 	ring->entry.cpu = cpu;
 	ring->entry.stream = purpose == RINGS_STACKS ? LOST_STACKS : LOST_LOCKS;
 	set->fds[set->count++] = fd;
-	if (purpose == RINGS_BIRTHS)
-		return 0;
-	return epoll_ctl(perf->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN })
-		       ? -errno
-		       : 0;
+	return purpose == RINGS_BIRTHS ? 0 : perf_wake_for(perf, fd);
 }
 
 static void unmap_rings(struct perf_rings *set)

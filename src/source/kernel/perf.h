@@ -85,6 +85,8 @@ int perf_report(const struct perf *perf, int error, const char *what);
 
 /* The functions below print nothing. */
 
+/* Makes poll_fd readable while `fd` is. Returns 0 or a negative errno. */
+int perf_wake_for(const struct perf *perf, int fd);
 /* The events record nothing until they are connected. Returns 0 or a negative errno. */
 int perf_open(struct perf *perf, struct perf_events *events, const struct perf_spec *spec,
 	      const struct perf_task *task);

@@ -3,10 +3,12 @@
 #include "source/kernel/recorder.h"
 
 #include <libproc2/stat.h>
+#include <sys/resource.h>
 
 /* How long a record may take from its time stamp to its ring: generous, and when room is short. */
 #define MARGIN_NS (10 * NS_PER_MS)
 #define HURRIED_MARGIN_NS (500 * NS_PER_US)
+#define FLOODED_NICE (-10)
 #define PERIODIC_NS NS_PER_S
 /* Looking for newcomers may take this fraction of splat's time. */
 #define RESCAN_SHARE 200
@@ -174,12 +176,26 @@ static void check_filter(struct recorder *recorder)
 	stream_lose(stream, LOST_LOCKS, 0, clock_now_ns());
 }
 
+/*
+ * Among many busy threads, an equal share of a CPU is too little to keep up with their calls. As a
+ * batch task splat still preempts none of them. A nice value that the user has chosen stays.
+ */
+static void claim_cpu(struct recorder *recorder, bool is_needed)
+{
+	if (is_needed == recorder->has_claimed_cpu || (is_needed && getpriority(PRIO_PROCESS, 0)))
+		return;
+	recorder->has_claimed_cpu = is_needed;
+	setpriority(PRIO_PROCESS, 0, is_needed ? FLOODED_NICE : 0);
+}
+
 static uint64_t recorder_begin_round(struct producer *producer, uint64_t now_ns, bool is_hurried)
 {
 	struct recorder *recorder = recorder_of(producer);
 
 	if (recorder->events.filter) {
 		check_filter(recorder);
+		claim_cpu(recorder,
+			  !producer->stream->stop_ns && filter_is_flooded(recorder->events.filter));
 		filter_look_ahead(recorder->events.filter, producer->stream);
 	}
 	return now_ns - (is_hurried ? HURRIED_MARGIN_NS : MARGIN_NS);
@@ -220,6 +236,7 @@ static void recorder_cut(struct producer *producer)
 
 static void recorder_stop(struct producer *producer)
 {
+	claim_cpu(recorder_of(producer), false);
 	update_cpu_time(recorder_of(producer));
 }
 

@@ -48,6 +48,7 @@ struct recorder {
 	/* The copies that the filter has had no room for in this round. */
 	uint64_t untold_stacks;
 	uint64_t filter_misses;
+	bool has_claimed_cpu;
 	uint64_t start_cpu_ns;
 	uint64_t next_periodic_ns;
 	uint64_t next_rescan_ns;

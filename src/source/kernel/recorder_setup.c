@@ -109,7 +109,7 @@ static uint32_t copied_bytes(const struct recorder *recorder, size_t usual)
 }
 
 /* This comes after the session, whose guardian would hold on to the filter's descriptors. */
-static void try_filter(struct recorder *recorder, bool wants_sched)
+static int try_filter(struct recorder *recorder, bool wants_sched)
 {
 	struct stream *stream = recorder->producer.stream;
 	struct filter_config config = { &recorder->perf.cpus, ring_bytes(recorder, MAIN_RING_BYTES),
@@ -120,13 +120,14 @@ static void try_filter(struct recorder *recorder, bool wants_sched)
 	recorder->events.filter = filter_create(&config, &refusal);
 	if (refusal) {
 		log_debug("no in-kernel filter: %s", refusal);
-		return;
+		return 0;
 	}
 
-	uint64_t pause_ns = filter_join_merge(recorder->events.filter, &stream->merge,
-					      recorder_take_entry, recorder);
+	int fd = filter_join_merge(recorder->events.filter, &stream->merge, recorder_take_entry,
+				   recorder);
+	int error = perf_wake_for(&recorder->perf, fd);
 
-	stream->idle_ns = MIN(stream->idle_ns, pause_ns);
+	return error ? perf_report(&recorder->perf, error, "anything") : 0;
 }
 
 int recorder_open(struct recorder *recorder, bool wants_sched)
@@ -138,8 +139,7 @@ int recorder_open(struct recorder *recorder, bool wants_sched)
 		return error;
 	hotplug_watch(&recorder->hotplug, cpus);
 	recorder->stackless_until_ns = mem_alloc(cpus->ids[cpus->count - 1] + 1U, sizeof(uint64_t));
-	try_filter(recorder, wants_sched);
-	return 0;
+	return try_filter(recorder, wants_sched);
 }
 
 void recorder_add_filter_handler(struct recorder *recorder, enum filter_event event,
