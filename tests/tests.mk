@@ -88,6 +88,10 @@ check: all units programs sanitized
 check-guest: all programs
 	$(Q)SPLAT_BUILD=$(O) SPLAT_ARCH=$(if $(CROSS),$(ARCH)) tests/run guest
 
+.PHONY: check-filter
+check-filter: all programs
+	$(Q)SPLAT_BUILD=$(O) tests/run unfiltered large
+
 .PHONY: check-cross check-libcs short-guest-programs
 short-guest-programs: all $(addprefix $(O)/programs/,mutex_paths futex_kinds in_handler)
 check-cross:

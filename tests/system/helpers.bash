@@ -69,6 +69,7 @@ need_command() {
 }
 
 need_filter() {
+	unset SPLAT_NO_BPF
 	"$SPLAT" doctor | grep -q '^in-kernel filter in use' ||
 		skip_because "the in-kernel filter is not in use here"
 }
