@@ -212,6 +212,27 @@ START_TEST(a_small_screen_shows_the_blame_and_no_gap)
 }
 END_TEST
 
+START_TEST(other_waits_that_outweigh_the_locks_are_pointed_to)
+{
+	struct session session;
+
+	start(&session);
+	assert_lacks(press(&session, ""), "Other waits");
+	for (int i = 0; i < 3; i++) {
+		uint64_t since_ns = session.scene->now_ns;
+
+		session.scene->now_ns += 20 * NS_PER_MS;
+		scene_feed(session.scene, (struct event){ .kind = EVENT_OTHER_WAIT,
+							  .tid = TELLER,
+							  .op = OP_SEM_WAIT,
+							  .other.since_ns = since_ns });
+	}
+	assert_has(press(&session, ""), "outweigh these: press 7.");
+	assert_lacks(press(&session, "7"), "outweigh");
+	stop(&session);
+}
+END_TEST
+
 START_TEST(any_shape_ends_in_the_key_bar)
 {
 	struct session session;
@@ -280,6 +301,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, the_last_interval_stands_alone);
 	tcase_add_test(tests, an_idle_spell_hides_no_change);
 	tcase_add_test(tests, enter_opens_a_lock);
+	tcase_add_test(tests, other_waits_that_outweigh_the_locks_are_pointed_to);
 	tcase_add_test(tests, a_small_screen_shows_the_blame_and_no_gap);
 	tcase_add_test(tests, any_shape_ends_in_the_key_bar);
 	tcase_add_test(tests, a_stopped_terminal_blocks_nothing);

@@ -33,6 +33,18 @@ const struct row *list_selected(const struct list *list)
 	return list->place < list->ranking.count ? ranking_row(&list->ranking, list->place) : NULL;
 }
 
+static bool is_outweighed(const struct ranking *ranking)
+{
+	CLEANUP(table_clear) struct table others = { 0 };
+	uint64_t repeated_ns = 0;
+
+	table_build(&others, ranking->model, BY_OTHER,
+		    &(struct scope){ .recent = ranking->scope.recent }, false);
+	for (size_t i = 0; i < others.count; i++)
+		repeated_ns += others.rows[i].repeated_ns;
+	return repeated_ns > ranking->basis.total_wait_ns;
+}
+
 static void print_remark(const struct list *list, struct page *page)
 {
 	const char *remark = top_remark(&list->ranking);
@@ -42,6 +54,9 @@ static void print_remark(const struct list *list, struct page *page)
 			  ranking_noun(list->query.by), list->query.filter);
 	else if (remark)
 		page_title(page, STYLE_TITLE, "%s", remark);
+	else if (list->query.by != BY_OTHER && is_outweighed(&list->ranking))
+		page_title(page, STYLE_TITLE,
+			   "Other waits, which may be locks or idleness, outweigh these: press 7.");
 }
 
 void list_print(struct list *list, struct page *page, struct trends *trends)
