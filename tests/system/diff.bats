@@ -79,6 +79,7 @@ RATES='[.classes[] | [.name, .before.wait_ns_per_s, .after.wait_ns_per_s | if ty
 	"$SPLAT" report --format json "$trace" >b.json
 	compare "$trace" b.json
 	assert_json '.classes | length > 0 and all(.before == .after)' '.before.wait_ns_per_s > 0'
+	# shellcheck disable=SC2094 # both only read
 	compare <(cat "$trace") - < <(cat "$trace")
 	assert_json '.classes | length > 0 and all(.before == .after)'
 }

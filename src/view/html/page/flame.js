@@ -3,6 +3,7 @@
 
 /** Narrower frames are drawn once a zoom has widened them. */
 const NARROWEST_FRAME = 0.002;
+const NARROWEST_LABEL = 0.025;
 const FLAME_HUES = 5;
 
 /**
@@ -86,7 +87,8 @@ class FlameView {
 	/** @param {FlameNode} node @param {number} depth @param {number} left @param {number} width
 	 * @returns {void} */
 	drawFrame(node, depth, left, width) {
-		const frame = element('div', { class: frameClass(node) }, element('bdi', { dir: 'ltr' }, node.name));
+		const frame = element('div', { class: frameClass(node) },
+			width >= NARROWEST_LABEL && element('bdi', { dir: 'ltr' }, node.name));
 
 		while (this.graph.children.length <= depth)
 			this.graph.append(element('div'));
