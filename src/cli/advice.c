@@ -109,6 +109,8 @@ static const char *remedy_for_overload(const struct run *run, bool with_stacks)
 		return "copy less of each stack with --stack-size";
 	if (with_stacks)
 		return "copy less of each stack with --stack-size, or leave out -g and the analysis";
+	if (info->engine == ENGINE_PRELOAD)
+		return "leave out the kernel's events, with --type mutex,rwlock,spin and no analysis";
 	if (run->options->command)
 		return "use --engine preload, which waits for splat rather than lose events";
 	if (info->engine == ENGINE_UPROBE && !run->status.futex_from_ns)
@@ -123,14 +125,14 @@ static char *explain_loss(const struct run *run, uint64_t lost, bool with_stacks
 
 	if (run->was_held_up)
 		return mem_strdup("the output was read too slowly; write it to a file with -o");
-	if (run->source->info.engine != ENGINE_PRELOAD && ring_bytes <= ADVISED_RING_MAX)
+	if (!run->source->has_library_loss && ring_bytes <= ADVISED_RING_MAX)
 		return mem_printf("a ring was full; --buffer-size %" PRIu64 "m has room for them",
 				  ring_bytes / MEGABYTE);
 	if (run->longest_pause_ns > PRELOAD_PATIENCE_NS)
 		return mem_printf(
 			"splat was stopped or held up for %s; let it run, and keep actions short",
 			units_time(run->longest_pause_ns).text);
-	if (run->source->info.engine == ENGINE_PRELOAD)
+	if (run->source->has_library_loss)
 		return mem_strdup(
 			"the program passed a limit of the preload library, such as the locks held at once; use --engine uprobe");
 	/* So small a ring fills between two reads, even if splat keeps up. */

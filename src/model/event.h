@@ -54,7 +54,9 @@ enum event_kind {
 	EVENT_OWNER,
 	/*
 	 * Operations that the task summed by itself since its last summary: op (the lock's type and
-	 * mode), lock.{address, name, shared, site, sums}. Never stored in a trace.
+	 * mode), lock.{address, name, shared, site, sums}. Never stored in a trace. Without sums it
+	 * has no task, and only lock.cost_ns: what observing was measured to cost beyond
+	 * probe_cost.
 	 */
 	EVENT_SUMMARY,
 	/*
@@ -207,7 +209,10 @@ struct lock_event {
 		/* Valid during delivery. `contended` and `wait` stay zero: waits come as events. */
 		const struct stats *sums;
 	};
-	uint64_t mutex;
+	union {
+		uint64_t mutex;
+		uint64_t cost_ns;
+	};
 	uint64_t mutex_shared;
 	place_id mutex_name;
 	/* The global variable that the lock is or lies in; 0 on the heap or a stack. */

@@ -214,12 +214,16 @@ void sparse_on_owner(struct model *model, const struct event *event)
 
 void sparse_on_summary(struct model *model, const struct event *event)
 {
-	struct thread *thread = thread_of(model, event);
-	struct lock *lock = sparse_lock(model, thread, event);
 	const struct stats *sums = event->lock.sums;
 
-	if (!sums)
+	if (!sums) {
+		model->probes_ns += event->lock.cost_ns;
 		return;
+	}
+
+	struct thread *thread = thread_of(model, event);
+	struct lock *lock = sparse_lock(model, thread, event);
+
 	model->probes_ns += sums->attempts * model->config.stream.cost.summed_ns;
 	if (!lock || !lock->selected || event->time_ns < model->config.count_from_ns)
 		return;

@@ -3,6 +3,11 @@
 #include "preload/calls.h"
 #include "preload/order.h"
 
+/* From a try that was not made, for a lock that seems to be free. */
+#define TRY_SKIPPED (-1)
+/* A longer look-up was interrupted. */
+#define LOOK_UP_MAX_NS (2 * NS_PER_US)
+
 static bool is_shareable(const struct attempt *attempt)
 {
 	return attempt->cell < CHANNEL_SHARED_CELLS;
@@ -87,7 +92,7 @@ void attempt_end(const struct attempt *attempt, int result, bool succeeded)
 void attempt_hold(const struct attempt *attempt, int result)
 {
 	struct tracer *self = attempt->self;
-	uint16_t tally = attempt->tally ? (uint16_t)(attempt->tally - self->body->tallies) : 0;
+	uint16_t tally = attempt->tally ? tally_number(self, attempt->tally) : 0;
 
 	if (type_of(attempt->key.op) == LOCK_MUTEX && mutex_is_nested((void *)attempt->key.address))
 		return;
@@ -117,7 +122,7 @@ void wait_begin(const struct attempt *attempt)
 	ring_make_room(self);
 	STORE(self->slot->activity, self->slot->activity + 1);
 	/* The owner is read after the time, so that its release cannot seem to come before. */
-	record.ticks = ring_begin(self);
+	self->waiting_since = record.ticks = ring_begin(self);
 	record.value = reported_owner(attempt->key.op, (void *)attempt->key.address);
 	ring_send(self, &record, true);
 	ring_end(self);
@@ -150,7 +155,7 @@ static bool will_not_wait(const struct attempt *attempt, struct deadline deadlin
 	return !real_deadline_is_valid(deadline);
 }
 
-int acquire_try_specially(enum op op, void *lock)
+static int try_carefully(enum op op, void *lock)
 {
 	/*
 	 * A sanitizer must see the program's own call and no other. A try of a mutex with a
@@ -177,13 +182,32 @@ static int try_first(enum op op, void *lock, struct deadline deadline)
 	if (op == OP_MUTEX_TIMEDLOCK && mutex_kind(lock) & GLIBC_KIND_INHERIT &&
 	    lock_field(lock, GLIBC_MUTEX_WORD))
 		return real_seems_taken(op, lock) ? EBUSY : TRY_SKIPPED;
-	return real.is_interposed && !op_is_try(op) ? acquire_try_specially(op, lock)
-						    : acquire_try(op, lock);
+	if (!op_is_try(op) &&
+	    (real.is_interposed || (type_of(op) == LOCK_MUTEX && mutex_needs_care(lock))))
+		return try_carefully(op, lock);
+	return acquire_try_plainly(op, lock);
 }
 
 static bool has_acquired(int result)
 {
 	return !result || result == EOWNERDEAD;
+}
+
+/*
+ * The library's own work inside each hold makes others wait, and where holds are short that is most
+ * of the waiting. The thread takes the others' holds to be like its own.
+ */
+static void charge_wait(const struct attempt *attempt)
+{
+	const struct channel_tally *tally = attempt->tally;
+	uint64_t ns = ns_since(attempt->self->waiting_since);
+	uint64_t added_ns =
+		channel_ticks_to_ns(&process.settings, 2 * process.settings.hold_cost_ticks);
+	uint64_t held_ns = tally->total_ns / (tally->acquisitions + 1);
+
+	if (tally->acquisitions)
+		tracer_charge(attempt->self,
+			      MIN(ns, STEP_MAX_NS) * added_ns / (held_ns + added_ns + 1));
 }
 
 /* Any error of the try is left to the real function to repeat, in its own words. */
@@ -195,34 +219,75 @@ static int finish(const struct attempt *attempt, struct deadline deadline, int r
 		if (result == EBUSY && !will_not_wait(attempt, deadline))
 			wait_begin(attempt);
 		result = real_acquire(op, (void *)attempt->key.address, deadline);
-		if (!tracer_is_current(attempt->self))
+		if (!tracer_is_current(attempt->self)) {
+			attempt->self->frame = NULL;
 			return result;
+		}
+		if (attempt->tally && attempt->self->waiting_in)
+			charge_wait(attempt);
 		wait_end(attempt->self, result);
 	}
 	attempt_end(attempt, result, has_acquired(result));
 	if (has_acquired(result))
 		attempt_hold(attempt, result);
+	tracer_leave(attempt->self);
 	return result;
 }
 
-int acquire_after_try(struct tally_key key, struct channel_tally *tally, int result)
+int acquire_after_try(enum op op, void *lock, struct channel_tally *tally, int result)
 {
-	struct attempt attempt = { &thread.tracers[0], key, tally, tally->cell };
+	struct attempt attempt = {
+		&thread.tracers[0], { (uintptr_t)lock, tally->site, op }, tally, tally->cell
+	};
 
+	tally_count(tally, &tally->attempts);
 	return finish(&attempt, NO_DEADLINE, result);
+}
+
+static int acquire_traced(struct tracer *self, enum op op, void *lock, struct deadline deadline)
+{
+	struct tally_key key = { (uintptr_t)lock, site_of_call(self), op };
+	struct attempt attempt = attempt_begin(self, key, NULL);
+
+	return finish(&attempt, deadline, try_first(op, lock, deadline));
+}
+
+int acquire_entered(enum op op, void *lock)
+{
+	return acquire_traced(&thread.tracers[0], op, lock, NO_DEADLINE);
+}
+
+static __attribute__((noinline)) uint64_t time_look_up(struct tracer *self, struct tally_key key)
+{
+	uint64_t start = channel_ordered_ticks(&process.settings);
+
+	arch_ticks_fence();
+
+	const volatile struct channel_tally *tally = tally_look_up(self, key);
+
+	if (tally)
+		(void)tally->buckets[0];
+	return channel_ordered_ticks(&process.settings) - start;
+}
+
+/* splat knows what a call costs with all in the cache, as it is for the second look-up. */
+int acquire_with_timing(enum op op, void *lock)
+{
+	struct tracer *self = &thread.tracers[0];
+	struct tally_key key = { (uintptr_t)lock, site_of_call(self), op };
+	uint64_t cold = time_look_up(self, key);
+	uint64_t ns =
+		channel_ticks_to_ns(&process.settings, sub_or_zero(cold, time_look_up(self, key)));
+
+	self->calls_until_timing = CALLS_PER_TIMING;
+	if (ns < LOOK_UP_MAX_NS)
+		tracer_charge(self, ns * CALLS_PER_TIMING);
+	return acquire_entered(op, lock);
 }
 
 int acquire_slowly(enum op op, void *lock, struct deadline deadline, const struct call_frame *frame)
 {
 	struct tracer *self = tracer_enter(LOCK_TYPE_BIT(type_of(op)), frame);
 
-	if (!self)
-		return real_acquire(op, lock, deadline);
-
-	struct tally_key key = { (uintptr_t)lock, site_of_call(self), op };
-	struct attempt attempt = attempt_begin(self, key, NULL);
-	int result = finish(&attempt, deadline, try_first(op, lock, deadline));
-
-	tracer_leave(self);
-	return result;
+	return self ? acquire_traced(self, op, lock, deadline) : real_acquire(op, lock, deadline);
 }

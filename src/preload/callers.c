@@ -65,11 +65,13 @@ static uint64_t name_by_stack(struct tracer *self, uint64_t site, uintptr_t sp, 
 {
 	end = MIN(end, sp + CALLER_WINDOW_BYTES);
 
+	uint64_t start = ticks_now();
 	uint64_t hash = hash_stack(site, sp, end);
 	uint64_t *sent = &self->body->sent_sites[(hash >> 40) % ARRAY_SIZE(self->body->sent_sites)];
 
 	if (*sent == hash || send_site(self, hash, end - arch_caller_sp(self->frame)))
 		*sent = hash;
+	tracer_charge_since(self, start);
 	return hash;
 }
 

@@ -33,8 +33,12 @@ void wait_end(struct tracer *self, int result);
 /* A whole call for a lock that has holders. */
 int acquire_slowly(enum op op, void *lock, struct deadline deadline,
 		   const struct call_frame *frame);
-/* The rest of one that the first tracer has counted in `tally`, and whose try gave `result`. */
-int acquire_after_try(struct tally_key key, struct channel_tally *tally, int result);
+/* These three are the rest of an untimed one that has entered the first tracer, and leave it. */
+int acquire_entered(enum op op, void *lock);
+/* It also measures what finding the tally costs. */
+int acquire_with_timing(enum op op, void *lock);
+/* Its try gave `result`. */
+int acquire_after_try(enum op op, void *lock, struct channel_tally *tally, int result);
 
 /* release.c */
 
@@ -53,9 +57,11 @@ void release_begin(struct tracer *self, struct release *release, struct tally_ke
 		   struct channel_hold *hold, uint64_t now);
 /* Whether the real unlock is going to fail. */
 bool release_is_refused(const struct tracer *self, enum op op, const void *lock);
-/* A whole unlock. `now` is when it began, or 0. */
-int release_slowly(enum op op, void *lock, const struct call_frame *frame, uint64_t now);
-/* The rest of one whose hold the first tracer has counted and removed, but splat asked about. */
+/* A whole unlock. */
+int release_slowly(enum op op, void *lock, const struct call_frame *frame);
+/* The rest of one that has entered the first tracer at `now`, and leaves it. */
+int release_entered(enum op op, void *lock, uint64_t now);
+/* Likewise for one whose hold is counted and removed, but splat asked about. */
 int release_watched(enum op op, void *lock, const struct channel_hold *hold);
 /* Tells a mutex from others in its cell, alike in every process. */
 uint64_t release_tag(uint64_t address, uint16_t cell);
@@ -88,21 +94,19 @@ int sleep_signal_cond(const struct cond_functions *version, enum op op, pthread_
 int sleep_on_sem(enum op op, sem_t *sem, struct deadline deadline, const struct call_frame *frame);
 int sleep_on_barrier(pthread_barrier_t *barrier, const struct call_frame *frame);
 
-/* From a try that was not made, for a lock that seems to be free. */
-#define TRY_SKIPPED (-1)
-
-/* acquire_try() where the plain try would differ from the call that the program made. */
-int acquire_try_specially(enum op op, void *lock);
+/* Whether glibc's trylock would differ from the call that the program made. */
+HOT bool mutex_needs_care(const pthread_mutex_t *mutex)
+{
+	return mutex_kind(mutex) & (GLIBC_KIND_ROBUST | GLIBC_KIND_CEILING);
+}
 
 /* Takes the lock if the operation would get it without waiting. EBUSY if it would wait. */
-HOT int acquire_try(enum op op, void *lock)
+HOT int acquire_try_plainly(enum op op, void *lock)
 {
 	if (type_of(op) == LOCK_SPIN)
 		return real.pthread_spin_trylock(lock);
 	if (type_of(op) == LOCK_RWLOCK)
 		return op_is_read(op) ? real.pthread_rwlock_tryrdlock(lock)
 				      : real.pthread_rwlock_trywrlock(lock);
-	if (op_is_try(op) || likely(!(mutex_kind(lock) & (GLIBC_KIND_ROBUST | GLIBC_KIND_CEILING))))
-		return real.pthread_mutex_trylock(lock);
-	return acquire_try_specially(op, lock);
+	return real.pthread_mutex_trylock(lock);
 }

@@ -95,9 +95,14 @@ struct channel_cell {
 	 * A holder may miss a waiter that arrives just as it unlocks. The wait is still recorded;
 	 * only its last moments have no holder to blame.
 	 */
-	uint16_t waiters;
-	/* Threads in a condition wait on it, or with it as their mutex. */
-	uint16_t sleepers;
+	union {
+		struct {
+			uint16_t waiters;
+			/* Threads in a condition wait on it, or with it as their mutex. */
+			uint16_t sleepers;
+		};
+		uint32_t listeners;
+	};
 };
 
 /* The rest of a cell, used only while it has sleepers. */
@@ -182,10 +187,15 @@ struct channel_slot {
 	 * stays far enough behind for a store to arrive, and a later one only shifts an event.
 	 */
 	uint64_t pending;
-	/* Released after each change to the tallies, so the next sweep cannot miss one. */
+	/*
+	 * Released after each change to the tallies, so the next sweep cannot miss one; but for a
+	 * change that leaves hold_count above 0.
+	 */
 	uint64_t activity;
 	uint64_t defined;
+	/* These two only grow, and guard nothing. See tracer_charge() for the second. */
 	uint64_t lost;
+	uint64_t cost_ns;
 	/* The holds in use are among the first hold_count. */
 	uint32_t hold_count;
 	bool has_free_holds;
@@ -226,6 +236,8 @@ struct channel_header {
 	uint32_t claims;
 	/* Calls by threads that have no slot. */
 	uint64_t lost;
+	/* How long threads have waited for splat. */
+	uint64_t cost_ns;
 
 	/* What splat has found out about return addresses. Each is one word, so none is torn. */
 	uint64_t callers[CHANNEL_CALLERS][CHANNEL_CALLER_WAYS] ALIGNED(64);
@@ -235,13 +247,16 @@ struct channel_header {
 } ALIGNED(CHANNEL_PAGE);
 
 #define TALLY_BUCKETS 32
-#define TALLY_RANGE_STEP 4
+/* Ranges overlap, so that holds near the end of one do not keep changing between two tallies. */
+#define TALLY_RANGE_STEP 16
+/* Below 128 ns a tally's buckets are 8 ns wide: the clock resolves no more, and one range has all.
+ */
+#define TALLY_NS_SHIFT 3
 #define TALLY_NO_RANGE UINT8_MAX
-/* In channel_tally.op: it only takes holds that are outside the range of the site's first tally. */
-#define TALLY_EXTRA 0x80
 
 /*
- * One thread's sums for one life of a lock, one site and one operation. They only grow, and splat
+ * One thread's sums for one life of a lock, one site and one operation; holds of very different
+ * lengths take several. They only grow, and splat
  * delivers the growth of each, so one that it sees late is in its next sweep.
  */
 struct channel_tally {
@@ -251,12 +266,14 @@ struct channel_tally {
 	uint32_t life;
 	uint16_t cell;
 	uint8_t op;
-	/* buckets[0] is bucket number range * TALLY_RANGE_STEP. Set by the first hold. */
+	/* buckets[0] is tally_bucket_of() number range * TALLY_RANGE_STEP. Set by the first hold.
+	 */
 	uint8_t range;
 
 	uint32_t attempts;
 	uint32_t acquisitions;
 	uint32_t failures;
+	/* Beyond those that ended a hold in `buckets`. */
 	uint32_t releases;
 	uint64_t total_ns;
 	uint64_t min_ns;
@@ -278,9 +295,8 @@ struct channel_hold {
 	 * full fence, so splat relies on it only if the hold is still there a millisecond later.
 	 */
 	uint64_t watched;
-	/* Hints for the thread: the tally of the attempt, and the one that took the last hold. */
+	/* For the thread: the tally of the attempt. */
 	uint16_t tally;
-	uint16_t last_tally;
 	uint16_t cell;
 	uint8_t op;
 };
@@ -288,7 +304,8 @@ struct channel_hold {
 struct channel_body {
 	/* The thread's own: the hash of a tally's key in the high half, its number in the low. */
 	uint32_t index[CHANNEL_INDEX_SETS][CHANNEL_INDEX_WAYS];
-	struct channel_tally tallies[CHANNEL_TALLIES];
+	/* The last is for scrap: it takes what cannot be counted, and has no address. */
+	struct channel_tally tallies[CHANNEL_TALLIES + 1];
 	/* The thread's own: the sites that RECORD_SITE has explained. */
 	uint64_t sent_sites[256];
 	/* Likewise the hashes of what RECORD_ORDER has told, the latest of each set first. */
@@ -392,6 +409,16 @@ static inline bool channel_op_is_valid(unsigned int op)
 {
 	return op < OP_COUNT && CHANNEL_TYPES & LOCK_TYPE_BIT(op_table[op].type) &&
 	       op != OP_SPIN_UNLOCK_OR_INIT;
+}
+
+static inline unsigned int tally_bucket_of(uint64_t ns)
+{
+	return bucket_of(ns >> TALLY_NS_SHIFT);
+}
+
+static inline uint64_t tally_bucket_start_ns(unsigned int bucket)
+{
+	return bucket_start_ns(bucket) << TALLY_NS_SHIFT;
 }
 
 static inline size_t channel_record_span(size_t size)

@@ -20,6 +20,13 @@
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 /* Each lock function gets its own copy, in which the operation is a constant. */
 #define HOT static inline __attribute__((always_inline))
+/* The same pointer, which the compiler then keeps instead of working it out at each use. */
+#define OPAQUE(pointer)                          \
+	({                                       \
+		__auto_type opaque_ = (pointer); \
+		__asm__("" : "+r"(opaque_));     \
+		opaque_;                         \
+	})
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
@@ -153,10 +160,10 @@ HOT bool mutex_is_recursive(const pthread_mutex_t *mutex)
 	return (mutex_kind(mutex) & GLIBC_KIND_TYPE_MASK) == GLIBC_KIND_RECURSIVE;
 }
 
-/* For its owner: whether it is held more than once. */
+/* For its owner: whether it is held more than once. Other kinds count no further than 1. */
 HOT bool mutex_is_nested(const pthread_mutex_t *mutex)
 {
-	return unlikely(mutex_is_recursive(mutex)) && lock_field(mutex, GLIBC_MUTEX_COUNT) > 1;
+	return unlikely(lock_field(mutex, GLIBC_MUTEX_COUNT) > 1) && mutex_is_recursive(mutex);
 }
 
 /* The clock of its timed waits. */

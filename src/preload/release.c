@@ -36,16 +36,17 @@ static bool note_long_hold(const struct channel_hold *hold, uint64_t now)
 	return true;
 }
 
-static struct channel_record record_of_handover(const struct channel_hold *hold, uint64_t address,
-						uint32_t holder)
+/* Field by field, since copying a struct that was written in pieces stalls the CPU. */
+static void describe_handover(struct channel_record *record, const struct channel_hold *hold,
+			      uint64_t address, uint32_t holder)
 {
-	struct tally_key key = { address, hold->site, hold->op };
-	struct channel_record record =
-		record_of_lock(RECORD_HANDOVER, key, hold->cell < CHANNEL_SHARED_CELLS);
-
-	record.other = hold->since;
-	record.value = (int32_t)holder;
-	return record;
+	record->kind = RECORD_HANDOVER;
+	record->op = hold->op;
+	record->flags = hold->cell < CHANNEL_SHARED_CELLS ? RECORD_SHAREABLE : 0;
+	record->address = address;
+	record->site = hold->site;
+	record->other = hold->since;
+	record->value = (int32_t)holder;
 }
 
 static void end_own_hold(struct tracer *self, struct release *release, struct channel_hold *hold,
@@ -54,13 +55,15 @@ static void end_own_hold(struct tracer *self, struct release *release, struct ch
 	uint64_t ns = hold_ns(hold->since, now);
 	bool is_awaited = note_long_hold(hold, now) || LOAD(cell_at(hold->cell)->waiters) ||
 			  sub_or_zero(now, hold->since) > process.settings.hold_threshold_ticks;
+	uint64_t address = hold->address;
 
-	release->record = record_of_handover(hold, hold->address, self->slot->tid);
 	if (!process.settings.send_all)
-		tally_add_hold(tally_for_hold(self, hold, bucket_of(ns)), ns);
+		tally_add_hold(tally_for_hold(self, hold, tally_bucket_of(ns)), ns);
 	hold_remove(self, hold);
 	release->is_sent = is_awaited || LOAD(hold->watched) == hold->since;
 	release->with_stack = release->is_sent && ns >= HOLD_WITH_STACK_NS;
+	if (release->is_sent)
+		describe_handover(&release->record, hold, address, self->slot->tid);
 }
 
 /* Another thread took the lock, or the parent did before a fork. */
@@ -78,7 +81,7 @@ static void end_foreign_hold(struct tracer *self, struct release *release, struc
 
 	if (holder)
 		hold = stolen;
-	release->record = record_of_handover(&hold, key.address, holder ?: self->slot->tid);
+	describe_handover(&release->record, &hold, key.address, holder ?: self->slot->tid);
 	release->is_sent = true;
 	if (process.settings.send_all)
 		return;
@@ -95,7 +98,7 @@ static void end_foreign_hold(struct tracer *self, struct release *release, struc
 void release_begin(struct tracer *self, struct release *release, struct tally_key key,
 		   struct channel_hold *hold, uint64_t now)
 {
-	*release = (struct release){ 0 };
+	release->is_sent = release->with_stack = false;
 	if (key.op == OP_MUTEX_UNLOCK && mutex_is_nested((void *)key.address)) {
 		if (!process.settings.send_all)
 			count_release(self, hold ? tally_key_of(hold) : key);
@@ -108,31 +111,25 @@ void release_begin(struct tracer *self, struct release *release, struct tally_ke
 		mappings_update(self);
 }
 
-static void release_end(struct tracer *self, const struct release *release)
-{
-	ring_send(self, &release->record, release->with_stack);
-	ring_end(self);
-}
-
 /* The time is that before the unlock, but the record is written after it, outside the lock. */
 static int unlock_and_send(struct tracer *self, enum op op, void *lock, struct release *release)
 {
-	release->record.ticks = ring_begin(self);
+	release->record.ticks = ring_begin_after(self, release->record.ticks);
 
 	int result = real_release(op, lock);
 
-	release_end(self, release);
+	ring_send(self, &release->record, release->with_stack);
+	ring_end(self);
+	tracer_leave(self);
 	return result;
 }
 
 int release_watched(enum op op, void *lock, const struct channel_hold *hold)
 {
 	struct tracer *self = &thread.tracers[0];
-	struct release release = {
-		.record = record_of_handover(hold, (uintptr_t)lock, self->slot->tid),
-		.with_stack = true,
-	};
+	struct release release = { .record.ticks = ticks_now(), .with_stack = true };
 
+	describe_handover(&release.record, hold, (uintptr_t)lock, self->slot->tid);
 	return unlock_and_send(self, op, lock, &release);
 }
 
@@ -142,30 +139,31 @@ static int release_traced(struct tracer *self, enum op op, void *lock, uint64_t 
 	struct tally_key key = { .address = (uintptr_t)lock, .op = op };
 	struct release release;
 
-	if (!hold && release_is_refused(self, op, lock))
-		return real_release(op, lock);
-	release_begin(self, &release, key, hold, now);
-	if (process.settings.send_all) {
-		key.site = site_of_call(self);
-		release.record = record_of_call(self, key);
-		release.record.flags |= RECORD_TAKEN;
-	} else if (!release.is_sent) {
-		return real_release(op, lock);
+	if (hold || !release_is_refused(self, op, lock)) {
+		release_begin(self, &release, key, hold, now);
+		if (process.settings.send_all) {
+			key.site = site_of_call(self);
+			release.record = record_of_call(self, key);
+			release.record.flags |= RECORD_TAKEN;
+		}
+		release.record.ticks = now;
+		if (process.settings.send_all || release.is_sent)
+			return unlock_and_send(self, op, lock, &release);
 	}
-	return unlock_and_send(self, op, lock, &release);
+	tracer_leave(self);
+	return real_release(op, lock);
 }
 
-int release_slowly(enum op op, void *lock, const struct call_frame *frame, uint64_t now)
+int release_entered(enum op op, void *lock, uint64_t now)
+{
+	return release_traced(&thread.tracers[0], op, lock, now);
+}
+
+int release_slowly(enum op op, void *lock, const struct call_frame *frame)
 {
 	struct tracer *self = tracer_enter(LOCK_TYPE_BIT(type_of(op)), frame);
 
-	if (!self)
-		return real_release(op, lock);
-
-	int result = release_traced(self, op, lock, now ?: ticks_now());
-
-	tracer_leave(self);
-	return result;
+	return self ? release_traced(self, op, lock, ticks_now()) : real_release(op, lock);
 }
 
 void release_count_signal(struct tracer *self, enum op op, void *lock)
@@ -197,6 +195,7 @@ void release_life(enum op op, const void *lock, bool shareable, const struct cal
 		return;
 
 	struct tally_key key = { (uintptr_t)lock, site_of_call(self), op };
+	uint64_t start = ticks_now();
 	struct channel_record record = record_of_lock(RECORD_CALL, key, shareable);
 	struct channel_hold *hold = hold_find(self->slot, self->body, key.address);
 
@@ -209,5 +208,6 @@ void release_life(enum op op, const void *lock, bool shareable, const struct cal
 	mappings_update_for(self, key.address, shareable);
 	ring_make_room(self);
 	ring_post(self, &record, false);
+	tracer_charge_since(self, start);
 	tracer_leave(self);
 }

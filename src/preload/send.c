@@ -37,12 +37,20 @@ void nap_on(const uint32_t *word, uint32_t value)
 			&(struct timespec){ .tv_nsec = NAP_NS });
 		return;
 	}
+	for (uint64_t start = ticks_now(); LOAD(*word) == value && ns_since(start) < NAP_NS;)
+		;
+}
 
+static void nap_for_reader(const uint32_t *word, uint32_t value)
+{
 	uint64_t start = ticks_now();
 
-	while (LOAD(*word) == value &&
-	       channel_ticks_to_ns(&process.settings, sub_or_zero(ticks_now(), start)) < NAP_NS)
-		;
+	nap_on(word, value);
+
+	uint64_t ns = ns_since(start);
+
+	/* Beyond that it was only waiting for a CPU. */
+	ADD(process.header->cost_ns, MIN(ns, 2 * NAP_NS));
 }
 
 static bool may_nap(unsigned int *naps)
@@ -60,7 +68,7 @@ bool reader_await(unsigned int *naps)
 	if (!may_nap(naps))
 		return false;
 	reader_hurry();
-	nap_on(&process.header->stalled, 0);
+	nap_for_reader(&process.header->stalled, 0);
 	return true;
 }
 
@@ -79,7 +87,7 @@ uint32_t reader_ask(struct channel_slot *slot, enum request_kind kind, uint64_t 
 	for (uint32_t answered; (answered = LOAD(request->answered)) != number;) {
 		if (!may_nap(&naps))
 			return 0;
-		nap_on(&request->answered, answered);
+		nap_for_reader(&request->answered, answered);
 	}
 	return number;
 }
@@ -89,6 +97,12 @@ uint64_t ring_begin(struct tracer *self)
 	/* The thread may be preempted before the mark is set, so the time is read again after. */
 	STORE(self->slot->pending, ticks_now());
 	return channel_ordered_ticks(&process.settings);
+}
+
+uint64_t ring_begin_after(struct tracer *self, uint64_t ticks)
+{
+	STORE(self->slot->pending, ticks);
+	return ticks_now();
 }
 
 void ring_end(struct tracer *self)
@@ -164,8 +178,12 @@ bool ring_send(struct tracer *self, const struct channel_record *record, bool wi
 
 	if (!place)
 		return false;
-	if (with_stack)
+	if (with_stack) {
+		uint64_t start = ticks_now();
+
 		payload = stack_copy_whole(self, (void *)(place + 1));
+		tracer_charge_since(self, start);
+	}
 	ring_commit(self, place, record, payload);
 	return true;
 }

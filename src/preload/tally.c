@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "preload/tally.h"
 
-static struct channel_tally scrap;
-
 static bool await_free_tally(struct channel_slot *slot)
 {
 	unsigned int naps = 0;
@@ -32,17 +30,28 @@ static void add_to_index(struct tracer *self, struct tally_key key, uint32_t num
 	set[0] = (uint32_t)tally_tag(hash) << 16 | number;
 }
 
-static struct channel_tally *use_scrap(uint16_t cell)
+static struct channel_tally *use_scrap(struct tracer *self, struct tally_key key, uint16_t cell)
 {
-	scrap.cell = cell;
-	return &scrap;
+	struct channel_tally *scrap = tally_at(self, CHANNEL_TALLIES);
+
+	scrap->site = key.site;
+	scrap->cell = cell;
+	return scrap;
+}
+
+/* A hold may outlast its tally, whose number is now going to stand for another. */
+static void disown_holds(struct tracer *self, uint32_t number)
+{
+	for (uint32_t at = 0; at < self->slot->hold_count; at++)
+		if (self->body->holds[at].tally == number)
+			self->body->holds[at].tally = CHANNEL_TALLIES;
 }
 
 static struct channel_tally *define(struct tracer *self, struct tally_key key)
 {
 	struct channel_slot *slot = self->slot;
 	struct channel_tally *tallies = self->body->tallies;
-	enum op op = key.op & ~TALLY_EXTRA;
+	enum op op = key.op;
 	bool shareable = real_is_shareable(op, (void *)key.address);
 	uint16_t cell = channel_cell_of(process.pid, key.address, shareable);
 	uint32_t number = slot->defined % CHANNEL_TALLIES;
@@ -56,7 +65,9 @@ static struct channel_tally *define(struct tracer *self, struct tally_key key)
 
 	mappings_update_for(self, key.address, shareable);
 	if (!tracer_is_current(self) || !await_free_tally(slot))
-		return use_scrap(cell);
+		return use_scrap(self, key, cell);
+	if (slot->defined >= CHANNEL_TALLIES)
+		disown_holds(self, number);
 	if (slot->defined >= CHANNEL_LIVE_TALLIES)
 		tallies[(slot->defined - CHANNEL_LIVE_TALLIES) % CHANNEL_TALLIES].address = 0;
 	tallies[number] = (struct channel_tally){
@@ -64,11 +75,11 @@ static struct channel_tally *define(struct tracer *self, struct tally_key key)
 		.life = LOAD(cell_at(cell)->life),
 		.cell = cell,
 		.op = key.op,
-		.range = key.op & TALLY_EXTRA ? key.range : TALLY_NO_RANGE,
+		.range = key.range ? key.range - 1 : TALLY_NO_RANGE,
 		.min_ns = UINT64_MAX,
 	};
 	if (!ring_post(self, &record, false))
-		return use_scrap(cell);
+		return use_scrap(self, key, cell);
 	slot->defined++;
 	tallies[number].address = key.address;
 	add_to_index(self, key, number);
@@ -77,7 +88,15 @@ static struct channel_tally *define(struct tracer *self, struct tally_key key)
 
 struct channel_tally *tally_find(struct tracer *self, struct tally_key key)
 {
-	return tally_look_up(self, key) ?: define(self, key);
+	struct channel_tally *tally = tally_look_up(self, key);
+
+	if (!tally) {
+		uint64_t start = ticks_now();
+
+		tally = define(self, key);
+		tracer_charge_since(self, start);
+	}
+	return tally;
 }
 
 struct channel_tally *tally_for_hold(struct tracer *self, struct channel_hold *hold,
@@ -85,38 +104,53 @@ struct channel_tally *tally_for_hold(struct tracer *self, struct channel_hold *h
 {
 	struct tally_key key = tally_key_of(hold);
 	struct channel_tally *tally = tally_at(self, hold->tally);
+	uint8_t range = (uint8_t)(sub_or_zero(bucket, TALLY_RANGE_STEP / 2) / TALLY_RANGE_STEP);
 
 	if (!tally_matches(tally, key))
 		tally = tally_find(self, key);
-	/* The first hold is a cold one, so most of the range goes below it. */
 	if (tally->range == TALLY_NO_RANGE)
-		tally->range =
-			(uint8_t)(sub_or_zero(bucket, TALLY_BUCKETS * 5 / 8) / TALLY_RANGE_STEP);
+		tally->range = range;
 	if (tally_has_bucket(tally, bucket))
 		return tally;
-	key.op |= TALLY_EXTRA;
-	key.range = (uint64_t)(bucket / TALLY_BUCKETS) * (TALLY_BUCKETS / TALLY_RANGE_STEP);
+	/* The next hold is likely to be like this one, so its tally takes the plain key. */
+	key.range = tally->range + 1U;
+	add_to_index(self, key, tally_number(self, tally));
+	key.range = range + 1U;
 	tally = tally_find(self, key);
-	hold->last_tally = (uint16_t)(tally - self->body->tallies);
+	add_to_index(self, tally_key_of(hold), tally_number(self, tally));
 	return tally;
 }
 
-struct channel_hold *hold_find_free(struct tracer *self)
+static struct channel_hold *hold_find_free(struct tracer *self)
 {
 	struct channel_slot *slot = self->slot;
 
-	__atomic_store_n(&slot->has_free_holds, false, __ATOMIC_SEQ_CST);
+	if (slot->has_free_holds) {
+		/* A thread that frees an entry after the search sets the flag after this. */
+		__atomic_store_n(&slot->has_free_holds, false, __ATOMIC_SEQ_CST);
+		__atomic_thread_fence(__ATOMIC_SEQ_CST);
 
-	struct channel_hold *hold = hold_find(slot, self->body, 0);
+		struct channel_hold *hold = hold_find(slot, self->body, 0);
 
-	if (hold) {
-		slot->has_free_holds = true;
-		return hold;
+		if (hold) {
+			slot->has_free_holds = true;
+			return hold;
+		}
 	}
 	if (slot->hold_count < CHANNEL_HOLDS)
 		return &self->body->holds[slot->hold_count++];
 	STORE(slot->lost, slot->lost + 1);
 	return NULL;
+}
+
+struct channel_hold *hold_add(struct tracer *self, struct tally_key key, uint16_t tally,
+			      uint16_t cell)
+{
+	struct channel_hold *hold = hold_find_free(self);
+
+	if (hold)
+		hold_fill(hold, key, tally, cell, ticks_now());
+	return hold;
 }
 
 uint32_t hold_steal(uint64_t address, uint32_t owner, struct channel_hold *stolen)

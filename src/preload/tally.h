@@ -12,19 +12,17 @@ struct tally_key {
 	uint64_t site;
 	/* Whole words, because copying a struct that was written in pieces stalls the CPU. */
 	uint64_t op;
-	/* Only with TALLY_EXTRA. */
+	/* 0 for the tally that took the last hold, or else one more than the range of one. */
 	uint64_t range;
 };
 
-/* Extra tallies go to the other sets in the first one's cache line, which the attempt has loaded.
- */
+/* Keys with a range go to the other sets in the plain key's cache line, which has been loaded. */
 HOT uint64_t tally_hash(struct tally_key key)
 {
-	uint64_t hash = channel_hash(key.address + (key.site << 20 | key.site >> 44) +
-				     (key.op & ~TALLY_EXTRA) * UINT64_C(0x100000001b3));
+	uint64_t hash = channel_hash(key.address + (key.site << 20 | key.site >> 44) + key.op);
 
-	if (key.op & TALLY_EXTRA)
-		hash ^= (1 + key.range % 3) << TALLY_SET_SHIFT | (1 + key.range) << TALLY_TAG_SHIFT;
+	if (key.range)
+		hash ^= (1 + key.range % 3) << TALLY_SET_SHIFT | key.range << TALLY_TAG_SHIFT;
 	return hash;
 }
 
@@ -46,13 +44,18 @@ HOT bool tally_is_of_this_life(const struct channel_tally *tally)
 HOT bool tally_matches(const struct channel_tally *tally, struct tally_key key)
 {
 	return tally->address == key.address && tally->site == key.site && tally->op == key.op &&
-	       (!(key.op & TALLY_EXTRA) || tally->range == key.range) &&
-	       tally_is_of_this_life(tally);
+	       (!key.range || tally->range == key.range - 1) && tally_is_of_this_life(tally);
 }
 
 HOT struct channel_tally *tally_at(const struct tracer *self, uint16_t number)
 {
-	return &self->body->tallies[MIN(number, CHANNEL_TALLIES - 1)];
+	return OPAQUE(&self->body->tallies[number]);
+}
+
+/* CHANNEL_TALLIES for the scrap tally. */
+HOT uint16_t tally_number(const struct tracer *self, const struct channel_tally *tally)
+{
+	return (uint16_t)(tally - self->body->tallies);
 }
 
 HOT struct channel_tally *tally_look_up(const struct tracer *self, struct tally_key key)
@@ -63,7 +66,7 @@ HOT struct channel_tally *tally_look_up(const struct tracer *self, struct tally_
 	for (int way = 0; way < CHANNEL_INDEX_WAYS; way++) {
 		struct channel_tally *tally = tally_at(self, (uint16_t)set[way]);
 
-		if (likely(set[way] >> 16 == tally_tag(hash) && tally_matches(tally, key)))
+		if (likely(set[way] >> 16 == tally_tag(hash)) && likely(tally_matches(tally, key)))
 			return tally;
 	}
 	return NULL;
@@ -105,53 +108,54 @@ struct channel_tally *tally_for_hold(struct tracer *self, struct channel_hold *h
 /* Before the real unlock, after which another thread may end the lock's life. */
 HOT void tally_add_hold(struct channel_tally *tally, uint64_t ns)
 {
-	unsigned int bucket = bucket_of(ns);
+	unsigned int bucket = tally_bucket_of(ns);
 
-	tally->releases++;
 	tally->total_ns += ns;
-	tally->min_ns = MIN(tally->min_ns, ns);
-	tally->max_ns = MAX(tally->max_ns, ns);
+	if (unlikely(ns < tally->min_ns))
+		tally->min_ns = ns;
+	if (unlikely(ns > tally->max_ns))
+		tally->max_ns = ns;
 
 	/* splat takes the number of holds from the buckets, so they change last. */
 	uint16_t *count =
 		&tally->buckets[(bucket - tally->range * TALLY_RANGE_STEP) % TALLY_BUCKETS];
+	uint16_t more = *count + 1;
 
-	STORE(*count, *count + 1);
-	if (unlikely(*count == UINT16_MAX))
+	STORE(*count, more);
+	if (unlikely(more == UINT16_MAX))
 		tally->address = 0;
 }
 
-/* A free entry below the top, or NULL if the table is full, which counts as a loss. */
-struct channel_hold *hold_find_free(struct tracer *self);
-
-/* Notes that the thread holds a lock from now on. Entries never move, as others read them. */
-HOT struct channel_hold *hold_add(struct tracer *self, struct tally_key key, uint16_t tally,
-				  uint16_t cell)
+/* Whether the next hold goes on top. */
+HOT bool hold_has_room(const struct channel_slot *slot)
 {
-	struct channel_slot *slot = self->slot;
-	struct channel_hold *hold;
+	return !slot->has_free_holds && slot->hold_count < CHANNEL_HOLDS;
+}
 
-	if (unlikely(slot->has_free_holds || slot->hold_count >= CHANNEL_HOLDS)) {
-		hold = hold_find_free(self);
-		if (!hold)
-			return NULL;
-	} else {
-		hold = &self->body->holds[slot->hold_count++];
-	}
+HOT void hold_fill(struct channel_hold *hold, struct tally_key key, uint16_t tally, uint16_t cell,
+		   uint64_t since)
+{
+	hold = OPAQUE(hold);
 	__atomic_thread_fence(__ATOMIC_RELEASE);
 	hold->site = key.site;
 	hold->op = key.op;
 	hold->tally = tally;
 	hold->cell = cell;
-	hold->since = ticks_now();
+	hold->since = since;
 	STORE(hold->address, key.address);
-	return hold;
 }
+
+/*
+ * Notes that the thread holds a lock from now on. Entries never move, as others read them. NULL if
+ * the table is full, which counts as a loss.
+ */
+struct channel_hold *hold_add(struct tracer *self, struct tally_key key, uint16_t tally,
+			      uint16_t cell);
 
 HOT struct channel_hold *hold_find(const struct channel_slot *slot, struct channel_body *body,
 				   uint64_t address)
 {
-	for (uint32_t at = MIN(slot->hold_count, CHANNEL_HOLDS); at--;)
+	for (uint32_t at = slot->hold_count; at--;)
 		if (likely(LOAD(body->holds[at].address) == address))
 			return &body->holds[at];
 	return NULL;
@@ -160,7 +164,7 @@ HOT struct channel_hold *hold_find(const struct channel_slot *slot, struct chann
 HOT void hold_remove(struct tracer *self, struct channel_hold *hold)
 {
 	struct channel_slot *slot = self->slot;
-	uint32_t count = MIN(slot->hold_count, CHANNEL_HOLDS);
+	uint32_t count = slot->hold_count;
 
 	STORE(hold->address, 0);
 	if (likely(hold + 1 == &self->body->holds[count]))
@@ -170,6 +174,8 @@ HOT void hold_remove(struct tracer *self, struct channel_hold *hold)
 	while (unlikely(count && !self->body->holds[count - 1].address))
 		count--;
 	slot->hold_count = count;
+	if (!count)
+		slot->has_free_holds = false;
 }
 
 /* Takes a hold away from another thread of the process. Returns that thread's tid, or 0. */

@@ -114,6 +114,7 @@ static void prepare_slot(struct tracer *self, struct channel_slot *slot)
 /* `tid` is the thread's own number. */
 static bool claim_slot(struct tracer *self, uint32_t tid)
 {
+	uint64_t start = ticks_now();
 	unsigned int naps = 0;
 	int at;
 
@@ -126,12 +127,14 @@ static bool claim_slot(struct tracer *self, uint32_t tid)
 		return false;
 	}
 	self->tid = tid;
+	self->calls_until_timing = CALLS_PER_TIMING;
 	count_claim((uint32_t)at);
 	prepare_slot(self, &process.header->slots[at]);
 	stack_find_own();
 	self->slot = &process.header->slots[at];
-	if (!process.settings.send_all && !real.is_interposed)
-		self->summed_types = process.settings.types;
+	if (!process.settings.send_all && !real.is_interposed && process.settings.use_counter)
+		self->quick_types = process.settings.types;
+	tracer_charge_since(self, start);
 	return true;
 }
 
@@ -196,6 +199,8 @@ static void start_program(struct tracer *self)
 	is_wiped_on_fork =
 		!SYSCALL(SYS_madvise, &incarnation, sizeof(incarnation), MADV_WIPEONFORK);
 	process.salt = channel_hash(ticks_now());
+	process.quick_hold_ticks = MIN(process.settings.hold_threshold_ticks,
+				       UINT64_MAX / process.settings.ns_per_tick);
 	if (!claim_slot(self, read_ids()))
 		return;
 	record.value = process.is_nested ? 0 : (int32_t)SYSCALL(SYS_getppid, 0);

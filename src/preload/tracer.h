@@ -13,6 +13,11 @@
 
 #define THIS_FRAME ARCH_THIS_FRAME
 
+/* A prime, so as not to keep step with a loop of the program. */
+#define CALLS_PER_TIMING 251
+/* A step of the library that takes longer has been preempted, or has waited for splat. */
+#define STEP_MAX_NS (20 * NS_PER_US)
+
 /* Each thread has one for each level. */
 struct tracer {
 	/* The call under way, or NULL. */
@@ -25,8 +30,10 @@ struct tracer {
 	/* The cell in which it counts as a waiter, or NULL. */
 	struct channel_cell *waiting_in;
 	uint64_t waiting_for;
+	uint64_t waiting_since;
 	/* The types that may take the quick path. */
-	unsigned int summed_types;
+	unsigned int quick_types;
+	uint32_t calls_until_timing;
 	/* As the C library knows the thread, which in a PID namespace is not slot->tid. */
 	uint32_t tid;
 	/* How many calls pass before it looks for a free slot again. */
@@ -68,6 +75,8 @@ struct process {
 	bool is_nested;
 	/* How many seccomp filters it has installed, or is installing. */
 	uint32_t filters;
+	/* A longer hold is over the threshold, or too long to scale in 64 bits. */
+	uint64_t quick_hold_ticks;
 	/* For channel_caller_key(). */
 	uint64_t salt;
 };
@@ -136,9 +145,27 @@ HOT uint64_t ticks_now(void)
 	return channel_ticks(&process.settings);
 }
 
+/* Tells splat of time that the library has taken, beyond what it takes for any call or record. */
+HOT void tracer_charge(struct tracer *self, uint64_t ns)
+{
+	__atomic_store_n(&self->slot->cost_ns, self->slot->cost_ns + ns, __ATOMIC_RELAXED);
+}
+
+HOT uint64_t ns_since(uint64_t ticks)
+{
+	return channel_ticks_to_ns(&process.settings, sub_or_zero(ticks_now(), ticks));
+}
+
+HOT void tracer_charge_since(struct tracer *self, uint64_t ticks)
+{
+	uint64_t ns = ns_since(ticks);
+
+	tracer_charge(self, MIN(ns, STEP_MAX_NS));
+}
+
 HOT struct channel_cell *cell_at(uint16_t cell)
 {
-	return &process.header->cells[cell % CHANNEL_CELLS];
+	return &process.header->cells[cell];
 }
 
 /* channel_map.c */
@@ -155,6 +182,8 @@ struct iovec channel_part(unsigned int part);
 
 /* Gives the time for records that follow, and holds splat's clock back until ring_end(). */
 uint64_t ring_begin(struct tracer *self);
+/* The same for less, given a recent time, if this one need not follow what others did before. */
+uint64_t ring_begin_after(struct tracer *self, uint64_t ticks);
 void ring_end(struct tracer *self);
 /* Room for a record and `payload` bytes. If splat does not make it, counts a loss: NULL. */
 struct channel_record *ring_reserve(struct tracer *self, size_t payload);

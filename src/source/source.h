@@ -61,6 +61,8 @@ struct source {
 	uint64_t target_cpu_ns;
 	/* How much of that the in-kernel filter has taken; 0 without it. */
 	uint64_t filter_ns;
+	/* The preload library has lost events, and not only the kernel. */
+	bool has_library_loss;
 	/* For a file: how much of it is read. total_bytes is 0 if not known. */
 	uint64_t read_bytes;
 	uint64_t total_bytes;

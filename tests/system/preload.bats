@@ -269,7 +269,7 @@ pins() {
 @test "with the rights, other locks' waits are in the table, and a pthread wait counts once" {
 	need_root
 	preload -- "$(program futex_malloc)"
-	assert_json '.uncounted.locks[0] | .callers[0].function | test("malloc")' \
+	assert_json '.uncounted.locks[0] | .callers[0].function | is("allocate")' \
 		'.uncounted.locks[0].wait.max_ns | between(50e6; $sample["allocator.wait_ns"])'
 	for sending in '' --cpus=0-1023; do
 		preload $sending -- "$SAMPLE/hold_sleep"

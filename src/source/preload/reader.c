@@ -47,6 +47,17 @@ static void watch(struct preload *preload)
 	preload->next_watch_ns = clock_now_ns() + WATCH_PERIOD_NS;
 }
 
+static void send_cost(struct preload *preload)
+{
+	struct stream *stream = preload->producer.stream;
+	struct event event = { stream_now_ns(stream), .kind = EVENT_SUMMARY,
+			       .lock.cost_ns = preload->untold_cost_ns };
+
+	preload->untold_cost_ns = 0;
+	if (event.lock.cost_ns)
+		stream_emit(stream, &event);
+}
+
 /* Goes on where it stopped, one thread at least. True when all threads are done. */
 static bool sweep(struct preload *preload)
 {
@@ -71,6 +82,7 @@ static bool sweep(struct preload *preload)
 	preload->sweep_at = 0;
 	preload->sweep_cost_ns = 0;
 	lives_update_cpu_time(preload);
+	send_cost(preload);
 	return true;
 }
 

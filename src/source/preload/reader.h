@@ -49,10 +49,13 @@ struct writer {
 	bool is_dead;
 	/* The last moment at which it is known to have lived. */
 	uint64_t alive_ticks;
+	/* The slot's, as last read. */
 	uint64_t lost;
+	uint64_t cost_ns;
 
 	uint64_t head;
 	uint64_t tail;
+	uint64_t told_tail;
 	enum next_kind next_kind;
 	/* Of anything but a record, only the time is set. */
 	struct channel_record next;
@@ -101,7 +104,11 @@ struct preload {
 	bool has_targets;
 	bool has_heard;
 
+	/* The header's, as last read. */
 	uint64_t lost;
+	uint64_t cost_ns;
+	/* What the library has measured of its own cost, and no event has told yet. */
+	uint64_t untold_cost_ns;
 	uint32_t told_refusals;
 	uint64_t next_watch_ns;
 	uint64_t next_tend_ns;

@@ -19,6 +19,7 @@
 
 static void report_loss(struct preload *preload, uint64_t count)
 {
+	preload->producer.stream->source.has_library_loss = true;
 	stream_lose(preload->producer.stream, LOST_LOCKS, MIN(count, UINT32_MAX),
 		    preload->ticker.last.ns);
 }
@@ -59,10 +60,13 @@ static uint64_t scan_writer(struct preload *preload, struct writer *writer, bool
 	return complete;
 }
 
-static void advance_tail(struct writer *writer, uint64_t tail)
+/* Only once a round, since the thread has to fetch the cache line after each change. */
+static void release_room(struct merge_input *input)
 {
-	writer->tail = tail;
-	STORE(writer->slot->tail, tail);
+	struct writer *writer = container_of(input, struct writer, input);
+
+	if (writer->tid && writer->told_tail != writer->tail)
+		STORE(writer->slot->tail, writer->told_tail = writer->tail);
 }
 
 static size_t ring_offset(const struct preload *preload, const struct writer *writer)
@@ -108,12 +112,12 @@ static bool find_next(struct preload *preload, struct writer *writer)
 		bool is_whole = copy_next(preload, writer);
 
 		if (is_whole && writer->next.kind == RECORD_PADDING) {
-			advance_tail(writer, writer->tail + writer->next.size);
+			writer->tail += writer->next.size;
 		} else if (is_whole && is_timely(preload, &writer->next)) {
 			writer->next_kind = NEXT_RECORD;
 			return true;
 		} else {
-			advance_tail(writer, writer->head);
+			writer->tail = writer->head;
 			report_loss(preload, 1);
 		}
 	}
@@ -156,7 +160,7 @@ static void take_record(struct preload *preload, struct writer *writer)
 	const unsigned char *start = writer->body->ring + ring_offset(preload, writer);
 
 	memcpy(preload->payload, start + sizeof(*record), record->size - sizeof(*record));
-	advance_tail(writer, writer->tail + channel_record_span(record->size));
+	writer->tail += channel_record_span(record->size);
 	writer->alive_ticks = MAX(writer->alive_ticks, record->ticks);
 	if (!translate_record(preload, writer, record))
 		report_loss(preload, 1);
@@ -180,7 +184,9 @@ static void take_entry(void *context, struct merge_input *input)
 
 static struct writer *add_writer(struct preload *preload, uint32_t number)
 {
-	static const struct merge_input_ops ops = { .step = step, .is_pressed = is_pressed };
+	static const struct merge_input_ops ops = { .step = step,
+						    .release = release_room,
+						    .is_pressed = is_pressed };
 	struct channel_header *header = preload->memory.header;
 	struct writer *writer = mem_alloc(1, sizeof(*writer));
 
@@ -219,6 +225,7 @@ uint64_t slots_scan(struct preload *preload, bool is_hurried)
 	uint32_t used = LOAD(header->slots_used);
 	bool may_probe = preload->ticker.last.ns >= preload->next_probe_ns;
 
+	preload->untold_cost_ns += count_new(&preload->cost_ns, LOAD(header->cost_ns));
 	if (may_probe)
 		preload->next_probe_ns = preload->ticker.last.ns + PROBE_PERIOD_NS;
 	preload->slots_used = MAX(preload->slots_used, MIN(used, preload->settings.slot_count));
@@ -231,6 +238,7 @@ uint64_t slots_scan(struct preload *preload, bool is_hurried)
 		uint64_t complete = scan_writer(preload, writer, may_probe, lag);
 
 		until = MIN(until, complete);
+		preload->untold_cost_ns += count_new(&writer->cost_ns, LOAD(writer->slot->cost_ns));
 		lost += count_new(&writer->lost, LOAD(writer->slot->lost));
 		/* It is found again, so that all entries of a round get their times at one rate. */
 		writer->input.has_entry = false;

@@ -67,16 +67,20 @@ static void take_holds(struct channel_tally *seen, const struct channel_tally *n
 	unsigned int first = now->range * TALLY_RANGE_STEP;
 	uint64_t low = 0, high = 0;
 
-	for (unsigned int at = 0; at < TALLY_BUCKETS && first + at + 1 < BUCKET_COUNT; at++) {
+	for (unsigned int at = 0;
+	     at < TALLY_BUCKETS && first + at + 1 < tally_bucket_of(UINT64_MAX); at++) {
 		uint64_t count = sub_or_zero(now->buckets[at], seen->buckets[at]);
 
 		if (!count)
 			continue;
+
+		uint64_t start = tally_bucket_start_ns(first + at);
+
 		if (!hold->count)
-			low = bucket_start_ns(first + at);
-		high = bucket_start_ns(first + at + 1) - 1;
+			low = start;
+		high = tally_bucket_start_ns(first + at + 1) - 1;
 		hold->count += count;
-		times_add_to_bucket(hold, first + at, count);
+		times_add_to_bucket(hold, bucket_of(start + (high - start) / 2), count);
 	}
 	memcpy(seen->buckets, now->buckets, sizeof(seen->buckets));
 	if (!hold->count)
@@ -120,6 +124,7 @@ static void flush(struct preload *preload, struct sum *sum)
 	sums.failures = take_growth(&seen->failures, now.failures);
 	sums.releases = take_growth(&seen->releases, now.releases);
 	take_holds(seen, &now, &sums.hold);
+	sums.releases += sums.hold.count;
 
 	struct event event = translate_event(preload, sum->writer, EVENT_SUMMARY);
 
@@ -189,7 +194,7 @@ bool sums_sweep(struct preload *preload, struct writer *writer, bool all)
 {
 	uint64_t activity = LOAD(writer->slot->activity);
 
-	if (activity == writer->swept_activity && !all)
+	if (activity == writer->swept_activity && !LOAD(writer->slot->hold_count) && !all)
 		return false;
 	writer->swept_activity = activity;
 	for (uint64_t serial = first_live(writer); serial < writer->defined; serial++)
