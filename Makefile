@@ -78,6 +78,7 @@ $(O)/obj/src/preload/sandbox.o: SPLAT_CFLAGS += -foptimize-sibling-calls
 $(O)/libsplat-preload.so: $(PRELOAD_OBJECTS) src/preload/versions.map
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,--version-script=src/preload/versions.map \
+		-Wl,-Bsymbolic-functions,--entry=visit_entry \
 		-o $@ $(PRELOAD_OBJECTS) -nostdlib -Wl,--no-as-needed -l:libpthread.so.0 -l:libdl.so.2 -lgcc
 
 $(O)/sample/%: sample/%.c $(wildcard sample/*.h)

@@ -150,8 +150,12 @@ static bool needs_recorder(const struct options *options, bool want_sched)
 static int add_preload(struct run *run, struct stream *stream, bool want_stacks, bool has_recorder)
 {
 	const struct options *options = run->options;
+	struct target target = { .pids = options->pids.ids,
+				 .pid_count = options->pids.count,
+				 .with_children = options->children };
 	struct preload_config config = {
 		.command_argv = options->command,
+		.target = options->command ? NULL : &target,
 		.uid = run->identity.name ? run->identity.uid : (uid_t)-1,
 		.gid = run->identity.name ? run->identity.gid : (gid_t)-1,
 		.types = options->types,
@@ -168,6 +172,8 @@ static int add_preload(struct run *run, struct stream *stream, bool want_stacks,
 	int error = preload_create(stream, &config, &preload);
 
 	run->is_summed = !config.send_all;
+	if (config.target)
+		return error ?: preload_attach(preload, &config);
 	if (!error)
 		error = create_command(run, preload_environment(preload));
 	return error ?: preload_follow_command(preload, command_pid(run->command));

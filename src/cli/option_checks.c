@@ -50,8 +50,9 @@ static const char *target_clash(const struct options *options)
 		return "--children adds the descendants of running processes; name those with --pid, --comm or --cgroup";
 	if (options->user && !has_command)
 		return "--user says whom to run a command as; give one with -c or after --";
-	if (options->engine == ENGINE_PRELOAD && !has_command)
-		return "the preload engine works only on a command that splat starts; give one, or use --engine uprobe or futex";
+	if (options->engine == ENGINE_PRELOAD && !has_command &&
+	    (!options->pids.count || options->tids.count || options->comm || options->cgroup))
+		return "the preload engine works only on a command that splat starts, or on processes named with --pid alone; give one of those, or use --engine uprobe or futex";
 	if (!reads && (options->window || options->symfs))
 		return "--window and --symfs are for a saved trace; name one with -i";
 	return NULL;

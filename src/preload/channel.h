@@ -24,7 +24,7 @@
 #define CHANNEL_NAME "splat-"
 #define CHANNEL_NONCE_LENGTH 16
 /* Changes with the layout. */
-#define CHANNEL_MAGIC UINT64_C(0x73706c6174000003)
+#define CHANNEL_MAGIC UINT64_C(0x73706c6174000004)
 
 /* The types of lock that the library counts. */
 #define CHANNEL_TYPES                                                                        \
@@ -221,6 +221,8 @@ struct channel_header {
 	 * so seeing a change late costs only time.
 	 */
 	uint32_t recording;
+	/* The run has not begun. No thread takes a slot meanwhile, so its calls go uncounted. */
+	uint32_t is_early;
 
 	/* A futex that splat sleeps on. It is raised after the flag or request that it is for. */
 	uint32_t doorbell ALIGNED(64);

@@ -162,3 +162,65 @@ struct channel_body *channel_map_body(uint32_t slot)
 	}
 	return NULL;
 }
+
+/*
+ * Maps a piece of the channel, or with an `fd` of -1 empty memory, and moves it over `old` if there
+ * is one. So a thread that still uses that never faults, and mlockall() brings nothing in.
+ */
+static long map_over(void *old, size_t size, long fd, size_t offset)
+{
+	int flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
+	long start = SYSCALL(SYS_mmap, NULL, size, PROT_NONE, flags, fd, fd < 0 ? 0 : offset);
+
+	if (start < 0)
+		return start;
+	SYSCALL(SYS_munlock, start, size);
+	SYSCALL(SYS_madvise, start, size, MADV_DONTDUMP);
+
+	long result = SYSCALL(SYS_mprotect, start, size, PROT_READ | PROT_WRITE);
+
+	if (!result && old)
+		result = SYSCALL(SYS_mremap, start, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, old);
+	if (result < 0)
+		SYSCALL(SYS_munmap, start, size);
+	return result ?: start;
+}
+
+static long map_over_windows(long fd)
+{
+	for (unsigned int window = 0; window < WINDOWS && windows[window]; window++) {
+		size_t first = ((size_t)1 << window) - 1;
+		long start = map_over(windows[window] - CHANNEL_PAGE, window_size(window), fd,
+				      channel_body_offset(&process.settings, first) - CHANNEL_PAGE);
+
+		if (start < 0)
+			return start;
+	}
+	return 0;
+}
+
+long channel_adopt(long fd)
+{
+	long start = map_over(process.header, sizeof(*process.header), fd, 0);
+
+	if (start < 0)
+		return start;
+	process.header = (struct channel_header *)start;
+	/* Windows of another size stay as they are, empty. */
+	if (process.header->settings.ring_bytes != process.settings.ring_bytes)
+		for (unsigned int window = 0; window < WINDOWS; window++)
+			STORE(windows[window], NULL);
+	process.settings = process.header->settings;
+
+	long error = map_over_windows(fd);
+
+	if (error)
+		channel_vacate();
+	return error;
+}
+
+void channel_vacate(void)
+{
+	map_over(process.header, sizeof(*process.header), -1, 0);
+	map_over_windows(-1);
+}

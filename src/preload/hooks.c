@@ -36,6 +36,7 @@ void __gmon_start__(void); /* NOLINT(bugprone-reserved-identifier) */
 EXPORT void __gmon_start__(void) /* NOLINT(bugprone-reserved-identifier) */
 {
 	mappings_note_code();
+	visit_bind_new_object(__builtin_return_address(0));
 }
 
 /* The next library may have its locks and its calls at the same addresses, under other names. */

@@ -142,3 +142,13 @@ void *lookup_next(const char *name, bool is_old)
 	}
 	return NULL;
 }
+
+void *lookup_own(const char *name, bool is_old)
+{
+	static const struct link_map *own;
+
+	for (const struct link_map *object = _r_debug.r_map; !own; object = object->l_next)
+		if (lookup_is_own(object))
+			own = object;
+	return find_in(own, name, is_old);
+}

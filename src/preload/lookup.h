@@ -24,3 +24,5 @@ bool lookup_is_own(const struct link_map *object);
 void *lookup_in_glibc(const char *name, bool is_old);
 /* The function that the program would call without this library. */
 void *lookup_next(const char *name, bool is_old);
+/* This library's function. */
+void *lookup_own(const char *name, bool is_old);

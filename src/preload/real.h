@@ -55,7 +55,7 @@
 /* What the library calls for itself, where a sanitizer must not see it. */
 #define LIBC_FUNCTIONS(X) \
 	X(pthread_mutex_init) X(pthread_mutex_trylock) X(pthread_spin_init) X(pthread_cond_init) \
-	X(clock_gettime) X(syscall)
+	X(pthread_mutex_unlock) X(clock_gettime) X(syscall)
 /* clang-format on */
 
 /*

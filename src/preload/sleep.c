@@ -341,6 +341,8 @@ int sleep_on_barrier(pthread_barrier_t *barrier, const struct call_frame *frame)
 
 	int result = real.pthread_barrier_wait(barrier);
 
+	if (!tracer_is_current(self))
+		return result;
 	wait_end(self, 0);
 	if (!attempt.tally)
 		attempt_end(&attempt, result, true);

@@ -4,6 +4,8 @@
  * thread was created with, and the page that the stack pointer is in. Nothing says where any other
  * stack ends, such as a coroutine's, so splat copies that from outside.
  */
+#include <sys/syscall.h>
+
 #include "preload/tracer.h"
 
 /* The kernel keeps at least 128 MB free below the first thread's stack. */
@@ -53,8 +55,30 @@ void stack_exclude(const void *start, size_t size)
 		thread.stack.start = MIN(end, thread.stack.end);
 }
 
+/* The kernel compares the word and then moves no waiter, or fails where a load would fault. */
+static bool is_readable(uintptr_t address)
+{
+	return SYSCALL(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) != -EFAULT;
+}
+
+/* The library has not seen the holes that were made before a visit. It tries each page once. */
+static void find_earlier_hole(uintptr_t sp)
+{
+	uintptr_t checked = thread.checked_stack ?: thread.stack.end;
+
+	while (checked > sp && range_has(thread.stack, sp)) {
+		uintptr_t page = (checked - 1) & ~(uintptr_t)(ARCH_PAGE_MIN - 1);
+
+		if (process_is_sandboxed() || !is_readable(page))
+			thread.stack.start = checked;
+		thread.checked_stack = checked = page;
+	}
+}
+
 uintptr_t stack_readable_end(uintptr_t sp)
 {
+	if (process.is_visited)
+		find_earlier_hole(sp);
 	if (range_has(thread.stack, sp))
 		return thread.stack.end;
 	return (sp + ARCH_PAGE_MIN - 1) & ~(uintptr_t)(ARCH_PAGE_MIN - 1);

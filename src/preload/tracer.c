@@ -106,8 +106,9 @@ static void prepare_slot(struct tracer *self, struct channel_slot *slot)
 			    : ask_for_id(slot, REQUEST_TID, process.pid, self->tid);
 	slot->level = (uint8_t)(self - thread.tracers);
 	/* After a bare clone() the C library has the wrong number, and the kernel no robust list.
-	 */
-	slot->is_robust = self->tid == tid_of(pthread_self()) && hold_until_death(&slot->alive);
+	 * After a visit the thread's list would lead into memory that is gone. */
+	slot->is_robust = !process.is_visited && self->tid == tid_of(pthread_self()) &&
+			  hold_until_death(&slot->alive);
 	STORE(slot->state, SLOT_LIVE);
 }
 
@@ -131,6 +132,7 @@ static bool claim_slot(struct tracer *self, uint32_t tid)
 	count_claim((uint32_t)at);
 	prepare_slot(self, &process.header->slots[at]);
 	stack_find_own();
+	thread.checked_stack = 0;
 	self->slot = &process.header->slots[at];
 	if (!process.settings.send_all && !real.is_interposed && process.settings.use_counter)
 		self->quick_types = process.settings.types;
@@ -318,6 +320,10 @@ struct tracer *tracer_enter_slowly(unsigned int types, const struct call_frame *
 {
 	if (!LOAD(real.found))
 		real_find();
+	if (process.is_visited && tracer_is_closed())
+		visit_end_unasked();
+	if (process.is_visited && (tracer_is_closed() || LOAD(process.header->is_early)))
+		return NULL;
 	if (LOAD(incarnation.number) && (tracer_is_closed() || !(process.settings.types & types)))
 		return NULL;
 
@@ -364,6 +370,24 @@ void tracer_give_up(void)
 		tracer_leave(self);
 	}
 	STORE(process.recording, &always_closed);
+}
+
+void tracer_suspend(void)
+{
+	STORE(process.recording, &always_closed);
+	STORE(incarnation.number, ++incarnations);
+}
+
+/* A visit adds no fork handlers, which could not be taken back. Its children ask the kernel. */
+void tracer_resume(uint32_t pid)
+{
+	SYSCALL(SYS_madvise, &incarnation, sizeof(incarnation), MADV_WIPEONFORK);
+	read_ids();
+	process.pid = pid;
+	process.salt = channel_hash(ticks_now());
+	mappings_note_code();
+	STORE(incarnation.number, ++incarnations);
+	STORE(process.recording, &process.header->recording);
 }
 
 void tracer_start(void)

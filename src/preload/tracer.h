@@ -54,6 +54,8 @@ struct this_thread {
 	struct tracer tracers[CHANNEL_LEVELS];
 	/* The stack that the thread was created with, above any hole that it has made there. */
 	struct address_range stack;
+	/* In a visit, how far down that is known to have no hole from before; 0 for its end. */
+	uintptr_t checked_stack;
 	struct address_range signal_stack;
 	/* It has used up the copies of its stack that it had earned by this time. */
 	uint64_t copy_ns;
@@ -73,6 +75,8 @@ struct process {
 	uint64_t pid_namespace;
 	/* That is not splat's, so only splat knows the numbers to report. */
 	bool is_nested;
+	/* splat loaded the library while the program ran: see visit.h. */
+	bool is_visited;
 	/* How many seccomp filters it has installed, or is installing. */
 	uint32_t filters;
 	/* A longer hold is over the threshold, or too long to scale in 64 bits. */
@@ -101,6 +105,9 @@ struct tracer *tracer_enter_slowly(unsigned int types, const struct call_frame *
 void tracer_start(void);
 /* Stops tracing this process and its children, because they can no longer read the clock. */
 void tracer_give_up(void);
+/* At the end and the beginning of a visit. Calls under way then leave the channel alone. */
+void tracer_suspend(void);
+void tracer_resume(uint32_t pid);
 void tracer_rename(pthread_t renamed, const char *name);
 
 HOT bool tracer_is_closed(void)
@@ -172,6 +179,10 @@ HOT struct channel_cell *cell_at(uint16_t cell)
 
 /* Finds the channel and fills in process.header and process.settings, if it can. */
 void channel_map_header(void);
+/* The same for a visit, over the last visit's channel. Returns 0 or a negative errno. */
+long channel_adopt(long fd);
+/* Puts empty memory in the channel's place, where a late thread may still write. */
+void channel_vacate(void);
 /* Maps a slot's body if need be. NULL if that fails. */
 struct channel_body *channel_map_body(uint32_t slot);
 /* The channel's mappings in this process. One that has not been made yet is empty. */
@@ -237,3 +248,10 @@ void mappings_update(struct tracer *self);
 void mappings_update_for(struct tracer *self, uint64_t lock, bool shareable);
 /* The same, and all shared memory. */
 void mappings_update_all(struct tracer *self);
+
+/* visit.c */
+
+/* During a visit, binds the calls of the object that has this address, which is being loaded. */
+void visit_bind_new_object(const void *address);
+/* Undoes what is left of a visit whose channel has closed, if it can be done without waiting. */
+void visit_end_unasked(void);

@@ -2,11 +2,14 @@
 /* The preload producer: it turns what the library writes inside the targets into events. */
 #pragma once
 
+#include "source/kernel/targets.h"
 #include "source/stream/stream.h"
 
 struct preload_config {
 	/* The words that the command will run; one that the library cannot reach is refused. */
 	char *const *command_argv;
+	/* Or the running processes to load the library into. */
+	const struct target *target;
 	/* Who it will run as, or -1 each. */
 	uid_t uid;
 	gid_t gid;
@@ -42,3 +45,5 @@ int preload_create(struct stream *stream, const struct preload_config *config,
 char *const *preload_environment(const struct preload *preload);
 /* Call it once the command is forked, and before the stream starts. */
 int preload_follow_command(struct preload *preload, uint32_t pid);
+/* Likewise for running processes: loads the library into each. Counting begins with the stream. */
+int preload_attach(struct preload *preload, const struct preload_config *config);

@@ -18,6 +18,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/standalone.h"
+#include "source/preload/reach.h"
 
 __asm__(".pushsection .rodata\n"
 	"library_start: .incbin \"" PRELOAD_FILE "\"\n"
@@ -43,24 +44,6 @@ static bool machine_has(const char *library)
 	return false;
 }
 
-/*
- * The library asks for these two for the sake of glibc before 2.34. Since then they are empty, so a
- * container may leave them out, and the program would not start. There it asks for libc instead.
- */
-static void drop_missing_needs(char *image, size_t size)
-{
-	static const char *const needs[] = { "libpthread.so.0", "libdl.so.2" };
-	static const char libc[] = "libc.so.6";
-
-	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
-		/* The dynamic linker's strings come before the program's own. */
-		char *name = memmem(image, size, needs[i], strlen(needs[i]) + 1);
-
-		if (name && machine_has(libc) && !machine_has(needs[i]))
-			memcpy(name, libc, sizeof(libc));
-	}
-}
-
 static int write_library(int fd)
 {
 	if (fd < 0)
@@ -69,7 +52,9 @@ static int write_library(int fd)
 	size_t size = (uintptr_t)library_end - (uintptr_t)library_start;
 	AUTO_FREE char *image = mem_copy(library_start, size, 1);
 
-	drop_missing_needs(image, size);
+	if (machine_has("libc.so.6") &&
+	    !(machine_has("libpthread.so.0") && machine_has("libdl.so.2")))
+		reach_need_only_libc(image, size);
 	return io_write_all(fd, image, size);
 }
 

@@ -123,6 +123,8 @@ bool spaces_step(struct spaces *spaces, uint32_t pid, struct stack_sample *sampl
  */
 stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
 		       bool keep_entry, struct library_frames *library);
+/* The same with every frame, the C library's and the thread's start included. */
+stack_id spaces_unwind_all(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample);
 /* Puts back the function by which the library was entered: "malloc" says what the lock is. */
 stack_id spaces_add_entry(struct spaces *spaces, uint32_t pid, stack_id id,
 			  const struct library_frames *library);

@@ -537,6 +537,19 @@ stack_id spaces_unwind(struct spaces *spaces, uint32_t pid, const struct stack_s
 	return add_stack(spaces, &trail, skipped);
 }
 
+stack_id spaces_unwind_all(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample)
+{
+	struct cursor cursor = {
+		spaces,		  spaces_layout(spaces, pid), sample,
+		.sp = sample->sp, .bp = sample->bp,	      .link = sample->link
+	};
+	struct trail trail;
+
+	cursor.site = site_at(spaces, cursor.layout, sample->ip, PLACE_INSTRUCTION);
+	walk(&cursor, &trail);
+	return add_stack(spaces, &trail, 0);
+}
+
 void spaces_unwind_reads(struct spaces *spaces, uint32_t pid, const struct stack_sample *sample,
 			 struct stack_reads *reads)
 {

@@ -30,7 +30,7 @@ refused() {
 	refused 64 'put it after --' ls
 	refused 64 'no command follows' hist --
 	refused 64 'either runs a command or attaches' -p 1 -- true
-	refused 64 'only on a command' --engine preload -p 1
+	refused 64 'only on a command' --engine preload --comm init
 	refused 64 "use 'splat hist'" top -b 10 -p 1
 	refused 64 'for live tracing' top -i trace.txt -p 1
 	refused 64 'add, list or remove' probes

@@ -139,7 +139,7 @@ page_choices() {
 # may_include FOLDER HEADER: by the table of splat-architecture(7) and the rules below it.
 may_include() {
 	case $1:$2 in
-	"$1:$1"/* | *:base/* | source:preload/channel.h | probe:model/event.h) return 0 ;;
+	"$1:$1"/* | *:base/* | source:preload/channel.h | source:preload/visit.h | probe:model/event.h) return 0 ;;
 	# The build makes this one.
 	source:filter.skel.h) return 0 ;;
 	preload:arch/* | preload:locks/* | model:locks/*) return 0 ;;

@@ -52,7 +52,9 @@ static uint32_t choose_ring_bytes(const struct preload_config *config)
 	if (config->stack_bytes > CHANNEL_RING_MIN / 8)
 		bytes = 4 * CHANNEL_RING_MIN;
 	if (!config->buffer_bytes)
-		return config->send_all || config->want_stacks ? RING_DEFAULT_BUSY : RING_DEFAULT;
+		/* A visit can use the addresses of the last one only for rings of the same size. */
+		return config->send_all || config->want_stacks || config->target ? RING_DEFAULT_BUSY
+										 : RING_DEFAULT;
 	while (bytes < config->buffer_bytes && bytes < RING_MAX)
 		bytes *= 2;
 	return bytes;
@@ -143,10 +145,12 @@ static char *create_largest(struct memory *memory, const struct preload_config *
 		settings->slot_count = slots;
 		memory->size = channel_body_offset(settings, slots);
 
-		char *where =
-			can_reach_descriptors(config) ? create_file(memory, settings->nonce) : NULL;
+		char *where = config->target || can_reach_descriptors(config)
+				      ? create_file(memory, settings->nonce)
+				      : NULL;
 
-		where = where ?: create_segment(memory, config);
+		if (!where && !config->target)
+			where = create_segment(memory, config);
 		if (where)
 			return where;
 	}
@@ -172,7 +176,7 @@ static char *name_library(struct memory *memory, const struct preload_config *co
 			path);
 		return NULL;
 	}
-	if (!strpbrk(path, " :$"))
+	if (config->target || !strpbrk(path, " :$"))
 		return mem_strdup(path);
 	if (can_reach_descriptors(config))
 		memory->library_fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -198,10 +202,8 @@ int memory_create(struct memory *memory, const struct preload_config *config,
 		  struct channel_settings *settings)
 {
 	*memory = (struct memory){ .fd = -1, .library_fd = -1 };
-
-	AUTO_FREE char *library = name_library(memory, config);
-
-	if (!library)
+	memory->library = name_library(memory, config);
+	if (!memory->library)
 		return -ENOENT;
 	settings->magic = CHANNEL_MAGIC;
 	settings->ring_bytes = choose_ring_bytes(config);
@@ -217,7 +219,7 @@ int memory_create(struct memory *memory, const struct preload_config *config,
 	memory->header->settings = *settings;
 	memory->environment[0] = mem_printf(CHANNEL_VARIABLE "=%.*s:%s", CHANNEL_NONCE_LENGTH,
 					    settings->nonce, where);
-	memory->environment[1] = put_first("LD_PRELOAD", library);
+	memory->environment[1] = put_first("LD_PRELOAD", memory->library);
 	/* A program built with AddressSanitizer would refuse to start behind any other library. */
 	memory->environment[2] = put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
 	return 0;
@@ -231,6 +233,7 @@ void memory_destroy(struct memory *memory)
 	}
 	cleanup_fd(&memory->fd);
 	cleanup_fd(&memory->library_fd);
+	free(memory->library);
 	for (size_t i = 0; i < ARRAY_SIZE(memory->environment); i++)
 		free(memory->environment[i]);
 	*memory = (struct memory){ .fd = -1, .library_fd = -1 };

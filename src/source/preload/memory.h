@@ -11,6 +11,8 @@ struct memory {
 	struct channel_header *header;
 	size_t size;
 	int fd;
+	/* The library's path, which may lead to `library_fd`. */
+	char *library;
 	int library_fd;
 	char *environment[4];
 };

@@ -169,3 +169,17 @@ bool reach_can_read(const char *path, uid_t uid, gid_t gid)
 	}
 	return permits(path, uid, gid, S_IROTH);
 }
+
+void reach_need_only_libc(char *image, size_t size)
+{
+	static const char *const needs[] = { "libpthread.so.0", "libdl.so.2" };
+	static const char libc[] = "libc.so.6";
+
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
+		/* The dynamic linker's strings come before the program's own. */
+		char *name = memmem(image, size, needs[i], strlen(needs[i]) + 1);
+
+		if (name)
+			memcpy(name, libc, sizeof(libc));
+	}
+}

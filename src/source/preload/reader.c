@@ -12,6 +12,7 @@
 
 #define IDLE_NS (10 * NS_PER_MS)
 #define WATCH_PERIOD_NS NS_PER_MS
+#define VISIT_PERIOD_NS (20 * NS_PER_MS)
 #define SWEEP_SLICE_NS (5 * NS_PER_MS)
 #define SWEEP_PERIOD_NS (200 * NS_PER_MS)
 /* With very many locks the table gets slower rather than the program. */
@@ -102,6 +103,7 @@ static void preload_start(struct producer *producer)
 	struct source *source = &producer->stream->source;
 	int fd = requests_hurry_fd(preload_of(producer)->requests);
 
+	STORE(preload_of(producer)->memory.header->is_early, false);
 	if (source->fd < 0)
 		source->fd = fd;
 	else
@@ -139,12 +141,33 @@ static void follow_descendant_or_stop(struct preload *preload)
 		stream_stop(stream);
 }
 
+/* In a visit the kernel marks no slot when its thread ends, and exec leaves the library behind. */
+static void tend_visits(struct preload *preload)
+{
+	bool has_execed;
+
+	if (clock_now_ns() < preload->next_visit_ns)
+		return;
+	preload->next_visit_ns = clock_now_ns() + VISIT_PERIOD_NS;
+	for (uint32_t pid; (pid = visits_next_ended(&preload->visits, &has_execed));) {
+		for (uint32_t at = 0; at < preload->slots_used; at++)
+			if (preload_writer(preload, at) && preload->writers[at]->pid == pid)
+				preload->writers[at]->is_dead = true;
+		if (has_execed)
+			stream_notice_missed(
+				preload->producer.stream,
+				"process %u has started another program, whose lock calls are not counted; trace it again",
+				pid);
+	}
+}
+
 static bool preload_end_round(struct producer *producer)
 {
 	struct preload *preload = preload_of(producer);
 
 	if (!producer->stream->is_drained) {
 		watch(preload);
+		tend_visits(preload);
 		lives_tend(preload);
 		follow_descendant_or_stop(preload);
 	}
@@ -165,6 +188,8 @@ static void preload_finish(struct producer *producer)
 	preload->next_sweep_ns = 0;
 	preload->sweep_at = 0;
 	watch(preload);
+	if (!visits_end(&preload->visits))
+		producer->stream->is_incomplete = true;
 	if (*preload->command && !preload->has_heard && !preload->told_refusals)
 		stream_notice_missed(
 			producer->stream,
@@ -181,6 +206,7 @@ static void preload_detach(struct producer *producer)
 	map_clear(&preload->sums, NULL);
 	map_clear(&preload->processes, lives_put_process);
 	memory_destroy(&preload->memory);
+	visits_end(&preload->visits);
 }
 
 static void preload_destroy(struct producer *producer)
@@ -265,4 +291,24 @@ int preload_follow_command(struct preload *preload, uint32_t pid)
 	}
 	return requests_start(preload->memory.header, preload->settings.slot_count,
 			      &preload->requests);
+}
+
+int preload_attach(struct preload *preload, const struct preload_config *config)
+{
+	struct stream_info *info = &preload->producer.stream->source.info;
+	CLEANUP(targets_clear) struct targets targets = { 0 };
+	int error = targets_find(&targets, config->target);
+
+	for (size_t at = 0; !error && at < targets.count; at++)
+		error = visits_add(&preload->visits, targets.choices[at].pid);
+	STORE(preload->memory.header->is_early, true);
+	error = error ?: preload_follow_command(preload, 0)
+		      ?: visits_begin(&preload->visits, preload->memory.library, preload->memory.fd);
+	if (error || config->has_recorder)
+		return error;
+	snprintf(info->target, sizeof(info->target), "%s", targets.heading);
+	for (size_t at = 0; at < targets.count; at++)
+		lives_follow(preload, targets.choices[at].pid);
+	preload->has_targets = true;
+	return 0;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "source/inject/visits.h"
 #include "source/preload/memory.h"
 #include "source/preload/requests.h"
 #include "source/preload/ticks.h"
@@ -90,6 +91,7 @@ struct preload {
 	struct requests *requests;
 	/* For the heading; "" if the targets are no command. */
 	char command[96];
+	struct visits visits;
 
 	/* By slot; NULL for one that was never used. */
 	struct writer *writers[CHANNEL_SLOTS];
@@ -113,6 +115,7 @@ struct preload {
 	uint64_t next_watch_ns;
 	uint64_t next_tend_ns;
 	uint64_t next_probe_ns;
+	uint64_t next_visit_ns;
 	uint64_t next_sweep_ns;
 	uint64_t sweep_cost_ns;
 	uint32_t sweep_at;

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Changes the slots through which loaded objects call the functions that the library exports.
+ * The caller holds dl_load_lock, so no object comes or goes and none is half relocated.
+ */
+#pragma once
+
+#include "base/base.h"
+
+/* These two return how many slots could not be changed. */
+unsigned int rebind_all(void);
+unsigned int rebind_object_at(const void *address);
+/* Returns how many slots it found that should have led to the library and did not. */
+unsigned int rebind_undo(void);
