@@ -47,7 +47,8 @@ await_drop() { eventually grep -q 'going on with the futex engine' splat.err; }
 
 @test "a quiet target keeps them, and its counts, until it turns hot" {
 	start_sample "$(program turns_hot)"
-	start_splat -q -p "$SAMPLE_PID"
+	# The ring overflows, but only in the time that is left out.
+	start_splat -q -p "$SAMPLE_PID" --buffer-size 256k
 	open_gate
 	sleep "$(roomy 0.5)"
 	is_patched "$SAMPLE_PID"
@@ -59,6 +60,7 @@ await_drop() { eventually grep -q 'going on with the futex engine' splat.err; }
 	stop_splat
 	grep 'Counts and holds cover the first' splat.out
 	grep -E '^ +100 .* calm_lock$' splat.out
+	grep ' 0 lost' splat.out
 }
 
 @test "a wait that outlasts the probes still reaches the threshold" {

@@ -26,6 +26,11 @@ static void take_loss(struct recorder *recorder, const struct ring_entry *entry)
 
 	if (is_perf)
 		recorder->told_lost[entry->stream] += entry->lost_count;
+	if (is_perf && until_ns && !stream->is_distorted)
+		recorder->has_counted_gap[entry->stream] = true;
+	/* The count comes after its gap, and may come after the distorted time. */
+	if (is_perf && !until_ns && !recorder->has_counted_gap[entry->stream])
+		return;
 	if (entry->stream == LOST_STACKS)
 		recorder->stackless_until_ns[entry->cpu] =
 			MAX(recorder->stackless_until_ns[entry->cpu], until_ns);
@@ -248,7 +253,7 @@ static void recorder_finish(struct producer *producer)
 	const uint64_t *told = recorder->told_lost;
 	uint64_t lost[RINGS_COUNT] = { 0 };
 
-	if (stream->gaps[LOST_LOCKS] || stream->gaps[LOST_STACKS])
+	if (recorder->has_counted_gap[LOST_LOCKS] || recorder->has_counted_gap[LOST_STACKS])
 		task_events_losses(&recorder->events, lost);
 	stream_lose(stream, LOST_LOCKS, sub_or_zero(lost[RINGS_LOCKS], told[LOST_LOCKS]), 0);
 	stream_lose(stream, LOST_STACKS, sub_or_zero(lost[RINGS_STACKS], told[LOST_STACKS]), 0);

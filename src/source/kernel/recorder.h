@@ -45,6 +45,8 @@ struct recorder {
 	uint64_t *stackless_until_ns;
 	/* What perf's rings have reported lost so far. */
 	uint64_t told_lost[LOST_STREAM_COUNT];
+	/* Perf's rings have had a gap outside the distorted time, which the run leaves out. */
+	bool has_counted_gap[LOST_STREAM_COUNT];
 	/* The copies that the filter has had no room for in this round. */
 	uint64_t untold_stacks;
 	uint64_t filter_misses;
