@@ -74,8 +74,8 @@ int main(int argc, char **argv)
 
 	while (kind->name && (argc < 2 || strcmp(kind->name, argv[1]) != 0))
 		kind++;
-	must(kind->name ? 0 : EINVAL);
 	turns = argument(argc, argv, 2, 2000);
+	must(kind->name && turns ? 0 : EINVAL);
 	must(pipe(pipes[0]) || pipe(pipes[1]) || write(pipes[0][1], "", 1) != 1 ? -1 : 0);
 	pass_gate();
 	use_one_cpu();
@@ -83,11 +83,13 @@ int main(int argc, char **argv)
 		thread_start(&partner, "partner", answer);
 	for (int round = 0; round < ROUNDS; round++) {
 		uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+		long done = 0;
 
-		for (long i = 0; i < turns; i++)
+		do
 			kind->take_turn(0);
+		while (++done < turns);
 
-		uint64_t turn_ns = (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / turns;
+		uint64_t turn_ns = (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / done;
 
 		best_ns = turn_ns < best_ns ? turn_ns : best_ns;
 	}

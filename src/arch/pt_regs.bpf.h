@@ -65,4 +65,4 @@ struct task_struct___arm64 {
 	       PPC64LE(r)->gpr[13])
 
 /* Whether other CPUs see this one's stores in the order in which it makes them. */
-#define STORES_ARE_ORDERED BY_CPU(1, 0, 0)
+#define STORES_ARE_ORDERED bpf_core_field_exists(X86_64(0)->orig_ax)

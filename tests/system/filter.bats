@@ -34,7 +34,7 @@ count_descriptors() { find "/proc/$SPLAT_PID/fd" -mindepth 1 | wc -l; }
 }
 
 @test "a chain that splat has seen needs no copy of the stack" {
-	# Copies would take 80 MB.
+	# Copies would take 120 MB.
 	SAMPLE_GATE=$PWD/gate background "$SPLAT" --format json -o report.json --engine futex \
 		--buffer-size 8m -- "$(program chains)" 100 5000 >sample.out 2>splat.err
 	SPLAT_PID=$PID

@@ -13,7 +13,6 @@
 
 /* How often a ring wakes splat while it fills once. */
 #define WAKES_PER_RING 16
-#define PAGE_BYTES 4096
 #define MAX_COPY_PAGES 17
 /* Enough to tell the kind of lock, and its caller. */
 #define SHORT_COPY_BYTES 1024
@@ -23,9 +22,13 @@
 #define COMMAND_LOCK_PI2 13
 #define PF_EXITING 0x4
 
-/* Of a task's state. The last is for a sleep that is uninterruptible but counts as idle. */
+/* Bits of a task's state. */
 #define STATE_SLEEPING 0x1
-#define STATE_UNINTERRUPTIBLE 0x9002
+#define STATE_UNINTERRUPTIBLE 0x2
+/* Frozen, or waiting for a real-time kernel's spinlock: the kernel reports these as
+ * uninterruptible. */
+#define STATE_HELD_UP 0x9000
+/* The sleep counts as idleness. */
 #define STATE_NO_LOAD 0x400
 
 struct mm_struct {
@@ -88,7 +91,7 @@ struct {
 /* It carries nothing, and only wakes splat. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, PAGE_BYTES);
+	__uint(max_entries, FILTER_PAGE_BYTES);
 } splat_bell SEC(".maps");
 
 extern int LINUX_KERNEL_VERSION __kconfig;
@@ -139,7 +142,7 @@ static __always_inline struct filter_ring *find_ring(enum filter_ring_kind kind)
 	return is_recording && ring && ring->bytes ? ring : NULL;
 }
 
-/* Another has other numbers for its system calls, and a stack that splat cannot unwind. */
+/* A 32-bit task has other numbers for its system calls, and a stack that splat cannot unwind. */
 static __always_inline bool is_64_bit(const struct task_struct *task)
 {
 	return task->mm && task->mm->task_size > 1ULL << 32;
@@ -202,7 +205,22 @@ static __always_inline void count_cost(struct filter_ring *ring, const struct fi
 		ring->records_ns += (bpf_ktime_get_ns() - record->time_ns) * TIMED_EVERY;
 }
 
-/* One read costs about as much as another, so it takes the next frames too if it can. */
+/*
+ * One read costs about as much as another, so this takes the next frames too. A read fails on a
+ * page that a large local buffer has left untouched, and then gives zeros, as that page would.
+ */
+static __always_inline bool read_window(struct filter_ring *ring, __u64 address)
+{
+	__u64 size = FILTER_PAGE_BYTES - address % FILTER_PAGE_BYTES;
+
+	ring->window_at = address;
+	if (!bpf_probe_read_user(ring->window, sizeof(ring->window), (void *)address))
+		return true;
+	barrier_var(size);
+	return size < sizeof(ring->window) &&
+	       !bpf_probe_read_user(ring->window, size, (void *)address);
+}
+
 static __always_inline bool add_word(struct filter_ring *ring, struct filter_record *record,
 				     __u64 index, __u64 *word)
 {
@@ -214,11 +232,7 @@ static __always_inline bool add_word(struct filter_ring *ring, struct filter_rec
 	barrier_var(at);
 	barrier_var(count);
 	if (at >= FILTER_WINDOW_WORDS) {
-		bool is_whole =
-			!bpf_probe_read_user(ring->window, sizeof(ring->window), (void *)address);
-
-		ring->window_at = is_whole ? address : 0;
-		if (!is_whole && bpf_probe_read_user(ring->window, sizeof(*word), (void *)address))
+		if (!read_window(ring, address))
 			return false;
 		at = 0;
 	}
@@ -263,9 +277,9 @@ __noinline int add_chain(struct filter_ring *ring, struct filter_record *record,
 		return false;
 	record->count = record->top_count = with_top ? FILTER_TOP_WORDS : 0;
 	ring->key = filter_root_key(record->ip, record->link);
-	ring->window_at = with_top ? record->sp : 0;
+	ring->window_at = 0;
 	if (with_top) {
-		if (bpf_probe_read_user(ring->window, sizeof(ring->window), (void *)record->sp))
+		if (!read_window(ring, record->sp))
 			return false;
 		__builtin_memcpy(record->words, ring->window, FILTER_TOP_WORDS * sizeof(__u64));
 	}
@@ -305,17 +319,26 @@ static __always_inline __u32 copy_stack(struct filter_record *record,
 	__u64 size = smaller(task->mm->start_stack - sp, THREAD_POINTER(task, regs) - sp);
 
 	size = smaller(size, most);
-	for (int tries = 0; size && tries < MAX_COPY_PAGES; tries++) {
-		barrier_var(size);
-		if (size > stack_bytes)
-			size = stack_bytes;
-		if (!bpf_probe_read_user(record->words, size, (void *)sp))
-			return size / sizeof(__u64);
-		if (size <= PAGE_BYTES - sp % PAGE_BYTES)
+	barrier_var(size);
+	if (size > stack_bytes)
+		size = stack_bytes;
+	if (!bpf_probe_read_user(record->words, size, (void *)sp))
+		return size / sizeof(__u64);
+
+	/* It ends with the last page that can be read. */
+	record->count = 0;
+	for (__u64 page = 0; page < MAX_COPY_PAGES; page++) {
+		__u64 at = page ? page * FILTER_PAGE_BYTES - sp % FILTER_PAGE_BYTES : 0;
+		__u64 length =
+			page ? FILTER_PAGE_BYTES : FILTER_PAGE_BYTES - sp % FILTER_PAGE_BYTES;
+
+		barrier_var(at);
+		if (at >= size || at >= stack_bytes)
 			break;
-		size = ((sp + size - 1) & -PAGE_BYTES) - sp;
+		if (!bpf_probe_read_user((char *)record->words + at, length, (void *)(sp + at)))
+			record->count = (at + length) / sizeof(__u64);
 	}
-	return 0;
+	return smaller(record->count, size / sizeof(__u64));
 }
 
 static __always_inline void add_registers(struct filter_record *record, const void *regs)
@@ -367,10 +390,10 @@ static __always_inline const struct filter_call *find_call(__u64 number, const v
 
 static __always_inline bool futex_sleeps(__u64 op)
 {
-	return (1ULL << FUTEX_WAIT | 1ULL << FUTEX_WAIT_BITSET | 1ULL << FUTEX_LOCK_PI |
-		1ULL << COMMAND_LOCK_PI2) >>
-		       (op % 64) &
-	       1;
+	const __u64 commands = 1 << FUTEX_WAIT | 1 << FUTEX_WAIT_BITSET | 1 << FUTEX_LOCK_PI |
+			       1 << COMMAND_LOCK_PI2;
+
+	return commands >> op % 64 & 1;
 }
 
 /* A wake of a word that no target has slept on means nothing to splat. */
@@ -472,7 +495,9 @@ static __always_inline __u32 switch_state(const __u64 *context, const struct tas
 		return 0;
 	if (task->exit_state)
 		return task->exit_state;
-	return state & STATE_UNINTERRUPTIBLE && !(state & STATE_NO_LOAD) ? 2 : STATE_SLEEPING;
+	if (state & (STATE_UNINTERRUPTIBLE | STATE_HELD_UP) && !(state & STATE_NO_LOAD))
+		return STATE_UNINTERRUPTIBLE;
+	return STATE_SLEEPING;
 }
 
 /* Any task may be what keeps a holder off its CPU, but only a target that sleeps needs a stack. */

@@ -82,7 +82,8 @@ static void unmap_memory(const struct bpf_map *map, void *memory)
 
 static size_t longest_record(const struct filter_config *config)
 {
-	return MAX(FILTER_HEAD_BYTES + config->stack_bytes, sizeof(struct filter_record));
+	return MAX(FILTER_HEAD_BYTES + config->stack_bytes + FILTER_PAGE_BYTES,
+		   sizeof(struct filter_record));
 }
 
 static size_t chunks_in_ring(const struct filter_config *config, enum filter_ring_kind kind)

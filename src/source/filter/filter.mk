@@ -21,7 +21,8 @@ $(O)/include/filter.skel.h: $(O)/obj/filter.bpf.o
 	$(call say,GEN,$@)
 	@mkdir -p $(@D)
 	$(Q)$(BPFTOOL) gen object $(O)/obj/filter.linked.o $<
-	$(Q)$(BPFTOOL) gen skeleton $(O)/obj/filter.linked.o name splat_bpf >$@.new
+	$(Q){ echo '/* NOLINTBEGIN */' && $(BPFTOOL) gen skeleton $(O)/obj/filter.linked.o name splat_bpf && \
+		echo '/* NOLINTEND */'; } >$@.new
 	$(Q)mv $@.new $@
 
 $(O)/obj/src/source/filter/filter.o lint-tidy: $(O)/include/filter.skel.h

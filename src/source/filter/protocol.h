@@ -159,6 +159,8 @@ struct filter_record {
  * record lies whole in the chunk in which it begins.
  */
 #define FILTER_CHUNK_BYTES (512 << 10)
+/* A copy may write a page beyond its end. */
+#define FILTER_PAGE_BYTES 4096
 #define FILTER_WINDOW_WORDS 64
 
 /* The scheduler's events are the whole machine's, and must not crowd out the targets' calls. */

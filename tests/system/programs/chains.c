@@ -2,7 +2,8 @@
 /*
  * chains ROUNDS: in each round a thread waits for each of five locks by a path of its own. These
  * end in the same frames, and leave each other's return addresses on the stack. chains BEFORE
- * AFTER: futex waits below 16 KB of stack, so many before the gate and after it.
+ * AFTER: futex waits below 24 KB of stack that is never touched, so many
+ * before the gate and after it.
  */
 #include <alloca.h>
 #include <linux/futex.h>
@@ -81,7 +82,7 @@ static void wait_by_each_path(struct thread *self)
 static SITE void wait_deep_down(long before, long after)
 {
 	static int word;
-	char room[16 << 10];
+	char room[24 << 10];
 
 	__asm__ volatile("" : : "r"(room) : "memory");
 	for (volatile long i = 0; i < before + after; i++) {
@@ -99,7 +100,7 @@ int main(int argc, char **argv)
 		wait_deep_down(rounds, parse_number(argv[2]));
 		return 0;
 	}
-	signal(SIGUSR1, by_signal);
+	must(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = by_signal }, NULL));
 	thread_start(&waiter, "waiter", wait_by_each_path);
 	while (held < PATHS * rounds) {
 		pthread_mutex_t *lock = &locks[held % PATHS];
