@@ -157,12 +157,13 @@ static void print_class(struct page *page, const struct snapshot *snapshot, stru
 }
 
 /* As many as there is room for in `lines`, but always the first. */
-static void print_classes(struct page *page, const struct snapshot *snapshot, unsigned int lines)
+static void print_classes(struct page *page, const struct snapshot *snapshot, unsigned int lines,
+			  bool follows_alarm)
 {
 	CLEANUP(ranking_clear) struct ranking classes = { 0 };
 	size_t count = diagnosis_rank_classes(&classes, snapshot);
 
-	if (top_remark(&classes) && !lead_has_hit(snapshot))
+	if (top_remark(&classes) && !follows_alarm)
 		page_line(page, "%s", top_remark(&classes));
 	count = MIN(count, MAX(lines / CLASS_LINES, 1));
 
@@ -209,9 +210,11 @@ void lead_print(struct page *page, const struct snapshot *snapshot,
 	print_unseen(page, snapshot);
 
 	unsigned int used = page->line + (shows_others ? OTHERS_LINES : 0);
+	unsigned int before_alarms = page->line;
 
 	lead_print_alarms(page, snapshot);
-	print_classes(page, snapshot, (unsigned int)sub_or_zero(LEAD_LINES, used));
+	print_classes(page, snapshot, (unsigned int)sub_or_zero(LEAD_LINES, used),
+		      page->line > before_alarms);
 	if (shows_others)
 		page_end_line(page);
 	summary_print_others(page, snapshot);

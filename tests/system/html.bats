@@ -70,7 +70,7 @@ first_row() { gives 'one("#tables tbody th").textContent' "$1"; }
 	browser_keys Tab Tab Right
 	first_row '^sleep_under_lock '
 	browser_keys Left Tab Tab Enter
-	first_row '^_rtld'
+	first_row 'dl_load_lock'
 	browser_keys Enter
 	first_row '^the_lock$'
 
@@ -145,6 +145,14 @@ first_row() { gives 'one("#tables tbody th").textContent' "$1"; }
 	STATUS=2 open_page top -d 2 --threshold 100ms -- "$SAMPLE/deadlock"
 	gives 'one("#summary pre").textContent' '^## deadlock of 2 tasks ##'
 	gives 'one("#timeline .readout").textContent' 'waited for forks.* for at least .* at the stop$'
+	has_no_errors
+}
+
+@test "html: an order that could deadlock and waits that never ended are in the summary" {
+	STATUS=2 open_page top --lock-order -- "$SAMPLE/lock_order"
+	gives 'one("#summary pre").textContent' 'could deadlock'
+	open_page top -d 0.5 -- "$SAMPLE/hold_sleep" 5000
+	gives 'one("#summary pre").textContent' 'waiter .*the_lock.*sleep_under_lock'
 	has_no_errors
 }
 

@@ -224,7 +224,7 @@ static void put_locks_detail(struct html *html, const struct snapshot *snapshot,
 	put_inner_table(html, snapshot, &scope, BY_BLAME);
 	put_inner_table(html, snapshot, &scope, BY_CALLER);
 	put_inner_table(html, snapshot, &scope, is_class && !row->lock ? BY_LOCK : BY_TASK);
-	if ((is_class ? row->class->type : row->lock->type) == LOCK_RWLOCK)
+	if (column_value(COLUMN_TYPE, row, &ranking->basis) == LOCK_RWLOCK)
 		put_sides(html, ranking, row);
 	json_close(&html->json, ']');
 }
