@@ -178,6 +178,8 @@ static uint64_t find_frame_setup(struct object *object, uint64_t pc)
 
 static bool measure_frame(struct code_reader *reader, uint64_t address, uint64_t pc, uint64_t *size)
 {
+	/* A call's last arguments are pushed on the straight way to it. */
+	uint64_t pushed = 0;
 	bool in_prologue = true;
 	struct values values;
 	struct insn insn;
@@ -197,7 +199,12 @@ static bool measure_frame(struct code_reader *reader, uint64_t address, uint64_t
 		in_prologue &= insn.flow == FLOW_NEXT;
 		if (in_prologue)
 			*size -= (uint64_t)sp.offset;
+		else if (insn.flow == FLOW_NEXT && sp.base == BASE_SP && sp.offset < 0)
+			pushed -= (uint64_t)sp.offset;
+		else if (insn.flow != FLOW_NEXT && address < pc)
+			pushed = 0;
 	}
+	*size += pushed;
 	return true;
 }
 

@@ -141,6 +141,12 @@ is_in_flock() { [[ $(<"/proc/$1/wchan") == *lock* ]]; }
 	done
 }
 
+@test "a lock of the program's own has no known holder, and a whole stack" {
+	stuck 0 own_lock
+	assert_json '.open_waits[0] | [.type, .holder, .stack_cut] | is(["futex", null, false])' \
+		'.open_waits[0].stack | functions | is(["sleep_on_word", "thread_main"])'
+}
+
 @test "locks that name no owner are a deadlock when no thread is left" {
 	need_compiler musl-gcc
 	get_stuck "$(program stuck.musl)" cycle_of_all

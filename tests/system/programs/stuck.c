@@ -12,6 +12,9 @@
 
 #include "sample.h"
 
+/* musl comes without the kernel's headers. */
+#define FUTEX_WAIT_PRIVATE 128
+
 static pthread_mutex_t first_lock, second_lock;
 static pthread_rwlock_t table_lock, index_lock;
 static pthread_cond_t work_ready;
@@ -429,6 +432,23 @@ static void lost_wake_up(void)
 	threads_join(&one, 1);
 }
 
+/* It keeps a frame pointer, which /proc does not show, and pushes its seventh argument. */
+static SITE void sleep_on_word(struct thread *self)
+{
+	static atomic_int word = 2;
+	static void *volatile frame;
+
+	frame = __builtin_frame_address(0);
+	self->asked_ns = now_ns();
+	while (word && frame)
+		syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 2, NULL, NULL, 0);
+}
+
+static void own_lock(void)
+{
+	start_blocked(&one, "waiter", sleep_on_word);
+}
+
 static SITE void take_turns(struct thread *self)
 {
 	pthread_mutex_t *locks[] = { &first_lock, &second_lock };
@@ -515,6 +535,7 @@ int main(int argc, char **argv)
 		WAY(lost_wake_up),
 		WAY(ping_pong),
 		WAY(busy),
+		WAY(own_lock),
 	};
 
 	number = argument(argc, argv, 2, 3);
