@@ -10,6 +10,7 @@ setup() {
 	need_filter
 }
 
+is_unloaded() { ! bpftool "$1" show id "$2" &>/dev/null; }
 count_descriptors() { find "/proc/$SPLAT_PID/fd" -mindepth 1 | wc -l; }
 
 # bats test_tags=guest-short
@@ -110,9 +111,27 @@ count_descriptors() { find "/proc/$SPLAT_PID/fd" -mindepth 1 | wc -l; }
 	objects=$(grep -hoP '^(prog|map|link)_id:\s+\d+' "/proc/$SPLAT_PID/fdinfo/"* | sort -u)
 	[[ $objects == *link_id*map_id*prog_id* ]]
 	kill -KILL "$SPLAT_PID"
-	is_unloaded() { ! bpftool "$1" show id "$2" &>/dev/null; }
 	while read -r kind id; do eventually is_unloaded "${kind%_id:}" "$id"; done <<<"$objects"
 	eventually is_clean "$SPLAT_PID"
+}
+
+# bats test_tags=host-only
+@test "a stop takes the filter off the system calls within a second, in a flood too" {
+	local link began
+	need_command bpftool
+	start_sample "$SAMPLE/handoff" condition 10000000
+	start_splat -q --engine futex -p "$SAMPLE_PID"
+	link=$(grep -lw sys_enter "/proc/$SPLAT_PID/fdinfo/"* | xargs grep -oP '^link_id:\s+\K\d+')
+	bpftool link show id "$link"
+	kill -STOP "$SPLAT_PID"
+	open_gate
+	sleep 0.3
+	began=$(now_ms)
+	kill -INT "$SPLAT_PID"
+	kill -CONT "$SPLAT_PID"
+	eventually is_unloaded link "$link"
+	(($(now_ms) - began < 1000))
+	finish_splat
 }
 
 # bats test_tags=host-only
