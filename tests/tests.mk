@@ -35,6 +35,10 @@ PROGRAM_FLAGS = -D_GNU_SOURCE -Isample -pthread -Wall -Wextra $(if $(WERROR),-We
 # The package that links /usr/include/asm for -m32 cannot be installed beside a cross compiler.
 M32_HEADERS := -idirafter /usr/include/x86_64-linux-gnu
 
+PROTECT_BRANCHES = $(PROTECT_$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))))
+PROTECT_x86_64 := -fcf-protection=full
+PROTECT_aarch64 := -mbranch-protection=standard
+
 # $(1) is the variant, $(2) the source's ending, $(3) the compiler with its flags.
 define program_rule
 $(O)/programs/%$(1): $(dir)/%.$(2) $(PROGRAM_HEADERS)
@@ -51,7 +55,7 @@ $(call program_rule,,rs,MAKEFLAGS= rustc -O -g)
 $(call program_rule,,go,GOCACHE=$$(abspath $$(O))/go-cache go build)
 $(call program_rule,.so,c,$$(CC) $$(PROGRAM_FLAGS) -shared -fPIC)
 $(call program_rule,.static,c,$$(CC) $$(PROGRAM_FLAGS) -static)
-$(call program_rule,.cet,c,$$(CC) $$(PROGRAM_FLAGS) -fcf-protection=full)
+$(call program_rule,.cet,c,$$(CC) $$(PROGRAM_FLAGS) $$(PROTECT_BRANCHES))
 $(call program_rule,.nopie,c,$$(CC) $$(PROGRAM_FLAGS) -no-pie)
 $(call program_rule,.noplt,c,$$(CC) $$(PROGRAM_FLAGS) -fno-plt -z now -z relro)
 $(call program_rule,.bare,c,$$(CC) $$(PROGRAM_FLAGS) -g0 -fno-asynchronous-unwind-tables)
@@ -73,7 +77,7 @@ VARIANTS = $(shell grep -sohE '(program|check_paths) [a-z0-9_]+\.[a-z0-9]+' test
 	cut -d' ' -f2)
 PLAIN_PROGRAMS = $(basename $(notdir $(shell grep -lw main $(PROGRAM_SOURCES))))
 # For another CPU there are only gcc and g++.
-NATIVE_PROGRAMS = %.cet %.m32 %.musl cet_% $(basename $(notdir \
+NATIVE_PROGRAMS = %.m32 %.musl cet_% $(basename $(notdir \
 	$(filter %.rs %.go,$(PROGRAM_SOURCES))))
 programs: $(addprefix $(O)/programs/,$(filter-out $(if $(CROSS),$(NATIVE_PROGRAMS)), \
 	$(sort $(PLAIN_PROGRAMS) $(VARIANTS))))
@@ -94,7 +98,7 @@ check-filter: all programs
 	$(Q)SPLAT_BUILD=$(O) tests/run unfiltered large
 
 .PHONY: check-cross check-libcs short-guest-programs
-short-guest-programs: all $(addprefix $(O)/programs/,mutex_paths futex_kinds in_handler)
+short-guest-programs: all $(addprefix $(O)/programs/,mutex_paths futex_kinds in_handler hold_sleep.cet)
 check-cross:
 	$(Q)$(foreach arch,arm64 ppc64le,$(MAKE) --no-print-directory ARCH=$(arch) \
 		short-guest-programs &&) tests/run cross

@@ -60,6 +60,11 @@ void decoder_set_got(struct decoder *decoder, uint64_t address)
 		decoder->got = address;
 }
 
+void decoder_set_got_by_entry(struct decoder *decoder, struct code_bytes function)
+{
+	decoder->got = decoder->ops->find_got ? decoder->ops->find_got(function) : 0;
+}
+
 uint64_t decoder_stub_slot(const struct decoder *decoder, struct code_bytes code)
 {
 	return decoder->ops->find_stub_slot ? decoder->ops->find_stub_slot(code, decoder->got) : 0;

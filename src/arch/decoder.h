@@ -108,6 +108,8 @@ void decoder_read_helper(const struct decoder *decoder, struct code_bytes callee
 
 /* The address of the file's .got section, from which POWER's stubs count. */
 void decoder_set_got(struct decoder *decoder, uint64_t address);
+/* The same from the start of one of the file's functions, in a running process. */
+void decoder_set_got_by_entry(struct decoder *decoder, struct code_bytes function);
 /* The slot that the PLT stub at the start of `code` jumps through, or 0 if it is no stub. */
 uint64_t decoder_stub_slot(const struct decoder *decoder, struct code_bytes code);
 /* Whether the code can end with a call. It need not start with an instruction. */
@@ -152,6 +154,7 @@ struct decoder_ops {
 	bool (*read)(void *state, struct code_bytes code, struct insn *insn);
 	void (*read_helper)(struct code_bytes callee, struct insn *call);
 	uint64_t (*find_stub_slot)(struct code_bytes stub, uint64_t got);
+	uint64_t (*find_got)(struct code_bytes function);
 	bool (*find_table)(void *state, struct code_bytes code, struct jump_table *table);
 	/* Without these two, every instruction has four bytes and every branch counts as long. */
 	bool (*ends_in_call)(struct code_bytes code);
@@ -170,6 +173,8 @@ struct decoder_ops {
 	struct register_info registers[INSN_REGISTERS];
 	/* By the calling convention. `fp` and `link` may be INSN_NO_REGISTER. */
 	uint8_t arguments[ARCH_ARGUMENTS], result, sp, fp, link;
+	/* The one that has a function's own address at its start, or INSN_NO_REGISTER. */
+	uint8_t entry;
 	/* Those that a called function preserves. */
 	uint64_t call_keeps;
 };

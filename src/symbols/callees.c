@@ -90,7 +90,9 @@ static void read_slots(struct callees *callees, Elf *elf, const char *section_na
 	for (int i = 0; i < INT_MAX && gelf_getrela(relocations, i, &relocation); i++) {
 		int index = (int)GELF_R_SYM(relocation.r_info);
 
-		if (!is_slot(tables, ARRAY_SIZE(tables), relocation.r_offset))
+		/* POWER's .plt has no bytes in the file, so it is not among the tables. */
+		if (strcmp(section_name, ".rela.plt") != 0 &&
+		    !is_slot(tables, ARRAY_SIZE(tables), relocation.r_offset))
 			continue;
 		if (!index)
 			add_slot(callees, relocation.r_offset, (uint64_t)relocation.r_addend, NULL);

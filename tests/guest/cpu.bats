@@ -54,6 +54,23 @@ setup() {
 	done
 }
 
+@test "pointer authentication and BTI change no count and no stack" {
+	local engine libs=/opt/debian13/usr/lib/aarch64-linux-gnu on_libc=() lib=()
+	if [[ $(uname -m) == aarch64 ]]; then
+		grep -q 'paca.*bti' /proc/cpuinfo
+		on_libc=("$libs/ld-linux-aarch64.so.1" --library-path "$libs") lib=(--lib "$libs/libc.so.6")
+	fi
+	splat_json --engine uprobe "${lib[@]}" -- "${on_libc[@]}" "$(program mutex_paths)"
+	assert_counts
+	for engine in uprobe preload; do
+		splat_json -2 --engine $engine "${lib[@]}" --threshold 200ms -- "${on_libc[@]}" \
+			"$(program hold_sleep.cet)" 400
+		assert_json '.analysis.waiter.stack | functions | .[-1] | is("thread_main")' \
+			'.analysis.holders[0].stack | functions | includes("sleep_under_lock")'
+		lib=()
+	done
+}
+
 @test "a stack goes on through a signal handler and the leaf that it interrupted" {
 	splat_json -2 --threshold 200ms -- "$(program in_handler)"
 	assert_json '.analysis.waiter.stack | functions | [.[0], .[-2], .[-1]] |
@@ -67,6 +84,8 @@ setup() {
 	splat_json -2 --engine futex --threshold 10s -p "$PID"
 	assert_json '.analysis.cycle | length | is(2)' \
 		'.analysis.waiter.stack | functions | [.[0], .[-1]] | is(["take_second", "thread_main"])'
+	run -2 "$SPLAT" hang -p "$PID"
+	[[ $output == *[Dd]eadlock* && $output == *take_second* ]]
 }
 
 @test "a cancelled C++ thread still runs its destructors" {
@@ -77,6 +96,8 @@ setup() {
 		assert_json 'lock("guarded_lock") | [.tries, .failures, .contended] | is([5, 0, 0])'
 	done
 }
+
+@test "a trace from each CPU gives the figures that it gave there" { assert_traces_of_all_cpus; }
 
 @test "after kill -9 the probes go, and the program carries on" {
 	start_sample "$SAMPLE/loop" -t 2 -n 3000

@@ -244,6 +244,22 @@ assert_counts() {
 	assert_json "count_errors(\$printed; \"${1:-.}\") | is([])"
 }
 
+# assert_traces_of_all_cpus: each NAME.out has what futex_kinds printed while NAME.txt was recorded,
+# and as `figures` what splat itself reported then, on that CPU.
+assert_traces_of_all_cpus() {
+	local cpu
+	for cpu in x86_64 arm64 ppc64le; do
+		"$SPLAT" report --type all --format json -o report.json "$ROOT/tests/traces/$cpu.txt"
+		cp "$ROOT/tests/traces/$cpu.out" sample.out
+		assert_json '[lock("mutex", "written", "being_read") | .acquisitions, .contended] |
+				is([2, 1, 2, 1, 2, 1])' \
+			'lock("mutex").wait.total_ns | between(100e6; $sample["want-1.wait_ns"])' \
+			'lock("mutex").callers | max_by(.wait.total_ns).function | is("want_mutex")' \
+			"[.locks[] | [.name, .attempts, .wait.total_ns, .hold.total_ns]] | sort |
+				is($(value figures))" || return
+	done
+}
+
 # kernel_is_before VERSION
 kernel_is_before() { ! printf '%s\n' "$1" "$(uname -r)" | sort -CV; }
 

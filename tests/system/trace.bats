@@ -66,6 +66,9 @@ figures() { json '{duration_ns, quality, system, processes, tasks, locks}'; }
 }
 
 # bats test_tags=asan
+@test "a trace from each CPU gives the figures that it gave there" { assert_traces_of_all_cpus; }
+
+# bats test_tags=asan
 @test "a dump, a compressed copy and a pipe all give the same figures" {
 	read_json "$KEPT"
 	expected=$(figures)

@@ -120,10 +120,7 @@ static void feed_stack(struct scene *scene, struct scene_call call, enum stack_r
 
 static void release(struct scene *scene, struct scene_call call)
 {
-	static const enum op unlocks[LOCK_TYPE_COUNT] = { OP_MUTEX_UNLOCK, OP_RWLOCK_UNLOCK,
-							  OP_SPIN_UNLOCK };
-
-	call.op = unlocks[call.op ? op_table[call.op].type : LOCK_MUTEX];
+	call.op = op_of_release(call.op ? op_table[call.op].type : LOCK_MUTEX);
 	feed_call(scene, call, EVENT_CALL);
 }
 

@@ -45,6 +45,14 @@ static unsigned int data_register(uint32_t word, unsigned int lowest)
 	return word_bits(word, lowest, 5) == SP ? INSN_NO_REGISTER : word_bits(word, lowest, 5);
 }
 
+/* What adr or adrp computes. */
+static uint64_t relative_address(uint32_t word, uint64_t address)
+{
+	uint64_t distance = (uint64_t)(word_signed_bits(word, 5, 19) * 4 + word_bits(word, 29, 2));
+
+	return has_bit(word, 31) ? ((address >> 12) + distance) << 12 : address + distance;
+}
+
 static void read_immediate_class(uint32_t word, struct insn *insn)
 {
 	bool is_wide = has_bit(word, 31), is_add = matches(word, 0x1f800000, 0x11000000);
@@ -56,6 +64,8 @@ static void read_immediate_class(uint32_t word, struct insn *insn)
 
 	insn->writes = INSN_BIT(to) | (sets_flags ? INSN_BIT(FLAGS) : 0);
 	insn->is_emulated = matches(word, 0x1f000000, 0x10000000); /* adr, adrp */
+	if (insn->is_emulated)
+		insn->constant = relative_address(word, insn->address);
 	if (is_add && sets_flags && !number && to == INSN_NO_REGISTER)
 		insn_add(insn, EFFECT_TEST, FLAGS, address_register(word, 5), 0);
 	else if (is_add && is_wide)
@@ -339,12 +349,11 @@ static uint64_t arm64_find_stub_slot(struct code_bytes stub, uint64_t got)
 {
 	size_t at = !is_adrp(code_word(stub, 0), IP0);
 	uint32_t page = code_word(stub, at), load = code_word(stub, at + 1);
-	int64_t pages = word_signed_bits(page, 5, 19) * 4 + word_bits(page, 29, 2);
 
 	(void)got;
 	if (!is_adrp(page, IP0) || !matches(load, 0xffc003ff, 0xf9400000 | IP0 << 5 | IP1))
 		return 0;
-	return (((stub.address + at * sizeof(page)) >> 12) + (uint64_t)pages) * 4096 +
+	return relative_address(page, stub.address + at * sizeof(page)) +
 	       word_bits(load, 10, 12) * sizeof(uint64_t);
 }
 
@@ -368,5 +377,6 @@ const struct decoder_ops arm64_decoder = {
 	.sp = SP,
 	.fp = FP,
 	.link = LINK,
+	.entry = INSN_NO_REGISTER,
 	.call_keeps = (INSN_BIT(LINK) - INSN_BIT(19)) | INSN_BIT(SP),
 };

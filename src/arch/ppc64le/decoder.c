@@ -20,6 +20,7 @@ enum opcode {
 	OPCODE_CMPLI = 10,
 	OPCODE_CMPI = 11,
 	OPCODE_ADDI = 14,
+	OPCODE_ADDIS = 15,
 	OPCODE_BC = 16,
 	OPCODE_B = 18,
 	OPCODE_BRANCH_TO_REGISTER = 19,
@@ -75,7 +76,7 @@ static const uint16_t primary_traits[64] = {
 	[7] = KNOWN | SETS_RT, [8] = KNOWN | SETS_RT, [12] = KNOWN | SETS_RT,
 	[13] = KNOWN | SETS_RT | SETS_CR0,
 	[OPCODE_CMPLI] = COMPARISON, [OPCODE_CMPI] = COMPARISON,
-	[OPCODE_ADDI] = KNOWN | EMULATED | SETS_RT, [15] = KNOWN | EMULATED | SETS_RT,
+	[OPCODE_ADDI] = KNOWN | EMULATED | SETS_RT, [OPCODE_ADDIS] = KNOWN | EMULATED | SETS_RT,
 	[20] = LOGIC | EMULATED, [21] = LOGIC | EMULATED, [23] = LOGIC | EMULATED, /* rotations */
 	[OPCODE_ROTATE] = LOGIC | EMULATED,
 	[OPCODE_ORI] = KNOWN | EMULATED | SETS_RA, [25] = KNOWN | EMULATED | SETS_RA,
@@ -124,6 +125,7 @@ enum branch_option {
 #define WORD_TRAP 0x7fe00008
 #define WORD_BCTR 0x4e800420
 #define WORD_SAVE_TOC 0xf8410018
+#define WORD_RESTORE_TOC 0xe8410018
 #define WORD_ADDIS_R12_TOC 0x3d820000
 #define WORD_MTCTR_R12 0x7d8903a6
 /* How far into .got the TOC pointer points. */
@@ -271,6 +273,11 @@ static void add_effects(uint32_t word, struct insn *insn)
 
 	if (opcode(word) == OPCODE_ADDI)
 		insn_add(insn, ra(word) ? EFFECT_ADD : EFFECT_SET, rt(word), ra(word), number);
+	else if (opcode(word) == OPCODE_ADDIS)
+		insn_add(insn, ra(word) ? EFFECT_ADD : EFFECT_SET, rt(word), ra(word),
+			 number * 65536);
+	else if (word == WORD_RESTORE_TOC)
+		insn_add(insn, EFFECT_ADD, TOC, TOC, 0);
 	else if ((opcode(word) == OPCODE_CMPI || opcode(word) == OPCODE_CMPLI) && !number)
 		insn_add(insn, EFFECT_TEST, CR0 + rt(word) / 4, ra(word), 0);
 	else if (opcode(word) == OPCODE_LD || opcode(word) == OPCODE_STD)
@@ -391,12 +398,25 @@ static uint64_t ppc64le_find_stub_slot(struct code_bytes stub, uint64_t got)
 	return got + TOC_BIAS + (uint64_t)(high + word_signed_bits(load, 0, 16));
 }
 
+/* A global entry is "addis r2,r12,HIGH; addi r2,r2,LOW", or starts with "lis r2,HIGH". */
+static uint64_t ppc64le_find_got(struct code_bytes function)
+{
+	uint32_t high = code_word(function, 0), low = code_word(function, 1);
+
+	if (opcode(high) != OPCODE_ADDIS || rt(high) != TOC || opcode(low) != OPCODE_ADDI ||
+	    rt(low) != TOC)
+		return 0;
+	return (ra(high) ? function.address : 0) - TOC_BIAS +
+	       (uint64_t)(word_signed_bits(high, 0, 16) * 65536 + word_signed_bits(low, 0, 16));
+}
+
 #define R(n) [n] = { "%gpr" #n }
 #define CR(n) [CR0 + (n)] = { "%ccr", 0x20000000U >> 4 * (n) }
 
 const struct decoder_ops ppc64le_decoder = {
 	.read = ppc64le_read,
 	.find_stub_slot = ppc64le_find_stub_slot,
+	.find_got = ppc64le_find_got,
 	.has_stubs_in_text = true,
 	.find_table = ppc64le_find_table,
 	.may_branch = is_branch,
@@ -413,6 +433,7 @@ const struct decoder_ops ppc64le_decoder = {
 	.sp = SP,
 	.fp = INSN_NO_REGISTER,
 	.link = LINK,
+	.entry = ENTRY,
 	.call_keeps = INSN_BIT(SP) | INSN_BIT(TOC) | (INSN_BIT(LINK) - INSN_BIT(THREAD)) |
 		      (INSN_BIT(CR0 + 5) - INSN_BIT(CR0 + 2)),
 };

@@ -559,5 +559,6 @@ const struct decoder_ops x86_64_decoder = {
 	.sp = SP,
 	.fp = BP,
 	.link = NO_REGISTER,
+	.entry = NO_REGISTER,
 	.call_keeps = INSN_BIT(BX) | INSN_BIT(SP) | INSN_BIT(BP) | (INSN_BIT(FLAGS) - INSN_BIT(R12)),
 };

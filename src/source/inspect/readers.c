@@ -40,9 +40,8 @@ struct search {
 struct path {
 	uint64_t address;
 	struct finding held;
-	/* The registers, as INSN_BITs, with the lock's address and with another fixed one. */
-	uint64_t with_lock;
-	uint64_t with_other;
+	/* The fixed address that each register has, or 0. */
+	uint64_t constants[INSN_REGISTERS];
 };
 
 struct walk {
@@ -109,13 +108,14 @@ static void reach_goal(struct walk *walk, struct finding held)
 static void pass_call(const struct search *search, struct walk *walk, struct path *path,
 		      const struct insn *call)
 {
-	uint64_t argument = INSN_BIT(arch_host->decoder->arguments[0]);
+	uint64_t argument = path->constants[arch_host->decoder->arguments[0]];
+	bool is_lock = argument == search->waiter->lock.address;
 
 	if (path->address == walk->goal)
 		reach_goal(walk, path->held);
 
-	enum op op = path->with_other & argument ? OP_NONE : op_of_call(search, call);
-	enum claim claim = path->with_lock & argument ? CLAIM_THIS_LOCK : CLAIM_SOME_LOCK;
+	enum op op = argument && !is_lock ? OP_NONE : op_of_call(search, call);
+	enum claim claim = is_lock ? CLAIM_THIS_LOCK : CLAIM_SOME_LOCK;
 
 	if (op == OP_RWLOCK_RDLOCK && claim > path->held.claim)
 		path->held = (struct finding){ claim, path->address };
@@ -123,28 +123,22 @@ static void pass_call(const struct search *search, struct walk *walk, struct pat
 		path->held = (struct finding){ CLAIM_NONE };
 }
 
-/* Which registers still have a value after an instruction, or have got a copy of it. */
-static uint64_t pass_on(uint64_t before, const struct insn *insn)
+static void track_registers(struct path *path, const struct insn *insn)
 {
-	uint64_t after = before & ~insn->writes;
+	const struct path before = *path;
 
+	for (unsigned int reg = 0; reg < INSN_NO_REGISTER; reg++) {
+		if (insn->writes & INSN_BIT(reg))
+			path->constants[reg] = insn->constant;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(insn->effects); i++) {
 		const struct effect *effect = &insn->effects[i];
 
-		if (effect->kind == EFFECT_ADD && !effect->number &&
-		    before & INSN_BIT(effect->from))
-			after |= INSN_BIT(effect->reg);
+		if (effect->kind == EFFECT_ADD && before.constants[effect->from] &&
+		    effect->reg != INSN_NO_REGISTER)
+			path->constants[effect->reg] =
+				before.constants[effect->from] + (uint64_t)effect->number;
 	}
-	return after;
-}
-
-static void track_registers(const struct search *search, struct path *path, const struct insn *insn)
-{
-	uint64_t loaded = insn->constant ? insn->writes & ~INSN_BIT(INSN_NO_REGISTER) : 0;
-	bool is_lock = insn->constant == search->waiter->lock.address;
-
-	path->with_lock = pass_on(path->with_lock, insn) | (is_lock ? loaded : 0);
-	path->with_other = pass_on(path->with_other, insn) | (is_lock ? 0 : loaded);
 }
 
 static void follow(const struct search *search, struct walk *walk, struct path path)
@@ -170,10 +164,11 @@ static void follow(const struct search *search, struct walk *walk, struct path p
 		path.address = insn.flow == FLOW_JUMP ? insn.target : path.address + insn.size;
 		if (insn.flow == FLOW_CALL)
 			pass_call(search, walk, &path, &insn);
-		track_registers(search, &path, &insn);
-		if (insn.flow == FLOW_BRANCH)
-			add_path(walk, (struct path){ insn.target, path.held, path.with_lock,
-						      path.with_other });
+		track_registers(&path, &insn);
+		if (insn.flow == FLOW_BRANCH) {
+			add_path(walk, path);
+			walk->paths[walk->path_count - 1].address = insn.target;
+		}
 	}
 }
 
@@ -190,8 +185,12 @@ static struct finding examine(const struct search *search, uint64_t return_addre
 	AUTO_FREE uint8_t *visits = mem_alloc(function.size, 1);
 	size_t size = peek_memory(search->waiter->tid, function.start, bytes, function.size);
 	struct walk walk = { { bytes, size, function.start }, visits, .goal = return_address };
+	struct path first = { function.start };
 
-	add_path(&walk, (struct path){ function.start });
+	first.constants[arch_host->decoder->entry] = function.start;
+	first.constants[INSN_NO_REGISTER] = 0;
+	decoder_set_got_by_entry(search->decoder, walk.code);
+	add_path(&walk, first);
 	while (walk.path_count && (walk.least.claim || !walk.has_reached_goal))
 		follow(search, &walk, walk.paths[--walk.path_count]);
 	free(walk.paths);
