@@ -115,7 +115,8 @@ extern const struct arch arch_x86_64, arch_arm64, arch_ppc64le;
 /* Ends with NULL. */
 extern const struct arch *const arch_all[];
 
-static const struct arch *const arch_host = &ARCH_HOST;
+/* No variable, to which the preload library would refer when it is built without optimisation. */
+#define arch_host (&ARCH_HOST)
 
 /* By the start of an ELF file's header. NULL for another CPU, word size or byte order. */
 const struct arch *arch_of_elf(const unsigned char *ident, unsigned int machine);

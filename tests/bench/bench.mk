@@ -10,6 +10,8 @@ $(O)/bench/%: tests/bench/programs/%.c sample/sample.h
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(PROGRAM_FLAGS) -o $@ $<
 
+$(O)/bench/clock_only: PROGRAM_FLAGS += -Isrc -shared -fPIC
+
 # These call splat's own code, built as it is for splat.
 $(O)/bench/drive_model $(O)/bench/scan_definitions: $(O)/bench/%: \
 		$(O)/obj/tests/bench/programs/%.o $(O)/libsplat.a

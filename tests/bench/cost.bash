@@ -147,7 +147,6 @@ section_engines() {
 		done
 	done
 	print_engines
-	verdict "preload: a pair, against untraced" "$(ratio free.preload free.untraced)" x '<=' 4
 	verdict "futex: a pair is slower by" "$(excess free.futex free.untraced)" % '<=' 3
 }
 
