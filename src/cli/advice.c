@@ -91,8 +91,11 @@ static uint64_t sufficient_ring_bytes(const struct run *run, uint64_t lost, bool
 
 	if (with_stacks)
 		record_bytes += run->options->stack_bytes ?: DEFAULT_STACK_BYTES;
+	else
+		record_bytes += run->source->probe_stack_bytes;
 
-	uint64_t needed = (run->options->buffer_bytes ?: DEFAULT_RING_BYTES) +
+	uint64_t needed = (run->options->buffer_bytes
+				   ?: MAX(run->source->copying_ring_bytes, DEFAULT_RING_BYTES)) +
 			  MIN(lost, ADVISED_RING_MAX) * record_bytes;
 
 	while (bytes < needed)

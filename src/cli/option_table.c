@@ -396,7 +396,7 @@ const struct option_spec option_table[] = {
 	{ "buffer-size", 0, "SIZE", FOR_LIVE, store_buffer_size, 0,
 	  "Of each per-CPU ring, such as 64k or 8m", .live_only = true },
 	{ "stack-size", 0, "SIZE", FOR_LIVE, store_stack_size, 0,
-	  "How much of a stack to copy for a call chain (default 8k)", .live_only = true },
+	  "How much of a stack to copy for a call chain (default 32k or 8k)", .live_only = true },
 	{ "max-overhead", 0, "PERCENT", FOR_LIVE, store_overhead, 0,
 	  "Past this share of the CPU time, take the probes out and go on with waits alone "
 	  "(default 10 for a plain attach, 20 for the whole system; 0 never)", .live_only = true },

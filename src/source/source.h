@@ -63,6 +63,8 @@ struct source {
 	uint64_t filter_ns;
 	/* The preload library has lost events, and not only the kernel. */
 	bool has_library_loss;
+	/* Where the probes copy the stack: the size of each ring and of each copy. Otherwise 0. */
+	uint64_t copying_ring_bytes, probe_stack_bytes;
 	/* For a file: how much of it is read. total_bytes is 0 if not known. */
 	uint64_t read_bytes;
 	uint64_t total_bytes;

@@ -148,7 +148,7 @@ stop_with_backlog() {
 }
 
 @test "what was lost is accounted for, and afterwards the figures are exact again" {
-	SAMPLE_GATE=$PWD/gate background "$SPLAT" --format json -o report.json --buffer-size 256k \
+	SAMPLE_GATE=$PWD/gate background "$SPLAT" --format json -o report.json --buffer-size 2m \
 		-c "'$SAMPLE/loop' -n 20000; until [ -e resumed ]; do sleep 0.1; done; '$SAMPLE/counts' 5" \
 		>sample.out 2>splat.err
 	SPLAT_PID=$PID

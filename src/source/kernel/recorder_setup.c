@@ -18,6 +18,8 @@
  */
 #define MEMORY_SHARE 32
 #define MAIN_RING_BYTES (16 * MB)
+/* The same where each record has a copy of the stack, and is six times as large. */
+#define COPYING_RING_BYTES (64 * MB)
 #define SIDE_RING_BYTES (4 * MB)
 #define BIRTHS_RING_BYTES (64 * KB)
 /* The instance's rings cannot wake splat, so they are read before they can fill. */
@@ -206,21 +208,27 @@ static int map_rings(struct recorder *recorder, enum ring_purpose purpose)
 {
 	const struct perf_rings *set = &recorder->perf.sets[purpose];
 	size_t stack_bytes = 0;
-	bool is_used = false;
+	bool is_used = false, probes_copy = false;
 
 	for (size_t i = 0; i < recorder->events.spec_count; i++) {
 		const struct perf_spec *spec = &recorder->events.specs[i];
 
 		is_used |= spec->rings == purpose;
+		probes_copy |= spec->rings == purpose && spec->is_probe && spec->stack_bytes;
 		stack_bytes = MAX(stack_bytes, spec->rings == purpose ? spec->stack_bytes : 0);
 	}
 
 	/* Beside the filter, these may have only the side band to carry. */
-	size_t bytes = ring_bytes(recorder, is_used ? MAIN_RING_BYTES : SIDE_RING_BYTES);
+	size_t most = is_used ? MAIN_RING_BYTES : SIDE_RING_BYTES;
+	size_t bytes = ring_bytes(recorder, probes_copy ? COPYING_RING_BYTES : most);
 	int error = is_used || (purpose == RINGS_LOCKS && recorder->events.filter)
 			    ? perf_map_rings(&recorder->perf, purpose, bytes, stack_bytes)
 			    : 0;
 
+	if (probes_copy) {
+		recorder->producer.stream->source.copying_ring_bytes = bytes;
+		recorder->producer.stream->source.probe_stack_bytes = stack_bytes;
+	}
 	for (size_t i = 0; !error && i < set->count; i++)
 		merge_add(&recorder->producer.stream->merge, &set->rings[i].entry.input,
 			  recorder_take_entry, recorder);
