@@ -94,9 +94,13 @@ shows() { grep -qE -- "$1" view.out || fail "no line like '$1' in:" "$(<view.out
 }
 
 @test "a lock with no address shows none" {
-	background flock the_file sh -c ': >held; sleep 0.4'
-	eventually test -e held
-	"$SPLAT" trace -o trace.txt -- flock the_file true 2>splat.err
+	local held
+	exec {held}>the_file
+	flock "$held"
+	background "$SPLAT" trace -o trace.txt -- flock the_file true >sample.out 2>splat.err
+	eventually grep -q -- "-> FLOCK .*:$(stat -c %i the_file) " /proc/locks
+	flock -u "$held"
+	finish "$PID"
 	"$SPLAT" report -F wait,address trace.txt >view.out
 	shows '^== .*(the_file|descriptor [0-9]+): shared file in process '
 	run ! grep -w 0x0 view.out
