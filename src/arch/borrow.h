@@ -12,6 +12,12 @@
 /* A frame with all of a thread's registers is no larger. */
 #define FRAME_BYTES_MAX (THREAD_REGISTER_BYTES + 4096)
 
+/*
+ * All but glibc's signal 33. A thread in setuid() waits for every other to take that one, and holds
+ * a lock meanwhile that dlopen() needs.
+ */
+#define BLOCKED_FOR_CALLS (~(UINT64_C(1) << 32))
+
 struct thread_state {
 	/* As NT_PRSTATUS has them. */
 	uint64_t general[64];
@@ -77,7 +83,7 @@ struct borrow_ops {
 	/* A frame below `top` that restores the state and makes the system call `number` again. */
 	void (*frame_to_resume)(const struct frame_context *context, long number,
 				struct frame_image *frame);
-	/* One that makes a call with all signals blocked, which returns into the frame at `top`. */
+	/* One that makes a call with signals blocked, which returns into the frame at `top`. */
 	void (*frame_to_call)(const struct frame_context *context, const struct remote_call *call,
 			      struct frame_image *frame);
 	/* Has the thread make such a call next, and not a system call that it is entering. */

@@ -16,6 +16,7 @@ struct object {
 	struct address_range whole;
 	/* What the loader made read-only after relocating it. */
 	struct address_range relro;
+	uintptr_t writable_page;
 	bool is_undoing;
 	unsigned int faults;
 };
@@ -37,24 +38,33 @@ static bool is_writable(void **slot)
 		       FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
 }
 
-/* Other threads call through the slot meanwhile, and the program may store a pointer of its own. */
-static bool replace(const struct object *object, void **slot, void *old, void *new)
+/* The page stays so until close_page(). splat stops the thread at each system call: they are dear.
+ */
+static bool make_writable(struct object *object, void **slot)
 {
+	uintptr_t page = (uintptr_t)slot & -(uintptr_t)getpagesize();
+
+	if (page == object->writable_page)
+		return true;
+	close_page();
+	object->writable_page = 0;
 	if (!is_writable(slot)) {
 		if (!range_has(object->relro, (uintptr_t)slot))
 			return false;
-		open_page = (uintptr_t)slot & -(uintptr_t)getpagesize();
-		if (SYSCALL(SYS_mprotect, open_page, getpagesize(), PROT_READ | PROT_WRITE)) {
-			open_page = 0;
+		open_page = page;
+		if (SYSCALL(SYS_mprotect, page, getpagesize(), PROT_READ | PROT_WRITE))
 			return false;
-		}
 	}
+	object->writable_page = page;
+	return true;
+}
 
-	bool is_replaced = __atomic_compare_exchange_n(slot, &old, new, false, __ATOMIC_SEQ_CST,
-						       __ATOMIC_RELAXED);
-
-	close_page();
-	return is_replaced;
+/* Other threads call through the slot meanwhile, and the program may store a pointer of its own. */
+static bool replace(struct object *object, void **slot, void *old, void *new)
+{
+	return make_writable(object, slot) &&
+	       __atomic_compare_exchange_n(slot, &old, new, false, __ATOMIC_SEQ_CST,
+					   __ATOMIC_RELAXED);
 }
 
 #ifdef ARCH_NEW_COND_VERSION
@@ -171,6 +181,7 @@ static unsigned int rebind(const void *address, bool is_undoing)
 		find_segments(&object);
 		rebind_table(&object, DT_RELA, DT_RELASZ);
 		rebind_table(&object, DT_JMPREL, DT_PLTRELSZ);
+		close_page();
 		faults += object.faults;
 	}
 	return faults;

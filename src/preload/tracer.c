@@ -185,6 +185,15 @@ static uint32_t read_ids(void)
 	return (uint32_t)SYSCALL(SYS_gettid, 0);
 }
 
+static void use_channel(void)
+{
+	is_wiped_on_fork =
+		!SYSCALL(SYS_madvise, &incarnation, sizeof(incarnation), MADV_WIPEONFORK);
+	process.salt = channel_hash(ticks_now());
+	process.quick_hold_ticks = MIN(process.settings.hold_threshold_ticks,
+				       UINT64_MAX / process.settings.ns_per_tick);
+}
+
 static void start_program(struct tracer *self)
 {
 	char name[CHANNEL_COMM_BYTES] = "";
@@ -198,11 +207,7 @@ static void start_program(struct tracer *self)
 		process.recording = &always_closed;
 		return;
 	}
-	is_wiped_on_fork =
-		!SYSCALL(SYS_madvise, &incarnation, sizeof(incarnation), MADV_WIPEONFORK);
-	process.salt = channel_hash(ticks_now());
-	process.quick_hold_ticks = MIN(process.settings.hold_threshold_ticks,
-				       UINT64_MAX / process.settings.ns_per_tick);
+	use_channel();
 	if (!claim_slot(self, read_ids()))
 		return;
 	record.value = process.is_nested ? 0 : (int32_t)SYSCALL(SYS_getppid, 0);
@@ -381,10 +386,9 @@ void tracer_suspend(void)
 /* A visit adds no fork handlers, which could not be taken back. Its children ask the kernel. */
 void tracer_resume(uint32_t pid)
 {
-	SYSCALL(SYS_madvise, &incarnation, sizeof(incarnation), MADV_WIPEONFORK);
+	use_channel();
 	read_ids();
 	process.pid = pid;
-	process.salt = channel_hash(ticks_now());
 	mappings_note_code();
 	STORE(incarnation.number, ++incarnations);
 	STORE(process.recording, &process.header->recording);

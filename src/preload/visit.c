@@ -88,14 +88,26 @@ void visit_bind_new_object(const void *address)
 		rebind_object_at(address);
 }
 
-/* It may run in any lock call, so it waits for nothing. A later call tries again. */
-void visit_end_unasked(void)
+static void end_if_loader_is_free(void)
 {
-	if (!LOAD(visit_entry.is_bound) || process_is_sandboxed() ||
-	    libc.pthread_mutex_trylock(load_lock))
+	if (libc.pthread_mutex_trylock(load_lock))
 		return;
-	/* Otherwise this thread is in the loader, or in here. */
+	/* Otherwise this thread is in the loader. */
 	if (!mutex_is_nested(load_lock))
 		end_visit();
 	libc.pthread_mutex_unlock(load_lock);
+}
+
+/* It may run in any lock call, so it waits for nothing. A later call tries again. */
+void visit_end_unasked(void)
+{
+	uint64_t all = UINT64_MAX, blocked;
+
+	if (!LOAD(visit_entry.is_bound) || process_is_sandboxed() ||
+	    lock_field(load_lock, GLIBC_MUTEX_WORD))
+		return;
+	/* A handler that left by a jump would keep the loader's lock. */
+	SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof(all));
+	end_if_loader_is_free();
+	SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(all));
 }

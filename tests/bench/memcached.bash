@@ -9,6 +9,7 @@ MEMCACHED_ROWS=(
 	'control|30||true'
 	'attach|30|3|attach_splat'
 	'futex|30|3|attach_splat --engine futex'
+	'preload|30|5|attach_splat --engine preload'
 	'uprobe|6||attach_splat --engine uprobe'
 	'bpftrace|6||attach_bpftrace'
 	'DRD|6||switch_to_drd'

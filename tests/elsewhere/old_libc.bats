@@ -59,6 +59,16 @@ check_kinds() {
 		is(["being_read", "mutex", "written"])'
 }
 
+check_visit() {
+	build sample/loop.c
+	start_sample ./loop -t 2 -n 1000
+	attach_json --engine preload --type all -p "$SAMPLE_PID"
+	open_gate
+	finish_splat
+	assert_counts
+	assert_exact
+}
+
 check_release() {
 	local engine
 	use_libc "$1"
@@ -66,6 +76,7 @@ check_release() {
 	run -1 grep 'second probe' splat.err
 	for engine in uprobe preload; do check_counts $engine; done
 	for engine in uprobe preload futex; do check_kinds $engine; done
+	check_visit
 }
 
 @test "glibc 2.31: every engine works, and a free mutex costs one trap" { check_release 2.31; }

@@ -109,6 +109,17 @@ teardown() {
 	assert_json '.system.acquisitions > 0'
 }
 
+@test "static: its library gets into a running process, twice" {
+	[[ $(uname -m) == x86_64 ]] || skip "only x86-64 can do this"
+	start_sample ./counts 10 4
+	"$STATIC" --engine preload -q -d 1ms -p "$SAMPLE_PID"
+	SPLAT=$STATIC attach_json --engine preload --type all -p "$SAMPLE_PID"
+	open_gate
+	finish_splat
+	assert_counts
+	assert_exact
+}
+
 @test "static: another user can load its library, which goes when splat ends or is killed" {
 	local signal library
 	for signal in TERM KILL; do

@@ -120,6 +120,19 @@ has_connections() {
 	assert_says 'fdatasync' causes
 }
 
+@test "MariaDB: the preload engine counts in the running server, which serves on" {
+	[[ $(uname -m) == x86_64 ]] || skip "only x86-64 can do this"
+	start_mariadb --innodb-flush-log-at-trx-commit=2
+	background "${SYSBENCH[@]}" --threads=8 --time="$PATIENCE" run >load.out
+	eventually has_connections 8 "db = 'sbtest'"
+	for _ in 1 2; do
+		look --engine preload --rows 0
+		assert_says ' preload .* 0 lost'
+		assert_says '^ +[1-9][0-9]{2,} .* in MDL_'
+	done
+	has_connections 8 "db = 'sbtest'"
+}
+
 @test "MariaDB: InnoDB's latches are one class" {
 	start_mariadb --innodb-flush-log-at-trx-commit=2
 	background "${SYSBENCH[@]}" --threads=32 --time="$PATIENCE" run >load.out

@@ -145,6 +145,13 @@ wake() {
 	assert_batch
 }
 
+@test "a thread that keeps setting the user is no obstacle" {
+	start_visited "$(program visited)" orders
+	order setuid
+	visit_batch "$ALONE"
+	quit
+}
+
 @test "a process that starts another program is said to be counted no longer" {
 	start_visited "$(program visited)" orders
 	visit "$ALONE"

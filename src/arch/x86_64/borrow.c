@@ -217,7 +217,7 @@ static void frame_to_call(const struct frame_context *context, const struct remo
 			  struct frame_image *frame)
 {
 	struct user_regs_struct registers = registers_to_call(context, call);
-	struct kernel_frame kernel = { .blocked_signals = UINT64_MAX };
+	struct kernel_frame kernel = { .blocked_signals = BLOCKED_FOR_CALLS };
 
 	place_frame(context, context->top, &registers, &kernel, frame);
 }

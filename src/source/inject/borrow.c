@@ -2,7 +2,7 @@
 #include "source/inject/borrow.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -12,8 +12,7 @@
 #include "source/inject/sleeps.h"
 
 #define PATIENCE_NS (5 * NS_PER_S)
-#define FIRST_PAUSE_NS (5 * NS_PER_US)
-#define LONGEST_PAUSE_NS NS_PER_MS
+#define PAUSE_NS NS_PER_MS
 
 /* The only stops that are no signal for the program. Neither becomes one if the tracer dies. */
 #define STOP_AT_CALL (SIGTRAP | 0x80)
@@ -35,8 +34,11 @@ static int signal_of(int stop)
  */
 static int await_stop(pid_t tid, uint64_t deadline_ns)
 {
-	for (uint64_t pause_ns = FIRST_PAUSE_NS; clock_now_ns() < deadline_ns;
-	     pause_ns = MIN(pause_ns * 2, LONGEST_PAUSE_NS)) {
+	sigset_t news;
+
+	sigemptyset(&news);
+	sigaddset(&news, SIGCHLD);
+	while (clock_now_ns() < deadline_ns) {
 		siginfo_t info = { 0 };
 
 		if (waitid(P_PID, (id_t)tid, &info,
@@ -49,7 +51,8 @@ static int await_stop(pid_t tid, uint64_t deadline_ns)
 			waitpid(tid, NULL, WNOHANG | __WALL);
 			return -ESRCH;
 		}
-		nanosleep(&(struct timespec){ .tv_nsec = (long)pause_ns }, NULL);
+		/* The run has blocked that signal, and with no command has no use for it. */
+		sigtimedwait(&news, NULL, &(struct timespec){ .tv_nsec = PAUSE_NS });
 	}
 	return -ETIMEDOUT;
 }
@@ -151,7 +154,7 @@ int borrow_divert(struct borrow *borrow)
 	error = push_frame(borrow, &frame);
 	borrow->is_diverted = !error;
 	/* Only now, since it is the frame that unblocks them. */
-	return error ?: block_signals(borrow, UINT64_MAX);
+	return error ?: block_signals(borrow, BLOCKED_FOR_CALLS);
 }
 
 /* Whether the thread is about to return into the top frame. */
@@ -173,6 +176,15 @@ static bool look_at_call(const struct borrow *borrow, struct system_call *call,
 	return false;
 }
 
+/* It may be waiting for a thread that waits for it to take a signal, as garbage collectors do. */
+static void abandon(struct borrow *borrow)
+{
+	int stop = interrupt(borrow->tid);
+
+	block_signals(borrow, borrow->state.blocked_signals);
+	let_go(borrow, stop);
+}
+
 int borrow_call(struct borrow *borrow, struct remote_call call, const struct call_watcher *watcher)
 {
 	uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
@@ -187,7 +199,7 @@ int borrow_call(struct borrow *borrow, struct remote_call call, const struct cal
 			return 0;
 	}
 	if (borrow->tid)
-		let_go(borrow, interrupt(borrow->tid));
+		abandon(borrow);
 	return stop;
 }
 

@@ -106,8 +106,9 @@ static int open_copy(struct borrow *borrow, struct live_process *process, const 
 
 	if (error || outcome.memfd < 0)
 		return error ?: (int)outcome.memfd;
-	error = borrow_defer(
-		borrow, (struct remote_call){ process->libc.close, { (uint64_t)outcome.memfd } });
+	error = borrow_defer(borrow,
+			     (struct remote_call){ process->libc.syscall,
+						   { SYS_close, (uint64_t)outcome.memfd } });
 
 	AUTO_FREE char *name = mem_printf("/proc/self/task/%u/fd/%d",
 					  tasks_inner_tid(process->pid, (uint32_t)borrow->tid),
@@ -131,6 +132,10 @@ int load_library(struct borrow *borrow, struct live_process *process, const char
 		return live_process_refuse(
 			process, error,
 			"it sees neither %s nor a /proc of its own, or lacks libdl.so.2", path);
+	if (error == -ETIMEDOUT)
+		return live_process_refuse(
+			process, error,
+			"its dlopen() is taking too long, and is left to end by itself");
 	if (error == -ELIBBAD)
 		return live_process_refuse(
 			process, error,

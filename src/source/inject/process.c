@@ -32,7 +32,7 @@ static const struct wanted_symbol {
 	{ LIBC, "__libc_dlopen_mode", FIELD(dlopen) },
 	{ LIBC, "dlerror", FIELD(dlerror) },
 	{ LIBC, "memfd_create", FIELD(memfd_create) },
-	{ LIBC, "close", FIELD(close) },
+	{ LIBC, "syscall", FIELD(syscall) },
 	{ LIBC LIBPTHREAD, "pthread_mutex_trylock", FIELD(mutex_trylock) },
 	{ LIBC LIBPTHREAD, "pthread_mutex_unlock", FIELD(mutex_unlock) },
 };
@@ -274,7 +274,7 @@ static const char *judge_survey(const struct survey *survey)
 		return "has a glibc older than 2.28";
 	if (!libc->mutex_trylock)
 		return "has not loaded libpthread, and so has no pthread locks";
-	if (!libc->dlopen || !libc->close || !libc->mutex_unlock || !libc->trampoline ||
+	if (!libc->dlopen || !libc->syscall || !libc->mutex_unlock || !libc->trampoline ||
 	    !libc->load_lock)
 		return "has a C library that splat does not know";
 	return NULL;

@@ -11,7 +11,8 @@ struct libc_addresses {
 	/* 0 if `dlopen` is the C library's private one, which leaves no message behind. */
 	uint64_t dlerror;
 	uint64_t memfd_create;
-	uint64_t close;
+	/* Unlike close(), it is no cancellation point. */
+	uint64_t syscall;
 	uint64_t mutex_trylock;
 	uint64_t mutex_unlock;
 	uint64_t trampoline;

@@ -24,7 +24,7 @@ static pthread_cond_t parking = PTHREAD_COND_INITIALIZER;
 /* As libraries keep their lock functions. */
 static int (*volatile table[])(pthread_mutex_t *) = { pthread_mutex_lock, pthread_mutex_unlock };
 
-static struct thread workers[WORKERS], forker, signaller, parked, digger;
+static struct thread workers[WORKERS], forker, signaller, parked, digger, changer;
 static atomic_bool must_end;
 static atomic_long signals_sent, signals_taken, rounds, forks;
 static long guarded_rounds;
@@ -182,6 +182,13 @@ static void unpark(void)
 	parked = (struct thread){ 0 };
 }
 
+/* Each call has every other thread take a signal, and holds a lock that dlopen() needs. */
+static void change_user(struct thread *self)
+{
+	for ((void)self;; compute_for(200 * US))
+		must(seteuid(geteuid()));
+}
+
 /* Calls no lock function. */
 static void print_slot(void)
 {
@@ -193,7 +200,9 @@ static void print_slot(void)
 
 static void obey(const char *order)
 {
-	if (!strcmp(order, "batch"))
+	if (!strcmp(order, "setuid"))
+		thread_start(&changer, "changer", change_user);
+	else if (!strcmp(order, "batch"))
 		run_batch();
 	else if (!strcmp(order, "child"))
 		run_batch_in_child();
