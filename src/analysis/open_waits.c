@@ -118,7 +118,8 @@ static void add_wait(struct hang *hang, const struct lock_spans *index,
 
 	/* It has moved on since the stop. */
 	if (!is_same_wait(thread, wait)) {
-		free(thread->holders);
+		AUTO_FREE struct holder *stale = thread->holders;
+
 		*thread =
 			(struct seen_thread){ wait->task, THREAD_WAITING, .is_read = wait->is_read,
 					      .is_timed = wait->is_timed };

@@ -210,7 +210,7 @@ static void recover_bp(struct cursor *cursor)
 	uint64_t size;
 
 	if (site->rule_origin != RULE_FROM_CFI || site->rule.cfa_is_saved ||
-	    read_word(cursor->sample, cursor->sp + 8) == UNKNOWN)
+	    cursor->sp + 2 * sizeof(uint64_t) > cursor->sample->sp + cursor->sample->size)
 		return;
 	if (!site->frame_size)
 		site->frame_size =

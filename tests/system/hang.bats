@@ -78,6 +78,7 @@ is_in_flock() { [[ $(<"/proc/$1/wchan") == *lock* ]]; }
 	assert_json '.analysis.verdict_text | contains("priority-inheriting")'
 }
 
+# bats test_tags=asan
 @test "a reader that asks again, behind a queued writer" {
 	stuck 2 reread
 	assert_json "$(wait_of reader) | .holder | [.comm, .role] | is([\"writer\", \"queued-writer\"])" \
@@ -188,6 +189,7 @@ refused() {
 	refused 1 '*is 32-bit*' "$SPLAT" hang -p "$HUNG"
 }
 
+# bats test_tags=asan
 @test "a run that ends with open waits lists them, under every engine and from its trace" {
 	local engine
 	need_root

@@ -144,8 +144,9 @@ static SITE void second_then_wait(struct thread *self)
 /* NUMBER threads wait behind one that waits behind a sleeper. */
 static void chain(void)
 {
-	struct thread *crowd = calloc(number, sizeof(*crowd));
+	static struct thread *crowd;
 
+	crowd = calloc(number, sizeof(*crowd));
 	start_blocked(&one, "sleeper", keep_first);
 	start_blocked(&two, "middle", second_then_wait);
 	for (long i = 0; i < number; i++) {
@@ -290,6 +291,7 @@ static SITE void tell_time(struct thread *self)
 {
 	struct tm broken;
 
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): one way to get stuck */
 	timed(self, !localtime_r(&(time_t){ 0 }, &broken));
 }
 
@@ -432,7 +434,7 @@ static void lost_wake_up(void)
 	threads_join(&one, 1);
 }
 
-/* It keeps a frame pointer, which /proc does not show, and pushes its seventh argument. */
+/* It keeps a frame pointer, which /proc does not show, and pushes arguments of all ones. */
 static SITE void sleep_on_word(struct thread *self)
 {
 	static atomic_int word = 2;
@@ -441,7 +443,7 @@ static SITE void sleep_on_word(struct thread *self)
 	frame = __builtin_frame_address(0);
 	self->asked_ns = now_ns();
 	while (word && frame)
-		syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 2, NULL, NULL, 0);
+		syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 2, NULL, NULL, -1L, -1L);
 }
 
 static void own_lock(void)
