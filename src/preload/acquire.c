@@ -280,8 +280,10 @@ int acquire_with_timing(enum op op, void *lock)
 		channel_ticks_to_ns(&process.settings, sub_or_zero(cold, time_look_up(self, key)));
 
 	self->calls_until_timing = CALLS_PER_TIMING;
-	if (ns < LOOK_UP_MAX_NS)
+	if (ns < LOOK_UP_MAX_NS) {
 		tracer_charge(self, ns * CALLS_PER_TIMING);
+		self->cold_ns = (uint32_t)(7 * (uint64_t)self->cold_ns + ns) / 8;
+	}
 	return acquire_entered(op, lock);
 }
 

@@ -49,6 +49,10 @@ HOT int acquire(enum op op, void *lock, struct deadline deadline, const struct c
 		return acquire_after_try(op, lock, tally, result);
 	tally_count(tally, &tally->attempts);
 	tally->acquisitions++;
+	/* The CPU would read the clock early, and so count the library's cache misses as the hold.
+	 */
+	if (self->cold_ns > COLD_LOOK_UP_NS)
+		arch_ticks_fence();
 	hold_fill(&self->body->holds[self->slot->hold_count++],
 		  (struct tally_key){ (uintptr_t)lock, tally->site, op }, tally_number(self, tally),
 		  tally->cell, arch_ticks());

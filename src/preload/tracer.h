@@ -14,7 +14,9 @@
 #define THIS_FRAME ARCH_THIS_FRAME
 
 /* A prime, so as not to keep step with a loop of the program. */
-#define CALLS_PER_TIMING 251
+#define CALLS_PER_TIMING 1021
+/* From here on, the misses matter more than what a fence costs. */
+#define COLD_LOOK_UP_NS 12
 /* A step of the library that takes longer has been preempted, or has waited for splat. */
 #define STEP_MAX_NS (20 * NS_PER_US)
 
@@ -34,6 +36,8 @@ struct tracer {
 	/* The types that may take the quick path. */
 	unsigned int quick_types;
 	uint32_t calls_until_timing;
+	/* The recent mean of what cache misses add to finding a tally. */
+	uint32_t cold_ns;
 	/* As the C library knows the thread, which in a PID namespace is not slot->tid. */
 	uint32_t tid;
 	/* How many calls pass before it looks for a free slot again. */
