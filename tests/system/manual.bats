@@ -129,6 +129,13 @@ page_choices() {
 	done < <(grep -ohP 'splat[a-z-]*\*\*\\? ?\(\d\)' "$DOCS"/* | tr -d '*\\ ' | sort -u)
 }
 
+# rst2man takes a line that is too short for text, and prints it.
+@test "each line of equals signs belongs to a title or a table" {
+	run -0 awk 'rule && length(rule) != length && length(rule) != length(above) { print FILENAME, FNR - 1 }
+		{ above = last; last = $0; rule = /^=+$/ ? $0 : "" }' "$DOCS"/*.rst "$DOCS"/*.txt
+	[[ -z $output ]] || fail "$output"
+}
+
 @test "the page has the variables that a shell action gets" {
 	run -2 --separate-stderr "$SPLAT" --engine preload --threshold 1ms -q \
 		--on-threshold 'shell,command=env >after' -- "$SAMPLE/hold_sleep"
