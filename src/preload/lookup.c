@@ -97,7 +97,7 @@ static void *find_in(const struct link_map *object, const char *name, bool is_ol
 	uint32_t index = gnu_hash ? search_gnu_hash(&query, gnu_hash)
 				  : search_all(&query, hash ? hash[1] : 0);
 
-	if (!index)
+	if (!index || !query.symbols)
 		return NULL;
 
 	void *address = (void *)(object->l_addr + query.symbols[index].st_value);
