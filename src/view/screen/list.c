@@ -93,10 +93,15 @@ void list_print(struct list *list, struct page *page, struct trends *trends)
 	grid_clear(&grid);
 }
 
+static bool has_own_columns(enum table_by by)
+{
+	return by == BY_BLAME || by == BY_CLASS || by == BY_OTHER;
+}
+
 void list_switch(struct list *list, enum table_by by)
 {
 	/* An order does not carry over to or from a table that has columns of its own. */
-	if (by != list->query.by && (by >= BY_BLAME || list->query.by >= BY_BLAME))
+	if (by != list->query.by && (has_own_columns(by) || has_own_columns(list->query.by)))
 		list->query.sort.count = 0;
 	list->query.by = by;
 	list->selected_key = 0;
