@@ -194,8 +194,9 @@ static void attempt_end(struct model *model, struct thread *thread, int32_t resu
 	    must_have_waited(call, result))
 		wait_begin(model, call);
 	call->result = result;
-	/* A call that is refused at once has not waited, whoever holds the lock. */
-	if (call_is_waiting(call) && result != EDEADLK && result != EINVAL)
+	/* A call that is refused at once has not waited, nor has one by the lock's own holder. */
+	if (call_is_waiting(call) && result != EDEADLK && result != EINVAL &&
+	    !(acquired && hold_reentered(call)))
 		wait_end(model, call, acquired);
 	queue_leave(model, call);
 	if (acquired && lock_type_has_holder(call->lock->info.type))

@@ -136,6 +136,15 @@ void holds_check(struct model *model, const struct call *call)
 		hold_abandon(model, own);
 }
 
+struct hold *hold_reentered(const struct call *call)
+{
+	struct hold *hold = call->flags & EVENT_MUTEX_RECURSIVE
+				    ? hold_of(call->lock, call->thread->task)
+				    : NULL;
+
+	return hold && !hold->is_read ? hold : NULL;
+}
+
 void hold_on_acquired(struct model *model, const struct call *call)
 {
 	const struct probe_cost *cost = &model->config.stream.cost;
@@ -143,7 +152,7 @@ void hold_on_acquired(struct model *model, const struct call *call)
 	struct thread *thread = call->thread;
 	bool is_read = op_table[call->op].is_read;
 	bool recursive = call->flags & EVENT_MUTEX_RECURSIVE;
-	struct hold *hold = recursive ? hold_of(lock, thread->task) : NULL;
+	struct hold *hold = hold_reentered(call);
 
 	if (hold && call->state != CALL_DOUBTFUL) {
 		hold->depth++;

@@ -57,6 +57,8 @@ void hold_remove(struct model *model, struct hold *hold);
 void hold_abandon(struct model *model, struct hold *hold);
 void holds_abandon(struct model *model, struct hold_list *holds);
 struct hold *hold_of(const struct lock *lock, const struct task *task);
+/* The caller's own hold, if the call takes a recursive lock once more; else NULL. */
+struct hold *hold_reentered(const struct call *call);
 /* Abandons the holds that cannot go on now that the lock is taken this way. */
 void holds_displace(struct model *model, struct lock *lock, bool is_read);
 /* A reader that another task's unlock may have ended. */

@@ -127,7 +127,10 @@ const char *top_remark(const struct ranking *ranking)
 		return "No known lock was waited for, but there were other waits.";
 	if (!stream->has_counts && !stream->has_sleeps)
 		return "No task slept waiting for a known lock; other waits were not watched.";
-	if (!stream->has_counts || ranking->basis.mixed_periods)
+	/* The probes may have been so hot because tasks were spinning. */
+	if (ranking->basis.mixed_periods)
+		return "No task slept waiting for a lock; without the probes, waits that spin or poll are not seen.";
+	if (!stream->has_counts)
 		return "No contention: no task slept waiting for a lock.";
 
 	bool saw_none = !total->attempts && !total->releases && ranking->basis.by != BY_BLAME;

@@ -59,6 +59,41 @@ assert_latch() {
 	assert_json '$sample.cleanups | is(1)' 'lock("the_latch") | [.acquisitions, .wait.count] | is([1, 0])'
 }
 
+@test "defined: the calls right after one that was jumped out of are counted" {
+	splat_json --lock-function latch_take,latch_drop:2 -- "$OWN_LOCK" retake
+	assert_counts
+}
+
+@test "defined: a recursive lock is held from the outermost call, and does not wait for itself" {
+	splat_json --lock-function shell_take,shell_drop -- "$OWN_LOCK" recursive
+	assert_exact
+	assert_json 'lock("the_shell.uses") | [.acquisitions, .contended, .hold.count] | is([2, 0, 1])' \
+		'lock("the_shell.uses").hold.total_ns | between(99e6; infinite)'
+}
+
+@test "defined: a condition wait on the mutex inside lets go of the lock, and waits to get it back" {
+	splat_json --lock-function shell_take,shell_drop -- "$OWN_LOCK" condition
+	assert_exact
+	assert_json 'lock("the_shell.uses") | [.acquisitions, .releases] | is([3, 3])' \
+		'[.locks[].name | select(test("shell"))] | is(["the_shell.uses"])'
+}
+
+@test "defined: a mutex that was inside a lock is counted once it is used by itself" {
+	splat_json --lock-function shell_take,shell_drop -- "$OWN_LOCK" reuse
+	assert_json 'lock("the_shell.mutex") | [.acquisitions, .releases] | is([10, 10])'
+}
+
+@test "defined: once the probes are out, the report does not rule out waits" {
+	start_sample "$OWN_LOCK" hot
+	open_gate
+	start_splat -q --max-overhead 1 --lock-function latch_take,latch_drop:2 -p "$SAMPLE_PID"
+	eventually grep -q 'going on with the futex engine' splat.err
+	sleep "$(roomy 0.5)"
+	kill "$SAMPLE_PID"
+	finish_splat
+	grep 'waits that spin or poll are not seen' splat.out
+}
+
 @test "defined: a function that jumps into another file is left alone, and its release too" {
 	splat_json --lock-function guard_take,guard_drop -- "$OWN_LOCK" forward
 	grep -q 'guard_take .* left alone' splat.err
@@ -75,4 +110,6 @@ assert_latch() {
 @test "defined: a function that is too hot is covered by the cost shown" {
 	splat_json --lock-function latch_take,latch_drop:2 --type mutex -- "$OWN_LOCK" counts 20000
 	assert_json '.quality.distorted | is(true)' '.quality.probe_share | between(0.25; 1)'
+	# In each round the latch has three hits, and its guard at least two inside it and two outside.
+	assert_json '.quality.events | between(7 * 20000; infinite)'
 }

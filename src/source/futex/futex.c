@@ -65,6 +65,8 @@ static void emit_block(struct stream *stream, struct stream_task *task, struct e
 	/* A defined lock may sleep on any word. */
 	if (task->defined.definition && task->defined.event.kind == EVENT_CALL && !task->call.op)
 		event.lock.address = task->defined.event.lock.address;
+	else if (task->call.op && call->address == task->inner_mutex)
+		event.lock.address = task->call.mutex;
 	if (task->is_blocked)
 		stream_emit(stream, &event);
 }

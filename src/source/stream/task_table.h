@@ -56,6 +56,9 @@ struct defined_call {
 	uint64_t sp;
 	uint64_t return_address;
 	uint32_t site;
+	/* It is a release, whose exit has no probe, and has unlocked nothing inside its lock yet.
+	 */
+	bool is_releasing;
 	/* When /proc was last asked about the task, and when that showed it outside the call. */
 	uint64_t looked_ns;
 	uint64_t left_ns;
@@ -101,6 +104,8 @@ struct stream_task {
 	struct defined_call defined;
 	/* The stack pointer of a probed call that is only a part of a defined one; or 0. */
 	uint64_t hidden_sp;
+	/* In a condition wait whose `call.mutex` is a defined lock, the mutex inside that; or 0. */
+	uint64_t inner_mutex;
 	struct retried_call retried;
 
 	max_align_t reserved[];

@@ -4,12 +4,13 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/mem.h"
 #include "source/futex/peek.h"
 #include "source/stream/lock_names.h"
 
 /* A lock of the C library that lies this far into a defined lock may be a member of it. */
 #define LOCK_REACH 256
-#define INNER_LOCKS_MAX (1U << 20)
+#define INNER_HOLDS_MAX 65536
 /* A call is checked once it has lasted this long, and then as often. */
 #define LOOK_EVERY_NS (20 * NS_PER_MS)
 #define LOOK_BUDGET_NS NS_PER_MS
@@ -100,6 +101,9 @@ static void begin_call(const struct defined_calls *calls, const struct defined_e
 
 	event->kind = EVENT_CALL;
 	event->flags = acquires ? EVENT_MAY_SPIN : 0;
+	/* If its holder gets it again, it is recursive. */
+	if (acquires && !definition->is_read)
+		event->flags |= EVENT_MUTEX_RECURSIVE;
 	event->lock.sp = entry->sp;
 	if (definition->name || !event->lock.address)
 		event->lock.name =
@@ -136,6 +140,37 @@ static bool is_inner_release(const struct defined_call *call, const struct defin
 	       entry->sp <= call->sp && entry->lock == call->event.lock.address;
 }
 
+/* To the model, that is an exit which belongs to no call. */
+void defined_calls_charge(struct defined_calls *calls, const struct stream_task *task,
+			  const struct event *hit)
+{
+	struct event event = task_event(task, hit->time_ns, hit->cpu);
+
+	event.kind = EVENT_RETURN;
+	event.op = task->defined.event.op;
+	event.flags = EVENT_SHARED_EXIT | (hit->kind == EVENT_RETURN ? 0 : EVENT_CHEAP);
+	/* After a release it would part the release from the stack of its wake. */
+	if (task->defined.definition && task->defined.event.kind == EVENT_CALL)
+		stream_emit(calls->stream, &event);
+}
+
+/* Whether the open call makes this one, and was not left by an exception or a longjmp before it. */
+static bool is_inner_call(const struct defined_call *call, const struct defined_entry *entry)
+{
+	const struct stack_sample *sample = call->return_address ? entry->sample : NULL;
+	uint64_t pushed;
+
+	/* A tail jump leaves the stack pointer and the return address as they were. */
+	if (entry->sp >= call->sp)
+		return entry->sp == call->sp && entry->site != call->site &&
+		       (!sample || return_address_of(sample) == call->return_address);
+	if (!sample || !arch_host->call_bytes ||
+	    call->sp - sample->sp + sizeof(pushed) > sample->size)
+		return entry->site != call->site || entry->lock != call->event.lock.address;
+	memcpy(&pushed, (const char *)sample->bytes + (call->sp - sample->sp), sizeof(pushed));
+	return pushed == call->return_address;
+}
+
 void defined_calls_enter(struct defined_calls *calls, struct stream_task *task,
 			 const struct event *head, const struct defined_entry *entry)
 {
@@ -143,9 +178,7 @@ void defined_calls_enter(struct defined_calls *calls, struct stream_task *task,
 	struct defined_call *call = &task->defined;
 	struct event event = *head;
 
-	/* A tail jump leaves the stack pointer as it was. */
-	if (call->definition &&
-	    (entry->sp < call->sp || (entry->sp == call->sp && entry->site != call->site)))
+	if (call->definition && is_inner_call(call, entry))
 		return;
 	if (call->definition)
 		abandon(calls->stream, task, head);
@@ -167,8 +200,11 @@ void defined_calls_enter(struct defined_calls *calls, struct stream_task *task,
 	else
 		begin_call(calls, entry, &event);
 	*call = (struct defined_call){ definition->kind == DEFINE_RELEASE ? NULL : definition,
-				       event, entry->sp, return_address_of(entry->sample),
-				       entry->site };
+				       event,
+				       entry->sp,
+				       return_address_of(entry->sample),
+				       entry->site,
+				       .is_releasing = definition->kind == DEFINE_RELEASE };
 }
 
 static bool has_succeeded(const struct definition *definition, uint64_t result)
@@ -191,37 +227,71 @@ void defined_calls_exit(struct defined_calls *calls, struct stream_task *task,
 		abandon(calls->stream, task, head);
 }
 
-static bool is_inner_lock(struct defined_calls *calls, const struct stream_task *task,
-			  uint64_t address)
+/* Whether the task is in a defined acquire or release of a lock that may have this one in it. */
+static bool is_inner_lock(const struct defined_call *call, uint64_t address)
 {
-	const struct defined_call *call = &task->defined;
-
-	if (call->definition && call->event.kind == EVENT_CALL &&
-	    address - call->event.lock.address < LOCK_REACH &&
-	    calls->inner_locks.count < INNER_LOCKS_MAX)
-		map_put(&calls->inner_locks, task->pid, address, calls);
-	return calls->inner_locks.count && map_get(&calls->inner_locks, task->pid, address);
+	return (call->definition || call->is_releasing) && call->event.kind == EVENT_CALL &&
+	       address - call->event.lock.address < LOCK_REACH;
 }
 
-bool defined_calls_hide(struct defined_calls *calls, struct stream_task *task,
-			const struct event *event)
+static void note_inner_call(struct defined_calls *calls, struct stream_task *task,
+			    const struct event *event)
 {
-	const struct lock_event *lock = &event->lock;
+	struct defined_call *call = &task->defined;
+	uint64_t address = event->lock.address;
 
-	if (task->defined.definition && lock->sp > task->defined.sp)
+	if (op_table[event->op].action == ACTION_RELEASE &&
+	    lock_type_has_holder(op_table[event->op].type)) {
+		call->is_releasing = false;
+		free(map_remove(&calls->inner_holds, task->tid, address));
+	} else if (op_table[event->op].type == LOCK_MUTEX &&
+		   op_table[call->event.op].type == LOCK_MUTEX &&
+		   calls->inner_holds.count < INNER_HOLDS_MAX) {
+		free(map_remove(&calls->inner_holds, task->tid, address));
+		map_put(&calls->inner_holds, task->tid, address,
+			mem_copy(&call->event.lock.address, 1, sizeof(uint64_t)));
+	}
+}
+
+/* A condition wait or an inlined release on the mutex inside a lock lets go of that lock. */
+static void pass_to_outer_lock(struct defined_calls *calls, struct stream_task *task,
+			       struct event *event)
+{
+	struct lock_event *lock = &event->lock;
+
+	if (lock->mutex) {
+		const uint64_t *outer = map_get(&calls->inner_holds, task->tid, lock->mutex);
+
+		task->inner_mutex = outer ? lock->mutex : 0;
+		lock->mutex = outer ? *outer : lock->mutex;
+		return;
+	}
+
+	AUTO_FREE uint64_t *outer = map_remove(&calls->inner_holds, task->tid, lock->address);
+
+	if (outer && event->op == OP_MUTEX_UNLOCK)
+		lock->address = *outer;
+}
+
+bool defined_calls_hide(struct defined_calls *calls, struct stream_task *task, struct event *event)
+{
+	struct defined_call *call = &task->defined;
+	const struct lock_event *lock = &event->lock;
+	enum op_action action = op_table[event->op].action;
+
+	if (call->definition && lock->sp > call->sp)
 		abandon(calls->stream, task, event);
 	if (event->kind == EVENT_RETURN)
 		return lock->sp == task->hidden_sp;
-	task->hidden_sp = 0;
-	/* The memory is about to serve something new. */
-	if (op_table[event->op].action == ACTION_INIT ||
-	    op_table[event->op].action == ACTION_DESTROY) {
-		if (calls->inner_locks.count)
-			map_remove(&calls->inner_locks, task->pid, lock->address);
-		return false;
-	}
-	if (is_inner_lock(calls, task, lock->mutex ?: lock->address))
+	task->hidden_sp = task->inner_mutex = 0;
+	call->is_releasing &= lock->sp <= call->sp;
+	if (action != ACTION_INIT && action != ACTION_DESTROY &&
+	    is_inner_lock(call, lock->mutex ?: lock->address)) {
 		task->hidden_sp = lock->sp;
+		note_inner_call(calls, task, event);
+	} else if (calls->inner_holds.count) {
+		pass_to_outer_lock(calls, task, event);
+	}
 	return task->hidden_sp;
 }
 
@@ -273,5 +343,5 @@ void defined_calls_check(struct defined_calls *calls)
 
 void defined_calls_clear(struct defined_calls *calls)
 {
-	map_clear(&calls->inner_locks, NULL);
+	map_clear(&calls->inner_holds, free);
 }

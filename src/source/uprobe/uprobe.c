@@ -94,8 +94,11 @@ static int take_probe(const struct trace_fields *fields, const struct tep_record
 
 	struct stream_task *task = recorder_begin_event(uprobe->recorder, fields, record, &event);
 
-	if (task && !defined_calls_hide(&uprobe->defined_calls, task, &event) &&
-	    !retries_hide(&uprobe->retries, task, probe, &event))
+	if (!task)
+		return 0;
+	if (defined_calls_hide(&uprobe->defined_calls, task, &event))
+		defined_calls_charge(&uprobe->defined_calls, task, &event);
+	else if (!retries_hide(&uprobe->retries, task, probe, &event))
 		calls_send(uprobe->producer.stream, task, probe,
 			   entry->has_stack ? &entry->stack : NULL, &event);
 	return 0;

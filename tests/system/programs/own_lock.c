@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* own_lock counts [N] | leave | forward: a home-made latch, taken through functions of each shape.
+/*
+ * own_lock counts [N] | leave | retake | forward | hot: a home-made latch, taken through functions
+ * of each shape. own_lock recursive | condition | reuse: a home-made lock around a mutex.
  */
 #include <setjmp.h>
 
@@ -126,6 +128,88 @@ static void leave(void)
 	latch_drop("", &the_latch);
 }
 
+static SITE void take_deeper(void)
+{
+	latch_take(&the_latch);
+	latch_drop("", &the_latch);
+	__asm__ volatile("");
+}
+
+/* Each call that is jumped out of is followed at once by one from further down the stack. */
+static void retake(void)
+{
+	static jmp_buf target;
+	static int round;
+
+	way_out = &target;
+	for (; round < 20; round++) {
+		the_latch.is_taken = true;
+		if (!setjmp(target))
+			latch_take(&the_latch);
+		the_latch.is_taken = false;
+		take_deeper();
+	}
+	report("the_latch.acquisitions", 20);
+	report("the_latch.releases", 20);
+}
+
+static struct shell {
+	long uses;
+	pthread_mutex_t mutex;
+} the_shell = { .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP };
+static pthread_cond_t shell_changed = PTHREAD_COND_INITIALIZER;
+
+SITE void shell_take(struct shell *shell)
+{
+	must(pthread_mutex_lock(&shell->mutex));
+	shell->uses++;
+}
+
+SITE void shell_drop(struct shell *shell)
+{
+	must(pthread_mutex_unlock(&shell->mutex));
+}
+
+static void take_recursively(void)
+{
+	shell_take(&the_shell);
+	shell_take(&the_shell);
+	shell_drop(&the_shell);
+	sleep_for(100 * MS);
+	shell_drop(&the_shell);
+}
+
+static void signal_shell(struct thread *self)
+{
+	(void)self;
+	sleep_for(100 * MS);
+	shell_take(&the_shell);
+	must(pthread_cond_signal(&shell_changed));
+	sleep_for(100 * MS);
+	shell_drop(&the_shell);
+}
+
+static void wait_in_shell(void)
+{
+	static struct thread signaller;
+
+	shell_take(&the_shell);
+	thread_start(&signaller, "signaller", signal_shell);
+	must(pthread_cond_wait(&shell_changed, &the_shell.mutex));
+	shell_drop(&the_shell);
+	threads_join(&signaller, 1);
+}
+
+/* The mutex goes on as a plain one, as in memory that was freed with no call to destroy it. */
+static void reuse_shell(void)
+{
+	shell_take(&the_shell);
+	shell_drop(&the_shell);
+	for (int i = 0; i < 10; i++)
+		must(pthread_mutex_lock(&the_shell.mutex) ||
+		     pthread_mutex_unlock(&the_shell.mutex));
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
@@ -135,6 +219,17 @@ int main(int argc, char **argv)
 		count(argument(argc, argv, 2, 100));
 	else if (!strcmp(mode, "leave"))
 		leave();
+	else if (!strcmp(mode, "retake"))
+		retake();
+	else if (!strcmp(mode, "hot"))
+		for (;;)
+			take_deeper();
+	else if (!strcmp(mode, "recursive"))
+		take_recursively();
+	else if (!strcmp(mode, "condition"))
+		wait_in_shell();
+	else if (!strcmp(mode, "reuse"))
+		reuse_shell();
 	else
 		must(guard_take(&the_latch) || guard_drop(&the_latch));
 	return EXIT_SUCCESS;
