@@ -183,7 +183,7 @@ static int open_preload(struct run *run, bool want_stacks, bool want_sched)
 {
 	const struct options *options = run->options;
 	struct stream *stream = stream_create(run->names, &real_proc, NULL);
-	struct futex_config futex = { options->types, want_stacks, .interposer = "" };
+	struct futex_config futex = { options->types, want_stacks, .interposer = true };
 	bool wants_recorder = needs_recorder(options, want_sched);
 	bool has_recorder = wants_recorder && recorder_can_run();
 	struct recorder *recorder = NULL;

@@ -49,7 +49,7 @@ struct classifier {
 	struct spaces *spaces;
 	struct names *names;
 	/* As in struct futex_config. */
-	const char *interposer;
+	bool interposer;
 	struct map libraries;
 	struct map library_places;
 	struct map runtime_places;

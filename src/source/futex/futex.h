@@ -14,8 +14,8 @@ struct futex_config {
 	bool want_stacks;
 	/* Leave out the processes that map no probed library. */
 	bool only_probed;
-	/* A part of the path of the library through which counted calls pass; or NULL. */
-	const char *interposer;
+	/* The calls that pass through the preload library are counted there. */
+	bool interposer;
 };
 
 /*

@@ -25,7 +25,7 @@ static const uint64_t sequel_ns[] = {
 #define SURELY_BLOCKED_NS (2 * NS_PER_MS)
 
 void futex_waits_init(struct futex_waits *waits, struct stream *stream, unsigned int types,
-		      const char *interposer)
+		      bool interposer)
 {
 	*waits = (struct futex_waits){ stream,
 				       { stream->spaces, stream->names, interposer },

@@ -99,7 +99,7 @@ struct futex_waits {
 
 /* `types` and `interposer` are as in struct futex_config. */
 void futex_waits_init(struct futex_waits *waits, struct stream *stream, unsigned int types,
-		      const char *interposer);
+		      bool interposer);
 void futex_waits_clear(struct futex_waits *waits);
 /* A call that sleeps. If another producer counts its lock, returns its stack; else 0. */
 stack_id futex_waits_sleep(struct futex_waits *waits, const struct event *head,
