@@ -308,6 +308,15 @@ static void print_unchained(struct page *page, struct names *names, const struct
 	print_section(page, names, &groups, title);
 }
 
+static bool is_all_stopped(const struct hang *hang)
+{
+	for (size_t i = 0; i < hang->count; i++) {
+		if (hang->threads[i]->is_wanted && hang->threads[i]->state != THREAD_STOPPED)
+			return false;
+	}
+	return hang->count;
+}
+
 static void print_answer(struct page *page, struct names *names, const struct hang *hang)
 {
 	const struct explanation *explanation = hang_explanation(hang);
@@ -316,6 +325,10 @@ static void print_answer(struct page *page, struct names *names, const struct ha
 		AUTO_FREE char *sentence = verdict_sentence(names, explanation);
 
 		page_wrap(page, 0, "%s", sentence);
+	} else if (!explanation && is_all_stopped(hang)) {
+		page_wrap(
+			page, 0,
+			"Every thread is stopped, by a signal or a debugger. Waits for locks show only once it goes on, as after 'kill -CONT'.");
 	} else if (!explanation) {
 		page_line(page, "No hang on a lock: %s.",
 			  hang->chain_count

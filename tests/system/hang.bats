@@ -47,6 +47,15 @@ is_in_flock() { [[ $(<"/proc/$1/wchan") == *lock* ]]; }
 		'.other_threads[0].stack | functions | includes("idle")'
 }
 
+@test "a process that is stopped is said to be, and not to be free of waits" {
+	get_stuck "$(program stuck)" cycle
+	kill -STOP "$HUNG"
+	eventually is_stopped "$HUNG"
+	run -0 "$SPLAT" hang -p "$HUNG"
+	kill -KILL "$HUNG"
+	[[ $output == *'Every thread is stopped'*want_second* && $output != *'No hang'* ]]
+}
+
 @test "a deadlock is found while a thread takes signals, in a static program and in a container" {
 	stuck 2 cycle_with_signals
 	get_stuck "$(program stuck.static)" cycle
