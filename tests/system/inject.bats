@@ -219,7 +219,7 @@ wake() {
 }
 
 @test "each kind of sleep goes on after two visits, with all registers and signals as they were" {
-	for how in registers pause read nanosleep poll select epoll ticks sigsuspend sem; do
+	for how in registers pause read eventfd nanosleep poll select epoll ticks sigsuspend sem; do
 		start_asleep $how
 		for _ in 1 2; do splat_json_once || fail "$how: $(<splat.err)"; done
 		wake || fail "in $how"
@@ -247,7 +247,7 @@ refused() {
 
 @test "a process with no thread at a safe point is refused, untouched" {
 	local pids=() jobs=()
-	for how in handler stdio coroutine timeout mutex loader; do
+	for how in handler stdio terminal coroutine timeout mutex loader; do
 		start_asleep $how
 		eventually is_asleep "$TARGET"
 		if [[ $how == loader ]]; then words='dynamic loader'; else words='safe point'; fi
@@ -275,6 +275,23 @@ refused() {
 	kill -STOP "$TARGET"
 	eventually is_stopped "$TARGET"
 	refused "$TARGET" 'is stopped'
+}
+
+@test "a process that is short of descriptors is refused, untouched" {
+	start_asleep registers
+	eventually is_asleep "$TARGET"
+	prlimit --pid "$TARGET" --nofile=8
+	refused "$TARGET" 'limit of open files'
+	wake
+}
+
+@test "a dlopen() that fails leaves neither an errno nor a message behind" {
+	start_asleep registers
+	eventually is_asleep "$TARGET"
+	prlimit --pid "$TARGET" --as="$(awk '/^VmSize/ { print ($2 + 16) * 1024 }' "/proc/$TARGET/status")"
+	run -1 "$SPLAT" --engine preload -p "$TARGET" "$ALONE" -d 1
+	[[ $output == *'dlopen(): '* ]]
+	wake
 }
 
 @test "on another CPU it is refused" {

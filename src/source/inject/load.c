@@ -52,9 +52,14 @@ static int open_library(struct borrow *borrow, struct live_process *process, con
 
 	if (error || !live_process_find_library(process))
 		return error;
-	/* The program must not find this failure when it next asks about one of its own. */
+	/*
+	 * The program must not find this failure when it next asks about one of its own. A call
+	 * that succeeds clears it, and unlike dlerror() leaves errno alone.
+	 */
 	if (process->libc.dlerror)
-		error = borrow_call(borrow, (struct remote_call){ process->libc.dlerror }, NULL);
+		error = borrow_call(borrow,
+				    (struct remote_call){ process->libc.dlopen, { 0, RTLD_LAZY } },
+				    NULL);
 	return error ?: outcome.error ?: -ELIBBAD;
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/inject/process.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -17,6 +18,8 @@
 
 #define PTRACE_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
 #define CODE_BYTES_MAX (64 << 20)
+/* A visit takes up to four for a moment, and the program must not run out meanwhile. */
+#define SPARE_DESCRIPTORS 8
 
 /* glibc 2.34 moved dlopen() into libc, and dropped the private one. */
 static const struct wanted_symbol {
@@ -280,6 +283,22 @@ static const char *judge_survey(const struct survey *survey)
 	return NULL;
 }
 
+static bool lacks_descriptors(uint32_t pid)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/fd", process_living_thread(pid));
+	DIR *folder = opendir(path);
+	struct rlimit limit = { RLIM_INFINITY };
+	rlim_t used = 0;
+
+	if (!folder)
+		return false;
+	prlimit((pid_t)pid, RLIMIT_NOFILE, NULL, &limit);
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		used += *entry->d_name != '.' && strtoull(entry->d_name, NULL, 10) < limit.rlim_cur;
+	closedir(folder);
+	return limit.rlim_cur - used < SPARE_DESCRIPTORS;
+}
+
 static int refuse_access(const struct live_process *process, int error)
 {
 	AUTO_FCLOSE FILE *file = fopen(PTRACE_SCOPE, "re");
@@ -318,6 +337,8 @@ int live_process_open(struct live_process *process, uint32_t pid)
 	process_visit_code_files(pid, survey_file, &survey);
 	process->has_merged_libc = process->libc.dlerror;
 	obstacle = judge_survey(&survey);
+	if (!obstacle && lacks_descriptors(pid))
+		obstacle = "is at its limit of open files";
 	for (size_t count = tasks_list_ids(pid, &tids); !obstacle && count--;)
 		obstacle = live_process_obstacle(process, tids[count]);
 	return obstacle ? live_process_refuse(process, -ENOTSUP, "it %s", obstacle) : 0;

@@ -199,7 +199,7 @@ static bool is_candidate(struct search *search, uint32_t tid, enum sleep_kind ki
 	struct stack_sample sample, again;
 	struct task_entry task;
 
-	if (!borrow_peek(search->process, tid, call, &sample) || sleep_kind_of(call) != kind ||
+	if (!borrow_peek(search->process, tid, call, &sample) || sleep_kind_of(tid, call) != kind ||
 	    sample.sp == sighting_of(search, tid)->unsafe_sp ||
 	    (kind == SLEEP_TIMED && !has_just_fallen_asleep(search, tid)) ||
 	    judge_stack(search, sample, call) == UNSAFE)
@@ -210,7 +210,7 @@ static bool is_candidate(struct search *search, uint32_t tid, enum sleep_kind ki
 	search->obstacle = obstacle ?: search->obstacle;
 	return !obstacle && tasks_peek(search->process->pid, tid, &task) && task.state == 'S' &&
 	       borrow_peek(search->process, tid, call, &again) && again.sp == sample.sp &&
-	       sleep_kind_of(call) == kind;
+	       sleep_kind_of(tid, call) == kind;
 }
 
 /* It may have moved since it was last seen, and only now are all its registers known. */
@@ -219,7 +219,7 @@ static bool is_safe(struct search *search, const struct borrow *borrow)
 	struct stack_sample sample = arch_borrow->sample(&borrow->state);
 	uint32_t tid = (uint32_t)borrow->tid;
 
-	if (sleep_kind_of(&borrow->call) != SLEEP_UNFIT &&
+	if (sleep_kind_of(tid, &borrow->call) != SLEEP_UNFIT &&
 	    judge_stack(search, sample, &borrow->call) == SAFE)
 		return true;
 	log_debug("thread %u is not at a safe point after all", tid);
@@ -281,7 +281,7 @@ int safe_point_borrow(struct borrow *borrow, const struct live_process *process,
 	search.spaces = spaces_create(search.names, &(struct spaces_config){ .live = true });
 	do {
 		search.obstacle =
-			"has no thread at a safe point: asleep in a call such as poll(), read(), sleep() or a condition wait, and not inside malloc, stdio, the loader or a signal handler";
+			"has no thread at a safe point: asleep in a call such as poll(), sleep(), a read of a pipe or socket, or a condition wait, and not inside malloc, stdio, the loader or a signal handler";
 		error = try_threads(&search, borrow);
 	} while (error == -EAGAIN && clock_now_ns() < deadline_ns && !usleep(PAUSE_US));
 	*obstacle = search.obstacle;

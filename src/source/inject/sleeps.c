@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/inject/sleeps.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+
+#include "base/mem.h"
 
 /* How a call's argument makes it a worse kind than that of its row. */
 enum condition {
@@ -11,6 +15,7 @@ enum condition {
 	TIMED_BY_MS,
 	TIMED_BY_POINTER,
 	UNFIT_IF_WAITALL,
+	UNFIT_IF_FILE,
 	/* Conditions, semaphores and joins wait in this way. The C library's own locks do not. */
 	FIT_IF_WAIT_BITSET,
 };
@@ -35,8 +40,8 @@ static const struct sleep {
 	{ SYS_rt_sigtimedwait, SLEEP_REPEATED, TIMED_BY_POINTER, 2 },
 	{ SYS_accept, SLEEP_REPEATED },
 	{ SYS_accept4, SLEEP_REPEATED },
-	{ SYS_read, SLEEP_REPEATED },
-	{ SYS_readv, SLEEP_REPEATED },
+	{ SYS_read, SLEEP_REPEATED, UNFIT_IF_FILE },
+	{ SYS_readv, SLEEP_REPEATED, UNFIT_IF_FILE },
 	{ SYS_recvfrom, SLEEP_REPEATED, UNFIT_IF_WAITALL, 3 },
 	{ SYS_recvmsg, SLEEP_REPEATED, UNFIT_IF_WAITALL, 2 },
 	/* A stop can meet these too, if the thread moves on just before it. */
@@ -66,7 +71,21 @@ static const struct sleep *find_sleep(const struct system_call *call)
 	return NULL;
 }
 
-enum sleep_kind sleep_kind_of(const struct system_call *call)
+/*
+ * A stop ends a terminal's read with the bytes that have come so far, and what it does to another
+ * device's or a file system's is up to that. Pipes, sockets and event descriptors are none of
+ * these.
+ */
+static bool may_be_file(uint32_t tid, int fd)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%u/fd/%d", tid, fd);
+	struct statx file;
+
+	return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file) ||
+	       S_ISCHR(file.stx_mode) || S_ISBLK(file.stx_mode) || S_ISREG(file.stx_mode);
+}
+
+enum sleep_kind sleep_kind_of(uint32_t tid, const struct system_call *call)
 {
 	const struct sleep *sleep = find_sleep(call);
 
@@ -79,6 +98,7 @@ enum sleep_kind sleep_kind_of(const struct system_call *call)
 	    (sleep->condition == TIMED_BY_POINTER && argument))
 		return SLEEP_TIMED;
 	if ((sleep->condition == UNFIT_IF_WAITALL && argument & MSG_WAITALL) ||
+	    (sleep->condition == UNFIT_IF_FILE && may_be_file(tid, (int)argument)) ||
 	    (sleep->condition == FIT_IF_WAIT_BITSET &&
 	     ((int)argument & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET))
 		return SLEEP_UNFIT;

@@ -16,6 +16,6 @@ enum sleep_kind {
 	SLEEP_UNFIT,
 };
 
-enum sleep_kind sleep_kind_of(const struct system_call *call);
+enum sleep_kind sleep_kind_of(uint32_t tid, const struct system_call *call);
 /* Whether a call that has failed with EINTR has done nothing. */
 bool sleep_may_be_repeated(const struct system_call *call);

@@ -3,6 +3,8 @@
  * One thread, asleep in the way that its argument names until SIGUSR1 comes. It fails if the sleep
  * ends otherwise, or if anything about the thread has changed meanwhile.
  */
+#include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -10,9 +12,11 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/select.h>
+#include <termios.h>
 #include <ucontext.h>
 
 #include "sample.h"
@@ -68,6 +72,24 @@ static void allow_everything(void)
 	must(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &allow }));
 }
 
+/* As from a serial line: it waits for eight bytes, of which three have come. */
+static void read_terminal(void)
+{
+	int master = posix_openpt(O_RDWR | O_NOCTTY);
+	struct termios mode;
+	char bytes[8];
+
+	must(unlockpt(master));
+
+	int line = open(ptsname(master), O_RDWR | O_NOCTTY);
+
+	must(tcgetattr(line, &mode));
+	cfmakeraw(&mode);
+	mode.c_cc[VMIN] = sizeof(bytes);
+	must(tcsetattr(line, TCSANOW, &mode) || write(master, "abc", 3) != 3);
+	must(read(line, bytes, sizeof(bytes)) < 0 || !is_woken);
+}
+
 /* Where splat must leave it alone. */
 static void sleep_unsafely(const char *how)
 {
@@ -80,6 +102,8 @@ static void sleep_unsafely(const char *how)
 		dl_iterate_phdr(pause_in_loader, NULL);
 	} else if (!strcmp(how, "stdio")) {
 		fgetc(fdopen(pipe_fds[0], "r"));
+	} else if (!strcmp(how, "terminal")) {
+		read_terminal();
 	} else if (!strcmp(how, "coroutine")) {
 		start_coroutine();
 	} else if (!strcmp(how, "timeout")) {
@@ -111,6 +135,8 @@ static int sleep_safely(const char *how)
 		return select(0, NULL, NULL, NULL, &(struct timeval){ LONG_S, 0 });
 	if (!strcmp(how, "epoll"))
 		return epoll_wait(epoll_fd, &event, 1, -1);
+	if (!strcmp(how, "eventfd"))
+		return (int)read(eventfd(0, 0), &event, sizeof(uint64_t));
 	if (!strcmp(how, "sigsuspend"))
 		return sigsuspend(&none);
 	if (!strcmp(how, "sem"))
@@ -159,7 +185,7 @@ static bool keeps_registers(void)
 
 	ssize_t got = read(pipe_fds[0], &byte, 1);
 
-	return has_vector_mark() && got == 1 && errno == MARK;
+	return has_vector_mark() && got == 1 && errno == MARK && !dlerror();
 }
 
 static void on_signal_write(int number)
