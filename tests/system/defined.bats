@@ -64,6 +64,12 @@ assert_latch() {
 	assert_counts
 }
 
+@test "defined: a sleep right after a call that was jumped out of is not taken for a part of it" {
+	[[ $(uname -m) == x86_64 ]] || skip_because "only here does a call push its return address"
+	splat_json --lock-function latch_take,latch_drop:2 -- "$OWN_LOCK" stdio
+	assert_json '.uncounted.locks | map([.contended, .callers[0].function]) | is([[1, "want_file"]])'
+}
+
 @test "defined: a recursive lock is held from the outermost call, and does not wait for itself" {
 	splat_json --lock-function shell_take,shell_drop -- "$OWN_LOCK" recursive
 	assert_exact

@@ -63,7 +63,8 @@ static void emit_block(struct stream *stream, struct stream_task *task, struct e
 	event.kind = EVENT_BLOCK;
 	event.lock.address = call->address;
 	/* A defined lock may sleep on any word. */
-	if (task->defined.definition && task->defined.event.kind == EVENT_CALL && !task->call.op)
+	if (task->defined.definition && !task->defined.is_left &&
+	    task->defined.event.kind == EVENT_CALL && !task->call.op)
 		event.lock.address = task->defined.event.lock.address;
 	else if (task->call.op && call->address == task->inner_mutex)
 		event.lock.address = task->call.mutex;
@@ -102,6 +103,15 @@ static void classify(struct futex_producer *futex, struct stream_task *task,
 	}
 }
 
+/* An exception or a longjmp leaves a defined function by no exit, and later sleeps are not its own.
+ */
+static void check_defined_call(struct defined_call *call, const struct stack_sample *sample)
+{
+	uint64_t pushed = call->definition ? defined_call_pushed(call, sample) : UNKNOWN;
+
+	call->is_left |= pushed != UNKNOWN && pushed != call->return_address;
+}
+
 TRACE_HANDLER(sys_enter_handler)
 {
 	const struct trace_fields *fields = context;
@@ -127,8 +137,10 @@ TRACE_HANDLER(sys_enter_handler)
 		records->is_classified = true;
 		return 0;
 	}
-	if (entry->has_stack)
+	if (entry->has_stack) {
 		call.sample = entry->stack;
+		check_defined_call(&task->defined, &entry->stack);
+	}
 	memcpy(args, (const char *)record->data + fields->at[SYSCALL_VALUES].offset, sizeof(args));
 	if (!futex_syscall_decode(task->tid, trace_number(fields, record, SYSCALL_NUMBER), args,
 				  words, &call))

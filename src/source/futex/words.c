@@ -80,7 +80,8 @@ static bool is_for_another_lock(const struct sleep *sleep, const struct definiti
 static void find_producer(const struct futex_waits *waits, const struct stream_task *task,
 			  const struct futex_call *call, struct sleep *sleep)
 {
-	const struct definition *defined = task ? task->defined.definition : NULL;
+	const struct definition *defined =
+		task && !task->defined.is_left ? task->defined.definition : NULL;
 
 	if (call->kind != CALL_FUTEX)
 		return;

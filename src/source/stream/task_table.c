@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/stream/task_table.h"
 
+#include <string.h>
+
 #include "base/mem.h"
 #include "source/stream/stream.h"
 
@@ -251,4 +253,14 @@ struct stack_sample stream_task_sample(const struct stream *stream, const struct
 		whole.patched_return = task->call.return_address;
 	}
 	return whole;
+}
+
+uint64_t defined_call_pushed(const struct defined_call *call, const struct stack_sample *sample)
+{
+	uint64_t pushed = UNKNOWN, at = call->sp - sample->sp;
+
+	if (arch_host->call_bytes && call->return_address && at < sample->size &&
+	    sample->size - at >= sizeof(pushed))
+		memcpy(&pushed, (const char *)sample->bytes + at, sizeof(pushed));
+	return pushed;
 }

@@ -62,7 +62,12 @@ struct defined_call {
 	/* When /proc was last asked about the task, and when that showed it outside the call. */
 	uint64_t looked_ns;
 	uint64_t left_ns;
+	/* The stack of a sleep has shown it outside the call, which is about to be ended. */
+	bool is_left;
 };
+
+/* The word that lies where the call pushed its return address; UNKNOWN if the sample lacks it. */
+uint64_t defined_call_pushed(const struct defined_call *call, const struct stack_sample *sample);
 
 /* The trylock that a task has failed at, one time after another. */
 struct retried_call {

@@ -158,16 +158,14 @@ void defined_calls_charge(struct defined_calls *calls, const struct stream_task 
 static bool is_inner_call(const struct defined_call *call, const struct defined_entry *entry)
 {
 	const struct stack_sample *sample = call->return_address ? entry->sample : NULL;
-	uint64_t pushed;
+	uint64_t pushed = sample ? defined_call_pushed(call, sample) : UNKNOWN;
 
 	/* A tail jump leaves the stack pointer and the return address as they were. */
 	if (entry->sp >= call->sp)
 		return entry->sp == call->sp && entry->site != call->site &&
 		       (!sample || return_address_of(sample) == call->return_address);
-	if (!sample || !arch_host->call_bytes ||
-	    call->sp - sample->sp + sizeof(pushed) > sample->size)
+	if (pushed == UNKNOWN)
 		return entry->site != call->site || entry->lock != call->event.lock.address;
-	memcpy(&pushed, (const char *)sample->bytes + (call->sp - sample->sp), sizeof(pushed));
 	return pushed == call->return_address;
 }
 
@@ -279,7 +277,7 @@ bool defined_calls_hide(struct defined_calls *calls, struct stream_task *task, s
 	const struct lock_event *lock = &event->lock;
 	enum op_action action = op_table[event->op].action;
 
-	if (call->definition && lock->sp > call->sp)
+	if (call->definition && (call->is_left || lock->sp > call->sp))
 		abandon(calls->stream, task, event);
 	if (event->kind == EVENT_RETURN)
 		return lock->sp == task->hidden_sp;
@@ -313,7 +311,7 @@ static void check_task(struct stream *stream, struct stream_task *task, bool may
 	struct defined_call *call = &task->defined;
 	uint64_t now_ns = stream_now_ns(stream);
 
-	if (call->left_ns && now_ns >= call->left_ns) {
+	if (call->is_left || (call->left_ns && now_ns >= call->left_ns)) {
 		struct event head = task_event(task, now_ns, call->event.cpu);
 
 		abandon(stream, task, &head);

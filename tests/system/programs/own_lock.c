@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * own_lock counts [N] | leave | retake | forward | hot: a home-made latch, taken through functions
- * of each shape. own_lock recursive | condition | reuse: a home-made lock around a mutex.
+ * own_lock counts [N] | leave | retake | stdio | forward | hot: a home-made latch, taken through
+ * functions of each shape. own_lock recursive | condition | reuse: a home-made lock around a mutex.
  */
 #include <setjmp.h>
 
@@ -153,6 +153,39 @@ static void retake(void)
 	report("the_latch.releases", 20);
 }
 
+static atomic_bool is_file_kept;
+
+static void keep_file(struct thread *self)
+{
+	(void)self;
+	flockfile(stderr);
+	is_file_kept = true;
+	sleep_for(200 * MS);
+	funlockfile(stderr);
+}
+
+static SITE void want_file(void)
+{
+	flockfile(stderr);
+	funlockfile(stderr);
+}
+
+/* A call that is jumped out of is followed at once by a sleep for a lock that has no probes. */
+static void wait_for_stdio(void)
+{
+	static struct thread keeper;
+	static jmp_buf target;
+
+	thread_start(&keeper, "keeper", keep_file);
+	await(is_file_kept);
+	way_out = &target;
+	the_latch.is_taken = true;
+	if (!setjmp(target))
+		latch_take(&the_latch);
+	want_file();
+	threads_join(&keeper, 1);
+}
+
 static struct shell {
 	long uses;
 	pthread_mutex_t mutex;
@@ -221,6 +254,8 @@ int main(int argc, char **argv)
 		leave();
 	else if (!strcmp(mode, "retake"))
 		retake();
+	else if (!strcmp(mode, "stdio"))
+		wait_for_stdio();
 	else if (!strcmp(mode, "hot"))
 		for (;;)
 			take_deeper();
