@@ -40,6 +40,7 @@ assert_latch() {
 	PLUGIN=$(program own_lock.so) SAMPLE_GATE=$PWD/gate background "$SPLAT" --format json \
 		-o report.json --definitions latch.locks -- "$(program plugin_host)" counts \
 		>sample.out 2>splat.err
+	# shellcheck disable=SC2034 # finish_splat reads it.
 	SPLAT_PID=$PID
 	eventually grep -q 'turned up after the start' splat.err
 	sleep "$(roomy 1)"
