@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "probe/calibration.h"
+#include "probe/guardian.h"
 #include "probe/image.h"
 #include "probe/kernel.h"
 
@@ -125,6 +126,8 @@ static int define_library(struct probe_group *group, const struct library *libra
 	AUTO_FREE char *path = path_for_kernel(library_image(library)->fd, request->is_lasting);
 	int error = define_plan(group, &plan, path, 0);
 
+	if (!error && plan.count)
+		error = guardian_keep_probe(group->guardian, path, plan.sites->file_offset);
 	log_debug("%s: %zu probes in %s", name, plan.count, group->name);
 	return error ? report_refusal(error, name) : 0;
 }
@@ -158,10 +161,14 @@ int group_define(struct probe_group *group, const struct probe_request *request)
 	return 0;
 }
 
-int group_define_sites(const char *name, const struct defined_plan *plan, uint32_t first_number)
+int group_define_sites(const struct probe_group *group, const struct defined_plan *plan,
+		       uint32_t first_number)
 {
 	AUTO_FREE char *by_fd = path_for_kernel(plan->fd, false);
-	int error = 0;
+	const char *name = group->name;
+	int error = plan->count
+			    ? guardian_keep_probe(group->guardian, by_fd, plan->sites->file_offset)
+			    : 0;
 
 	for (size_t i = 0; i < plan->count && !error; i++) {
 		AUTO_FREE char *format = defined_site_format(&plan->sites[i], first_number + i);

@@ -16,7 +16,8 @@ enum exit_probes group_limit_returns(enum exit_probes wish);
 int group_define(struct probe_group *group, const struct probe_request *request);
 
 /* The same for the sites of a plan, whose records are numbered from first_number. */
-int group_define_sites(const char *name, const struct defined_plan *plan, uint32_t first_number);
+int group_define_sites(const struct probe_group *group, const struct defined_plan *plan,
+		       uint32_t first_number);
 
 /* Returns 0, also if there is no such group, or a negative errno: -EBUSY while it is enabled. */
 int group_remove(const char *name);

@@ -2,12 +2,15 @@
 #include "probe/guardian.h"
 
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "arch/arch.h"
 #include "probe/leftover.h"
 
 /* Without "splat" in it, so that killing splat by name spares it. */
@@ -35,8 +38,27 @@ static void ignore_signals(void)
 		signal(ignored[i], SIG_IGN);
 }
 
+/* One byte, and room for a descriptor. */
+struct parcel {
+	struct msghdr message;
+	struct iovec data;
+	char byte;
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct msghdr *parcel_init(struct parcel *parcel)
+{
+	*parcel = (struct parcel){ .message = { .msg_iov = &parcel->data,
+						.msg_iovlen = 1,
+						.msg_control = parcel->control,
+						.msg_controllen = sizeof(parcel->control) },
+				   .data = { &parcel->byte, 1 } };
+	return &parcel->message;
+}
+
 static int guard(int socket, const char *session)
 {
+	struct parcel parcel;
 	char byte = 0;
 
 	ignore_signals();
@@ -46,7 +68,8 @@ static int guard(int socket, const char *session)
 	/* A working directory would keep its file system busy. */
 	if (chdir("/") || write(STDIN_FILENO, &byte, 1) != 1)
 		return EXIT_FAILURE;
-	while (TEMP_FAILURE_RETRY(read(STDIN_FILENO, &byte, 1)) > 0)
+	/* The descriptors that come with these stay open. */
+	while (TEMP_FAILURE_RETRY(recvmsg(STDIN_FILENO, parcel_init(&parcel), 0)) > 0)
 		continue;
 	return leftover_remove(session, PATIENCE_NS) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -89,6 +112,43 @@ int guardian_start(struct guardian *guardian, const char *session)
 		return 0;
 	guardian_stop(guardian);
 	return error;
+}
+
+static int open_probe(pid_t pid, const char *path, uint64_t file_offset)
+{
+	AUTO_FCLOSE FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "re");
+	char type[16];
+
+	if (!file || !fgets(type, sizeof(type), file))
+		return -ENOENT;
+
+	struct perf_event_attr attr = { .type = (uint32_t)strtoul(type, NULL, 10),
+					.size = sizeof(attr),
+					.config1 = (uintptr_t)path,
+					.config2 = file_offset };
+	long fd = syscall(SYS_perf_event_open, &attr, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : (int)fd;
+}
+
+int guardian_keep_probe(const struct guardian *guardian, const char *path, uint64_t file_offset)
+{
+#ifndef ARCH_TRAPS_OUTLIVE_PROBES
+	guardian = NULL;
+#endif
+	if (!guardian)
+		return 0;
+
+	AUTO_CLOSE int fd = open_probe(guardian->pid, path, file_offset);
+	struct parcel parcel;
+	struct msghdr *message = parcel_init(&parcel);
+	struct cmsghdr *control = CMSG_FIRSTHDR(message);
+
+	if (fd < 0)
+		return fd;
+	*control = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
+	memcpy(CMSG_DATA(control), &fd, sizeof(fd));
+	return sendmsg(guardian->socket, message, MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
 void guardian_stop(struct guardian *guardian)

@@ -169,7 +169,7 @@ const char *session_name(const struct session *session)
 
 static void name_group(struct session *session, struct probe_group *group)
 {
-	*group = (struct probe_group){ 0 };
+	*group = (struct probe_group){ .guardian = &session->guardian };
 	snprintf(group->name, sizeof(group->name), "%s_%u", session->name, session->group_count++);
 }
 
@@ -180,7 +180,7 @@ int session_add_defined(struct session *session, const struct defined_plan *plan
 
 	name_group(session, group);
 	for (size_t i = 0; i < count && !error; first_number += plans[i++].count)
-		error = group_define_sites(group->name, &plans[i], first_number);
+		error = group_define_sites(group, &plans[i], first_number);
 	if (error)
 		group_remove(group->name);
 	return error;

@@ -42,6 +42,8 @@ struct probe_group {
 	char name[64];
 	/* False if there is no PROBE_RETURN_EVENT. */
 	bool has_returns;
+	/* NULL for probes that outlast splat. */
+	const struct guardian *guardian;
 };
 
 /*

@@ -43,7 +43,7 @@ bool elf_visit_symbols(Elf *elf, GElf_Word table, elf_symbol_visitor *visit, voi
 
 static const char *dynamic_name(Elf *elf, uint64_t index)
 {
-	GElf_Shdr header;
+	GElf_Shdr header = { 0 };
 	Elf_Data *symbols = data_of_type(elf, SHT_DYNSYM, &header);
 	GElf_Sym entry;
 

@@ -81,10 +81,11 @@ setup() {
 @test "a deadlock from before the attach is found, with its stacks" {
 	background "$SAMPLE/deadlock" 2 >hung.out
 	eventually grep -q '^hung=' hung.out
-	splat_json -2 --engine futex --threshold 10s -p "$PID"
+	local hung=$PID
+	splat_json -2 --engine futex --threshold 10s -p "$hung"
 	assert_json '.analysis.cycle | length | is(2)' \
 		'.analysis.waiter.stack | functions | [.[0], .[-1]] | is(["take_second", "thread_main"])'
-	run -2 "$SPLAT" hang -p "$PID"
+	run -2 "$SPLAT" hang -p "$hung"
 	[[ $output == *[Dd]eadlock* && $output == *take_second* ]]
 }
 

@@ -8,6 +8,8 @@
 #define ARCH_PAGE_MAX 65536
 #define ARCH_CLOCKSOURCE "timebase"
 #define ARCH_GETCPU_ENTERS_KERNEL false
+/* Taking a breakpoint out waits for no other CPU here, so one may be in its trap still. */
+#define ARCH_TRAPS_OUTLIVE_PROBES
 
 static inline uint64_t arch_ticks(void)
 {
