@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * For BPF programs: a task's user registers, as the kernel saves them. One object serves every CPU,
- * since libbpf finds out at load time which of these the running kernel has.
+ * For BPF programs: a task's user registers, as the kernel saves them. libbpf finds the offsets at
+ * load time. The CPU is chosen at build time: the compiler may move a read of another CPU's field
+ * out of its branch, and then the kernel refuses the program.
  */
 #pragma once
 
@@ -39,10 +40,13 @@ struct task_struct___arm64 {
 #define ARM64(regs) ((const struct pt_regs___arm64 *)(regs))
 #define PPC64LE(regs) ((const struct pt_regs___ppc64le *)(regs))
 
-#define BY_CPU(x86_64, arm64, ppc64le)                        \
-	(bpf_core_field_exists(X86_64(0)->orig_ax) ? (x86_64) \
-	 : bpf_core_field_exists(ARM64(0)->pc)	   ? (arm64)  \
-						   : (ppc64le))
+#if defined(BPF_FOR_aarch64)
+#define BY_CPU(x86_64, arm64, ppc64le) (arm64)
+#elif defined(BPF_FOR_powerpc64le)
+#define BY_CPU(x86_64, arm64, ppc64le) (ppc64le)
+#else
+#define BY_CPU(x86_64, arm64, ppc64le) (x86_64)
+#endif
 
 /* The result may take the place of the first argument. The rest are still there at the exit. */
 #define SYSCALL_NUMBER(r) BY_CPU(X86_64(r)->orig_ax, ARM64(r)->regs[8], PPC64LE(r)->gpr[0])
@@ -59,10 +63,11 @@ struct task_struct___arm64 {
 #define USER_FP(r) BY_CPU(X86_64(r)->bp, ARM64(r)->regs[29], ~0ULL)
 #define USER_LINK(r) BY_CPU(0, ARM64(r)->regs[30], PPC64LE(r)->link)
 
-#define THREAD_POINTER(task, r)                                                  \
-	BY_CPU(((const struct task_struct___x86_64 *)(task))->thread.fsbase,     \
-	       ((const struct task_struct___arm64 *)(task))->thread.uw.tp_value, \
-	       PPC64LE(r)->gpr[13])
+#define THREAD_POINTER(task, r)                                                   \
+	((void)(task), (void)(r),                                                 \
+	 BY_CPU(((const struct task_struct___x86_64 *)(task))->thread.fsbase,     \
+		((const struct task_struct___arm64 *)(task))->thread.uw.tp_value, \
+		PPC64LE(r)->gpr[13]))
 
 /* Whether other CPUs see this one's stores in the order in which it makes them. */
 #define STORES_ARE_ORDERED bpf_core_field_exists(X86_64(0)->orig_ax)

@@ -4,8 +4,9 @@
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell PATH=$$PATH:/usr/sbin command -v bpftool) bpftool)
 
-# The object is the same for every CPU, so a cross build uses this machine's headers for it too.
+# The headers that it needs are the same for every CPU, so a cross build uses this machine's too.
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -Isrc \
+	-DBPF_FOR_$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) \
 	$(addprefix -idirafter ,$(shell $(CLANG) -E -v - </dev/null 2>&1 | grep '^ /[^ ]*$$'))
 SPLAT_CPPFLAGS += -isystem $(O)/include
 
