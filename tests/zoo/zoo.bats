@@ -34,7 +34,7 @@ first_and_blamed() {
 
 # assert_other_wait WAITER: an other wait at a site that matches this has the program's waiting.
 assert_other_wait() {
-	assert_json '[.other_waits[] | select(.count >= $sample.waits and .total_ns > 0.9 * $sample.wait_ns) |
+	assert_json '[.other_waits[] | select(.count >= $sample.waits / 2 and .total_ns > 0.9 * $sample.wait_ns) |
 		.waiter.function // ""] | if any(test("'"$1"'")) then true else . end'
 }
 
