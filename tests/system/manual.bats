@@ -224,7 +224,7 @@ run_examples() {
 		status=0 count=$((count + 1))
 		(set -o pipefail && LD_LIBRARY_PATH=$LIBC_DIR eval "${line//;/ \&\&}") \
 			</dev/null &>last || status=$?
-		[[ $status == 0 || ($status == 2 && $line == *@(threshold|deadlock)*) ]] ||
+		[[ $status == 0 || ($status == 2 && $line == *@(threshold|deadlock|lock-order)*) ]] ||
 			fail "exit status $status: $line" "$(tail -n 5 last)" || return
 		cat last >>printed
 	done
