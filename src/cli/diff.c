@@ -51,7 +51,7 @@ static int read_trace(struct saved_run *run, const char *name, const char *path,
 
 	int error = parse_file(run, name, document);
 
-	if (!error && !strcmp(run->stop_reason, "signal"))
+	if (!error && run->stop_reason && !strcmp(run->stop_reason, "signal"))
 		return log_error(-EINTR, "stopped before the end of %s; nothing was compared",
 				 name);
 	return error;

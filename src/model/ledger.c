@@ -107,7 +107,7 @@ static void write_entry(void *context, const struct share *share)
 		last->written = ledger->now.clock;
 		return;
 	}
-	if (ledger->count == ledger->capacity)
+	if (!ledger->entries || ledger->count == ledger->capacity)
 		set_capacity(writer->model, ledger, MAX(2 * ledger->capacity, 2));
 	ledger->entries[ledger->count++] =
 		(struct ledger_entry){ *share, writer->to, ledger->now.clock };

@@ -155,7 +155,7 @@ has_connections() {
 	finish_splat 2
 	assert_says '^## mariadbd .* for metadata lock.*: over the 300 ms threshold'
 	assert_says 'Item_func_sleep::val_int'
-	! grep 'cut short' splat.out
+	run ! grep 'cut short' splat.out
 }
 
 # --- RocksDB
@@ -194,5 +194,5 @@ read_randomly() {
 		$((PATIENCE * 1000)) 0 >load.out 2>&1
 	look --rows 0
 	assert_says 'lru_locks\[[0-9]+\]'
-	! grep 'lru_locks+' splat.out
+	run ! grep 'lru_locks+' splat.out
 }

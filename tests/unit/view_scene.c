@@ -210,7 +210,7 @@ void assert_at(const struct scene *scene, const char *pointer, const char *expec
 	struct json_object *value;
 
 	/* In strict mode json-c 0.18 refuses all that is not ASCII, so that is checked apart. */
-	AUTO_FREE char *ascii = strdup(scene->text);
+	AUTO_FREE char *ascii = mem_strdup(scene->text);
 
 	for (char *at = ascii; *at; at++)
 		*at = (char)(*at & 0x80 ? '?' : *at);

@@ -82,8 +82,8 @@ static int compare_rows(const void *left, const void *right)
 		return a->wait_ns_per_s[AFTER] > b->wait_ns_per_s[AFTER] ? -1 : 1;
 	if (is_on_both_sides(a) != is_on_both_sides(b))
 		return is_on_both_sides(a) ? 1 : -1;
-	return strcmp(a->sides[AFTER].key ?: a->sides[BEFORE].key,
-		      b->sides[AFTER].key ?: b->sides[BEFORE].key);
+	return strcmp(a->sides[AFTER].key ?: a->sides[BEFORE].key ?: "",
+		      b->sides[AFTER].key ?: b->sides[BEFORE].key ?: "");
 }
 
 static void sum_up(struct diff *diff, enum side side)

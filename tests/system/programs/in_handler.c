@@ -33,7 +33,7 @@ int main(void)
 {
 	pthread_t thread;
 
-	signal(SIGUSR1, on_signal);
+	must(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL));
 	must(pthread_mutex_lock(&the_lock));
 	must(pthread_create(&thread, NULL, call_leaf, NULL));
 	await(is_spinning);
