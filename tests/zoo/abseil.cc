@@ -3,6 +3,7 @@
 
 #include "rounds.h"
 
+// NOLINTNEXTLINE(cert-err58-cpp): their constructor is constexpr
 static absl::Mutex the_mutex{ absl::kConstInit }, queue_mutex{ absl::kConstInit };
 static bool is_dismissed;
 

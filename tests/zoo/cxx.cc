@@ -27,6 +27,7 @@ static std::atomic<bool> bool_word;
 SIDES(atomic_int, WITH_INT, WITH_INT)
 SIDES(atomic_bool, WITH_BOOL, WITH_BOOL)
 
+// NOLINTNEXTLINE(bugprone-exception-escape): an exception should end the test
 int main(int argc, char **argv)
 {
 	static const kind kinds[] = {

@@ -5,6 +5,7 @@
 
 #include "rounds.h"
 
+// NOLINTNEXTLINE(cert-err58-cpp): its constructor is constexpr
 static QMutex the_mutex;
 static QReadWriteLock *rwlock;
 static QSemaphore *jobs;

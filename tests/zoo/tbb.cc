@@ -7,6 +7,7 @@
 
 #include "rounds.h"
 
+// NOLINTNEXTLINE(cert-err58-cpp): its constructor only zeroes it
 static tbb::mutex the_mutex;
 static tbb::rw_mutex the_rw_mutex;
 static tbb::spin_mutex the_spin_mutex;
