@@ -286,11 +286,11 @@ refused() {
 }
 
 @test "a dlopen() that fails leaves neither an errno nor a message behind" {
-	start_asleep registers
-	eventually is_asleep "$TARGET"
-	prlimit --pid "$TARGET" --as="$(awk '/^VmSize/ { print ($2 + 16) * 1024 }' "/proc/$TARGET/status")"
-	run -1 "$SPLAT" --engine preload -p "$TARGET" "$ALONE" -d 1
-	[[ $output == *'dlopen(): '* ]]
+	start_sample unshare --mount sh -c 'mount -t tmpfs none /proc && mount --bind /dev/null "$1" &&
+		exec "$2" registers' - "$BUILD/libsplat-preload.so" "$(program asleep)"
+	eventually is_asleep "$SAMPLE_PID"
+	run -1 "$SPLAT" --engine preload -p "$SAMPLE_PID" "$ALONE" -d 1
+	[[ $output == *'nor a /proc of its own'* ]]
 	wake
 }
 
