@@ -221,13 +221,24 @@ static void stage_destroy(struct stage *stage)
 	munmap(stage, sizeof(*stage));
 }
 
+static void deliver(struct stage *stage)
+{
+	holdback_deliver(&stage->stream->holdback, UNKNOWN, UNKNOWN, &stage->sink);
+}
+
+static void find_blocked(struct stage *stage)
+{
+	futex_find_blocked(&stage->waits, stage->pid, 0, 5);
+	deliver(stage);
+}
+
 START_TEST(a_blocked_thread_is_found)
 {
 	const struct scene *scene = &scenes[_i];
 	struct stage *stage = stage_create(scene, LOCK_TYPES_ALL);
 	const struct event *owner = stage->events, *wait = owner + scene->has_owner;
 
-	futex_find_blocked(&stage->waits, stage->pid, 0, 5);
+	find_blocked(stage);
 	ck_assert_uint_eq(stage->count, 1 + scene->has_owner);
 	ck_assert_int_eq(wait->kind, EVENT_WAIT);
 	ck_assert_int_eq(wait->flags, EVENT_UNCOUNTED | EVENT_UNDER_WAY);
@@ -247,11 +258,35 @@ START_TEST(a_blocked_thread_is_found)
 	stage_destroy(stage);
 }
 
+/* The events show that it fell asleep after the start, or that its lock changed hands. */
+START_TEST(what_moved_before_it_was_read_is_not_dated_back)
+{
+	static char stack[PEEK_STACK_BYTES];
+	struct stage *stage = stage_create(&scenes[0], LOCK_TYPES_DEFAULT);
+	struct event head = { clock_now_ns(), stage->pid, _i ? stage->pid : stage->tid };
+	struct futex_call call;
+
+	ck_assert(peek_call(stage->pid, stage->tid, &call));
+	peek_stack(stage->tid, &call.sample, stack);
+	futex_find_blocked(&stage->waits, stage->pid, 0, 5);
+	if (_i) {
+		call.op = FUTEX_WAKE_PRIVATE;
+		futex_waits_wake(&stage->waits, &head, &call);
+	} else {
+		futex_waits_sleep(&stage->waits, &head, &call);
+	}
+	deliver(stage);
+	ck_assert_uint_eq(stage->count, _i ? 2 : 1);
+	ck_assert_int_eq(stage->events[0].kind, EVENT_WAIT);
+	ck_assert_uint_eq(stage->events[0].time_ns, _i ? 5 : head.time_ns);
+	stage_destroy(stage);
+}
+
 START_TEST(idle_threads_are_left_out)
 {
 	struct stage *stage = stage_create(&(struct scene){ NULL, block_cond }, LOCK_TYPES_DEFAULT);
 
-	futex_find_blocked(&stage->waits, stage->pid, 0, 5);
+	find_blocked(stage);
 	ck_assert_uint_eq(stage->count, 0);
 	ck_assert_uint_eq(futex_blocked_stack(&stage->waits, stage->pid, stage->pid), 0);
 	stage_destroy(stage);
@@ -261,7 +296,7 @@ START_TEST(the_lock_inside_a_condition_is_no_mutex)
 {
 	struct stage *stage = stage_create(&(struct scene){ NULL, block_on_guard }, LOCK_TYPES_ALL);
 
-	futex_find_blocked(&stage->waits, stage->pid, 0, 5);
+	find_blocked(stage);
 	ck_assert_uint_eq(stage->count, 0);
 	stage_destroy(stage);
 }
@@ -321,6 +356,7 @@ START_TEST(so_it_is_when_the_mutex_lies_where_a_guard_would)
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_blocked_thread_is_found, 0, ARRAY_SIZE(scenes));
+	tcase_add_loop_test(tests, what_moved_before_it_was_read_is_not_dated_back, 0, 2);
 	tcase_add_test(tests, idle_threads_are_left_out);
 	tcase_add_test(tests, the_lock_inside_a_condition_is_no_mutex);
 	tcase_add_test(tests, a_long_wait_gets_its_owner);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Waits that began before tracing did. */
+/*
+ * Waits that began before tracing did. Threads are read some time after the start, so what is found
+ * is held back until the events show that nothing moved in between.
+ */
 #include "base/mem.h"
 #include "source/futex/waits.h"
 
@@ -13,7 +16,21 @@ struct search {
 	struct map owned;
 };
 
-static void send_wait(struct stream *stream, struct event *wait)
+static uint64_t send_found(struct stream *stream, const struct event *event)
+{
+	return holdback_add(&stream->holdback, event, clock_now_ns()) + 1;
+}
+
+bool futex_doubt_found(struct futex_waits *waits, uint64_t found, uint64_t time_ns)
+{
+	struct holdback_entry *entry = holdback_find_open(&waits->stream->holdback, found - 1);
+
+	if (entry && time_ns <= entry->open_until_ns)
+		entry->withdrawn = true;
+	return entry && entry->withdrawn;
+}
+
+static uint64_t send_wait(struct stream *stream, struct event *wait)
 {
 	struct stream_task *task = task_table_get(&stream->tasks, wait->tid);
 
@@ -24,7 +41,7 @@ static void send_wait(struct stream *stream, struct event *wait)
 		 */
 		task->is_blocked = !(wait->flags & EVENT_UNCOUNTED);
 	}
-	stream_emit(stream, wait);
+	return send_found(stream, wait);
 }
 
 static void search_thread(struct search *search, uint32_t tid)
@@ -43,7 +60,7 @@ static void search_thread(struct search *search, uint32_t tid)
 	    !(waits->types & LOCK_TYPE_BIT(op_table[waiter.sleep.op].type)))
 		return;
 
-	uint64_t address = waiter.lock.address;
+	uint64_t address = waiter.lock.address, found_owner = 0;
 	bool has_owner = !map_get(&search->owned, address, 0) &&
 			 owners_read(waits, &waiter, &search->tids, &owner);
 
@@ -52,11 +69,14 @@ static void search_thread(struct search *search, uint32_t tid)
 	if (has_owner) {
 		owner.time_ns = search->head.time_ns;
 		map_put(&search->owned, address, 0, search);
-		owners_send(waits->stream, &owner);
+		owners_announce(waits->stream, &owner);
+		found_owner = send_found(waits->stream, &owner);
 	}
 	waiter.wait.flags |= EVENT_UNDER_WAY;
-	send_wait(waits->stream, &waiter.wait);
+	waiter.found_wait = send_wait(waits->stream, &waiter.wait);
 	waiter_remember(waits, &waiter, &call);
+	if (has_owner)
+		word_find(waits, waiter.word)->found_owner = found_owner;
 	if (has_owner && !waiter.sleep.is_counted)
 		word_find(waits, waiter.lock)->looked_ns = owner.time_ns + 1;
 }

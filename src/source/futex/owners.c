@@ -42,7 +42,7 @@ bool owners_read(const struct futex_waits *waits, const struct waiter *waiter,
 	return is_found;
 }
 
-void owners_send(struct stream *stream, struct event *owner)
+void owners_announce(struct stream *stream, struct event *owner)
 {
 	struct stream_task *task = task_table_get(&stream->tasks, owner->tid);
 	struct event name = { owner->time_ns, owner->pid, owner->tid, .kind = EVENT_COMM };
@@ -55,7 +55,6 @@ void owners_send(struct stream *stream, struct event *owner)
 		name.task.comm = names_add_text(stream->names, entry.comm, sizeof(entry.comm));
 		stream_emit(stream, &name);
 	}
-	stream_emit(stream, owner);
 }
 
 static void look_at(struct futex_waits *waits, const struct waiter *waiter, struct inner_tids *tids)
@@ -120,10 +119,12 @@ static void take_sighting(void *context, struct merge_input *input)
 	struct word *lock = owned_lock(waits, waiter);
 
 	if (lock && MAX(waiter->slept_ns, lock->woken_ns) < sighting->read_from_ns &&
-	    waiter->wait.lock.address == sighting->owner.lock.address)
-		owners_send(waits->stream, &sighting->owner);
-	else if (waiter && (lock = word_find(waits, waiter->lock)))
+	    waiter->wait.lock.address == sighting->owner.lock.address) {
+		owners_announce(waits->stream, &sighting->owner);
+		stream_emit(waits->stream, &sighting->owner);
+	} else if (waiter && (lock = word_find(waits, waiter->lock))) {
 		lock->looked_ns = 0;
+	}
 }
 
 void owners_join_merge(struct futex_waits *waits)

@@ -73,9 +73,13 @@ static void move_on(struct futex_waits *waits, const struct event *head)
 
 	if (!waiter)
 		return;
-	/* It was found blocked a moment after the time that was given for that. */
-	if (waiter->state == WAITER_ASLEEP && (waiter->wait.flags & EVENT_UNDER_WAY) &&
-	    !waiter->sleep.is_counted) {
+	if (futex_doubt_found(waits, waiter->found_wait, head->time_ns)) {
+		const struct word *word = word_find(waits, waiter->word);
+
+		futex_doubt_found(waits, word ? word->found_owner : 0, head->time_ns);
+	} else if (waiter->state == WAITER_ASLEEP && (waiter->wait.flags & EVENT_UNDER_WAY) &&
+		   !waiter->sleep.is_counted) {
+		/* Its end was not seen. */
 		struct event end = wait_end(head, EINTR, 0);
 
 		stream_emit(waits->stream, &end);
@@ -184,6 +188,7 @@ void futex_waits_wake(struct futex_waits *waits, const struct event *head,
 			end->event.flags &= (uint16_t)~EVENT_UNDER_WAY;
 	}
 	move_on(waits, head);
+	futex_doubt_found(waits, word ? word->found_owner : 0, head->time_ns);
 	if (!word || (!sleep_is_sent(waits, &word->sleep) && !is_other_wait(waits, &word->sleep)))
 		return;
 	/* The word may serve anything by now. */

@@ -33,6 +33,8 @@ struct word {
 	stack_id waker_stack;
 	/* Only in a lock's first word: when its owner was last read. */
 	uint64_t looked_ns;
+	/* The event for the owner that was found at the start; see futex_doubt_found(). */
+	uint64_t found_owner;
 };
 
 enum waiter_state {
@@ -55,6 +57,8 @@ struct waiter {
 	/* The holdback's entry for a wait that may turn out to be none; or UNKNOWN. */
 	uint64_t start;
 	uint64_t end;
+	/* The event for a wait that was found at the start; see futex_doubt_found(). */
+	uint64_t found_wait;
 	/* A signal broke the sleep off, and the task has made no futex call since. */
 	bool was_interrupted;
 	/* The kernel may have resumed that sleep in a call that is not traced. */
@@ -175,8 +179,8 @@ void waiter_destroy(void *waiter);
 /* Makes the EVENT_OWNER for a waiter's lock, but for its time. False if it names no holder. */
 bool owners_read(const struct futex_waits *waits, const struct waiter *waiter,
 		 struct inner_tids *tids, struct event *owner);
-/* Sends it, after its task's name. */
-void owners_send(struct stream *stream, struct event *owner);
+/* Sends the name of its task, which has to come first. */
+void owners_announce(struct stream *stream, struct event *owner);
 void owners_join_merge(struct futex_waits *waits);
 /* Reads the owners of the locks that have been waited for long. */
 void owners_look(struct futex_waits *waits, uint64_t now_ns);
@@ -190,5 +194,11 @@ void owners_look(struct futex_waits *waits, uint64_t now_ns);
  */
 void futex_find_blocked(struct futex_waits *waits, uint32_t pid, uint32_t only_tid,
 			uint64_t time_ns);
+/*
+ * The thread or the lock has moved at time_ns. If that was before it was read, it may not have been
+ * so at the start, and the event is withdrawn. `found` is its holdback entry's number plus one, or
+ * 0. Returns whether it is withdrawn.
+ */
+bool futex_doubt_found(struct futex_waits *waits, uint64_t found, uint64_t time_ns);
 /* The stack of a live thread that is blocked in a futex call, read without disturbing it; or 0. */
 stack_id futex_blocked_stack(struct futex_waits *waits, uint32_t pid, uint32_t tid);
