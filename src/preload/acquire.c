@@ -249,6 +249,11 @@ static int acquire_traced(struct tracer *self, enum op op, void *lock, struct de
 	struct tally_key key = { (uintptr_t)lock, site_of_call(self), op };
 	struct attempt attempt = attempt_begin(self, key, NULL);
 
+	/* A caller only seems to be a wrapper until splat has judged it. */
+	if (key.site != self->frame->site)
+		self->wrapper_site = self->frame->site;
+	else if (key.site == self->wrapper_site)
+		self->wrapper_site = 0;
 	return finish(&attempt, deadline, try_first(op, lock, deadline));
 }
 

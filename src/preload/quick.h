@@ -32,6 +32,12 @@ HOT int acquire(enum op op, void *lock, struct deadline deadline, const struct c
 	__builtin_prefetch(lock, 1);
 	if (unlikely(!--self->calls_until_timing))
 		return acquire_with_timing(op, lock);
+	/* Out of the cache, it pays to overlap one miss and to spare a look-up that must fail. */
+	if (unlikely(self->cold_ns > COLD_LOOK_UP_NS)) {
+		__builtin_prefetch(cell_at(channel_cell_of(process.pid, (uintptr_t)lock, false)));
+		if (frame->site == self->wrapper_site)
+			return acquire_entered(op, lock);
+	}
 
 	/* No tally has a wrapper for its site, so a hit shows that this caller is none. */
 	struct channel_tally *tally =

@@ -32,6 +32,8 @@ struct tracer {
 	/* The cell in which it counts as a waiter, or NULL. */
 	struct channel_cell *waiting_in;
 	uint64_t waiting_for;
+	/* The last return address that was in a wrapper, and so has no tally. */
+	uint64_t wrapper_site;
 	uint64_t waiting_since;
 	/* The types that may take the quick path. */
 	unsigned int quick_types;
