@@ -9,6 +9,12 @@ load helpers
 # With no other type, the library works alone, as it does for a user without rights.
 ALONE=--type=mutex,rwlock,spin,cond,sem,barrier
 
+setup_file() {
+	ASLEEP=$(program asleep)
+	VISITED=$(program visited)
+	export ASLEEP VISITED
+}
+
 setup() {
 	common_setup
 	need_root
@@ -72,7 +78,7 @@ outward_state() {
 is_asleep() { grep -q '^State:.S' "/proc/$1/status" && grep -q '^TracerPid:.0' "/proc/$1/status"; }
 
 start_asleep() {
-	start_sample "$(program asleep)" "$1"
+	start_sample "$ASLEEP" "$1"
 	TARGET=$(value ready)
 }
 
@@ -97,7 +103,7 @@ wake() {
 
 @test "lazy, read-only and -fno-plt slots are bound, restored, and bound again" {
 	local before
-	for path in "$(program visited)" "$(program visited.noplt)"; do
+	for path in "$VISITED" "$(program visited.noplt)"; do
 		start_visited "$path" orders
 		before=$(outward_state "$TARGET")
 		visit
@@ -114,7 +120,7 @@ wake() {
 }
 
 @test "libraries that are loaded and children that are forked meanwhile are counted" {
-	start_visited "$(program visited)" orders
+	start_visited "$VISITED" orders
 	visit "$ALONE"
 	order load "$(program visited_plugin.so)"
 	order child
@@ -124,7 +130,7 @@ wake() {
 }
 
 @test "a thread may sleep in the library from one visit to the next" {
-	start_visited "$(program visited)" orders
+	start_visited "$VISITED" orders
 	visit "$ALONE"
 	order park
 	stop_splat
@@ -137,7 +143,7 @@ wake() {
 }
 
 @test "a hole that was made in a stack before the visit is not read" {
-	start_visited "$(program visited)" orders
+	start_visited "$VISITED" orders
 	order dig
 	visit "$ALONE" -g
 	order below
@@ -146,14 +152,14 @@ wake() {
 }
 
 @test "a thread that keeps setting the user is no obstacle" {
-	start_visited "$(program visited)" orders
+	start_visited "$VISITED" orders
 	order setuid
 	visit_batch "$ALONE"
 	quit
 }
 
 @test "a process that starts another program is said to be counted no longer" {
-	start_visited "$(program visited)" orders
+	start_visited "$VISITED" orders
 	visit "$ALONE"
 	order batch
 	echo exec 1<>orders
@@ -163,7 +169,7 @@ wake() {
 }
 
 @test "a second splat is refused, and the first one's death undoes the binding" {
-	start_visited "$(program visited)" orders
+	start_visited "$VISITED" orders
 	visit "$ALONE"
 	run -1 "$SPLAT" --engine preload -p "$TARGET" "$ALONE" -d 1
 	[[ $output == *'another splat'* ]]
@@ -179,7 +185,7 @@ wake() {
 	private_libc "$PWD/image/lib/x86_64-linux-gnu"
 	mkdir -p image/{lib64,proc,shared}
 	cp /lib64/ld-linux-x86-64.so.2 image/lib64
-	cp "$(program visited)" image
+	cp "$VISITED" image
 	start_visited unshare --mount --pid --ipc --net --fork --kill-child sh -c \
 		'mount --bind -o ro image image && mount -t proc proc image/proc &&
 		mount --bind . image/shared && exec chroot --userspec 65534 image /visited /shared/orders'
@@ -200,8 +206,8 @@ wake() {
 	local nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
 	PUBLIC=$(mktemp -d -p /tmp)
 	chmod 755 "$PUBLIC"
-	cp "$SPLAT" "$BUILD/libsplat-preload.so" "$(program visited)" "$PUBLIC"
-	start_visited "$(program visited)" orders
+	cp "$SPLAT" "$BUILD/libsplat-preload.so" "$VISITED" "$PUBLIC"
+	start_visited "$VISITED" orders
 	run -1 "${nobody[@]}" "$PUBLIC/${SPLAT##*/}" --engine preload -p "$TARGET"
 	[[ $output == *"another user's"*root* ]]
 	quit
@@ -287,7 +293,7 @@ refused() {
 
 @test "a dlopen() that fails leaves neither an errno nor a message behind" {
 	start_sample unshare --mount sh -c 'mount -t tmpfs none /proc && mount --bind /dev/null "$1" &&
-		exec "$2" registers' - "$BUILD/libsplat-preload.so" "$(program asleep)"
+		exec "$2" registers' - "$BUILD/libsplat-preload.so" "$ASLEEP"
 	eventually is_asleep "$SAMPLE_PID"
 	run -1 "$SPLAT" --engine preload -p "$SAMPLE_PID" "$ALONE" -d 1
 	[[ $output == *'nor a /proc of its own'* ]]
@@ -310,15 +316,33 @@ at_step() {
 has_state() { is_asleep "$TARGET" && [[ $(outward_state "$TARGET" | grep -v memfd:splat) == "$1" ]]; }
 
 @test "the process carries on, whichever step splat is killed at" {
-	local step=0 status=137 before asleep ways=(registers nanosleep sigsuspend)
-	AT_PTRACE=$(program at_ptrace.so) asleep=$(program asleep)
+	local step=0 status=137 before ways=(registers nanosleep sigsuspend)
+	AT_PTRACE=$(program at_ptrace.so)
 	while ((status == 137)); do
-		start_sample "$asleep" "${ways[++step % 3]}"
+		start_sample "$ASLEEP" "${ways[++step % 3]}"
 		TARGET=$SAMPLE_PID status=0
 		before=$(outward_state "$TARGET")
 		at_step $step || status=$?
 		eventually has_state "$before" || fail "after step $step"
 		wake || fail "after step $step"
+	done
+	((status == 0 && step > 30))
+}
+
+@test "so does one that gets a copy of the library, and it can be visited afterwards" {
+	local step=0 status=137
+	AT_PTRACE=$(program at_ptrace.so)
+	# The process cannot see this splat's library.
+	mkdir hidden
+	cp "$SPLAT" "$BUILD/libsplat-preload.so" hidden
+	SPLAT=$PWD/hidden/${SPLAT##*/}
+	while ((status == 137)); do
+		start_visited unshare --mount sh -c 'mount -t tmpfs none hidden && exec "$0" orders' "$VISITED"
+		status=0 step=$((step + $(sized 5 1)))
+		at_step $step || status=$?
+		visit_batch "$ALONE" || fail "after step $step"
+		grep -q memfd:libsplat "/proc/$TARGET/maps"
+		quit
 	done
 	((status == 0 && step > 30))
 }
@@ -337,7 +361,7 @@ has_state() { is_asleep "$TARGET" && [[ $(outward_state "$TARGET" | grep -v memf
 
 @test "many visits change neither a busy program's result nor splat's" {
 	local types=(--type=all "$ALONE") before
-	start_visited "$(program visited)" orders busy
+	start_visited "$VISITED" orders busy
 	before=$(outward_state "$TARGET" | grep -v SigBlk)
 	for round in $(seq "$(sized 6 200)"); do
 		visit_batch "${types[round % 2]}" || fail "in visit $round"
