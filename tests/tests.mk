@@ -88,7 +88,11 @@ sanitized:
 		$(O)/asan/splat $(O)/asan/libsplat-preload.so units
 
 check: all units programs sanitized
-	$(Q)SPLAT_BUILD=$(O) tests/run units system asan guest-short
+	$(Q)SPLAT_BUILD=$(O) tests/run units system asan
+
+.PHONY: check-guest-short
+check-guest-short: all programs
+	$(Q)SPLAT_BUILD=$(O) tests/run guest-short
 
 check-guest: all programs
 	$(Q)SPLAT_BUILD=$(O) SPLAT_ARCH=$(if $(CROSS),$(ARCH)) tests/run guest
@@ -97,11 +101,13 @@ check-guest: all programs
 check-filter: all programs
 	$(Q)SPLAT_BUILD=$(O) tests/run unfiltered large
 
-.PHONY: check-cross check-libcs short-guest-programs
+.PHONY: cross-builds check-cross check-libcs short-guest-programs
 short-guest-programs: all $(addprefix $(O)/programs/,mutex_paths futex_kinds in_handler hold_sleep.cet)
-check-cross:
+cross-builds:
 	$(Q)$(foreach arch,arm64 ppc64le,$(MAKE) --no-print-directory ARCH=$(arch) \
-		short-guest-programs &&) tests/run cross
+		short-guest-programs &&) true
+check-cross: cross-builds
+	$(Q)tests/run cross
 
 check-libcs: all
 	$(Q)SPLAT_BUILD=$(O) tests/run libcs
