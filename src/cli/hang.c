@@ -95,6 +95,7 @@ static int look(struct hang *hang, struct inspector *inspector, struct targets *
 
 	if (error)
 		return error;
+	targets_notice_left_out(targets);
 	inspector_look(inspector, hang);
 	if (!mark_wanted(hang, targets))
 		return log_error(-ESRCH, "%s exited while splat looked; name a process that runs",

@@ -194,6 +194,9 @@ refused() {
 	get_stuck "$(program stuck)" idle_pool
 	refused 1 '*may not be read by this user; run splat as root' \
 		setpriv --reuid=65534 --clear-groups /dev/fd/4 hang -p "$HUNG" 4<"$SPLAT"
+	# This shell has children, which get no notice before the refusal.
+	refused 1 '*may not be read by this user; run splat as root' \
+		setpriv --reuid=65534 --clear-groups /dev/fd/4 hang -p "$BASHPID" 4<"$SPLAT"
 	get_stuck "$(program stuck.m32)" idle_pool
 	refused 1 '*is 32-bit*' "$SPLAT" hang -p "$HUNG"
 }

@@ -83,6 +83,7 @@ int recorder_create(struct stream *stream, const struct recorder_config *config,
 
 	int error = targets_find(&recorder->targets, &config->target);
 
+	targets_notice_left_out(&recorder->targets);
 	snprintf(stream->source.info.target, sizeof(stream->source.info.target), "%s",
 		 recorder->targets.heading);
 	if (!recorder->targets.is_system)

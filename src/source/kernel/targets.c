@@ -198,11 +198,18 @@ static void consider_descendants(struct targets *targets, bool are_wanted)
 
 	if (are_wanted && count)
 		describe(targets, " and %zu descendant%s", count, count == 1 ? "" : "s");
-	if (are_wanted || !count)
-		return;
-	targets->count -= count;
-	log_notice("leaving out %zu process%s that the target has started; --children adds %s",
-		   count, count == 1 ? "" : "es", count == 1 ? "it" : "them");
+	targets->left_out = are_wanted ? 0 : count;
+	targets->count -= targets->left_out;
+}
+
+void targets_notice_left_out(const struct targets *targets)
+{
+	size_t count = targets->left_out;
+
+	if (count)
+		log_notice(
+			"leaving out %zu process%s that the target has started; --children adds %s",
+			count, count == 1 ? "" : "es", count == 1 ? "it" : "them");
 }
 
 int targets_find(struct targets *targets, const struct target *target)

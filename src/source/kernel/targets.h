@@ -29,6 +29,8 @@ struct targets {
 	/* What was there at the start, but for the command; for the whole system, every process. */
 	struct choice *choices;
 	size_t count;
+	/* The descendants that exist and were not asked for. */
+	size_t left_out;
 	uint32_t command_pid;
 	bool is_system;
 	/* --comm, and whether it names threads because no process has the name. */
@@ -42,6 +44,7 @@ struct targets {
 
 /* Returns 0, or a negative errno after reporting it. Call targets_clear() either way. */
 int targets_find(struct targets *targets, const struct target *target);
+void targets_notice_left_out(const struct targets *targets);
 /* Adds the descendants of the chosen processes that are not chosen yet. Returns how many. */
 size_t targets_add_descendants(struct targets *targets);
 /* Fills `found` with what has the name, or is in the cgroup, by now. */

@@ -299,6 +299,7 @@ int preload_attach(struct preload *preload, const struct preload_config *config)
 	CLEANUP(targets_clear) struct targets targets = { 0 };
 	int error = targets_find(&targets, config->target);
 
+	targets_notice_left_out(&targets);
 	for (size_t at = 0; !error && at < targets.count; at++)
 		error = visits_add(&preload->visits, targets.choices[at].pid);
 	STORE(preload->memory.header->is_early, true);
