@@ -247,7 +247,7 @@ static uint64_t follow_graced(struct watch *watch, const struct open_span *spans
 
 	if (watch->graced_gaps != model_gaps(watch->model))
 		set_graced(watch, NULL);
-	for (const struct open_span *wait = spans; wait < spans + count; wait++) {
+	for (const struct open_span *wait = spans; wait && wait < spans + count; wait++) {
 		if (!wait->is_hold && !wait->is_awake &&
 		    threshold_due_ns(watch, wait, 0) != UNKNOWN &&
 		    (!oldest || wait->since_ns < oldest->since_ns))

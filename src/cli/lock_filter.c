@@ -136,7 +136,7 @@ static bool any_means(struct items *list, struct names *names, const struct lock
 {
 	bool any = false;
 
-	for (struct item *item = list->items; item < list->items + list->count; item++) {
+	for (struct item *item = list->items; item && item < list->items + list->count; item++) {
 		if (test(item->text, names, lock) || (item->list && test(item->list, names, lock)))
 			any = item->has_matched = true;
 	}

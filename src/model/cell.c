@@ -129,7 +129,8 @@ static void add_cause(struct model *model, struct cell_waits *waits, struct part
 	struct part *shortest = NULL;
 	unsigned int detailed = 0;
 
-	for (struct part *kept = waits->causes; kept < waits->causes + waits->cause_count; kept++) {
+	for (struct part *kept = waits->causes; kept && kept < waits->causes + waits->cause_count;
+	     kept++) {
 		if (kept->activity.cause != part.activity.cause)
 			continue;
 		if (activity_equal(&kept->activity, &part.activity)) {

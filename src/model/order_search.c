@@ -303,7 +303,8 @@ void order_search(struct order_graph *graph, struct grouping *grouping)
 
 	build(&search);
 	find_components(&search);
-	for (const struct arc *arc = search.arcs; arc < search.arcs + search.arc_count; arc++) {
+	for (const struct arc *arc = search.arcs; arc && arc < search.arcs + search.arc_count;
+	     arc++) {
 		if (vertex_of(&search, arc->held->node)->component !=
 			    target_of(&search, arc)->component ||
 		    !arc->held->node->is_selected || is_reported(&search, arc))

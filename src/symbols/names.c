@@ -209,8 +209,8 @@ place_id names_add_place(struct names *names, const struct frame *frames, size_t
 	if (!place)
 		return 0;
 	set_frames(names, place, frames, MIN(count, NAMES_MAX_FRAMES));
-	for (struct frame *frame = place->frames; frame < place->frames + place->frame_count;
-	     frame++) {
+	for (struct frame *frame = place->frames;
+	     frame && frame < place->frames + place->frame_count; frame++) {
 		frame->function = names_intern(names, frame->function);
 		frame->file = names_intern(names, frame->file);
 		frame->object = names_intern(names, frame->object);

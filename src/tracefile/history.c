@@ -189,7 +189,7 @@ static uint64_t explained_from_ns(const struct history *history, struct event *e
 
 	if (history->early_count > EARLY_EVENTS)
 		from_ns = MAX(from_ns, history->early[history->early_count % EARLY_EVENTS].time_ns);
-	for (struct event *event = events; event < events + count; event++) {
+	for (struct event *event = events; event && event < events + count; event++) {
 		uint64_t key = event->lock.shared ?: event->lock.address;
 		uint32_t pid = event->lock.shared ? 0 : event->pid;
 		bool is_hold =

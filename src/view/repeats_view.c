@@ -93,7 +93,8 @@ void repeats_document(struct json *json, const struct snapshot *snapshot)
 	AUTO_FREE struct hit_pattern *ranked = repeats_rank(repeats);
 
 	json_open(json, "hits", '[');
-	for (const struct hit_pattern *each = ranked; each < ranked + repeats->count; each++) {
+	for (const struct hit_pattern *each = ranked; each && each < ranked + repeats->count;
+	     each++) {
 		bool is_folded = pattern_is_folded(each);
 
 		json_break(json);

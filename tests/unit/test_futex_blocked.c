@@ -244,8 +244,11 @@ START_TEST(a_blocked_thread_is_found)
 	ck_assert_int_eq(wait->flags, EVENT_UNCOUNTED | EVENT_UNDER_WAY);
 	ck_assert_uint_eq(wait->tid, stage->tid);
 	ck_assert_str_eq(op_table[wait->op].name, op_table[scene->op].name);
-	ck_assert_ptr_nonnull(
-		strstr(names_frame(stage->names, wait->lock.site)->function, scene->site));
+
+	const struct frame *site = names_frame(stage->names, wait->lock.site);
+
+	ck_assert_msg(strstr(site->function, scene->site), "the site is %s, in %s", site->function,
+		      site->object);
 	ck_assert_uint_eq(futex_blocked_stack(&stage->waits, stage->pid, stage->tid),
 			  wait->lock.stack);
 	if (scene->lock)

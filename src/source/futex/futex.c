@@ -17,6 +17,7 @@ struct futex_producer {
 	struct futex_config config;
 	struct recorder *recorder;
 	struct futex_waits waits;
+	struct recalled_argument recalled[RECALLED_ARGUMENTS];
 	char *filter;
 	/* Of each task's struct call_records. */
 	size_t slot;
@@ -118,7 +119,7 @@ TRACE_HANDLER(sys_enter_handler)
 	const struct ring_entry *entry = record_entry(record);
 	struct futex_producer *futex = fields->owner;
 	bool is_plain = entry->stream != LOST_STACKS;
-	struct futex_call call = { .lacks_stack = !entry->has_stack };
+	struct futex_call call = { .lacks_stack = !entry->has_stack, .recalled = futex->recalled };
 	uint64_t args[SYSCALL_ARGS], words[FUTEX_WORDS_MAX];
 	struct event head = { 0 };
 	struct stream_task *task = begin_event(fields, record, &head);

@@ -54,14 +54,36 @@ char *futex_syscall_filter(void)
 	return filter;
 }
 
+/* A task's last calls are decoded after its exit, when its memory can no longer be read. */
+static bool peek_or_recall(uint32_t tid, struct recalled_argument *recalled, uint64_t address,
+			   void *value, size_t size)
+{
+	bool is_read = peek_memory(tid, address, value, size) == size;
+
+	if (!recalled || size > sizeof(recalled->bytes))
+		return is_read;
+
+	struct recalled_argument *slot = &recalled[(address / 2 + tid * 7) % RECALLED_ARGUMENTS];
+
+	if (is_read) {
+		*slot = (struct recalled_argument){ tid, address };
+		memcpy(&slot->bytes, value, size);
+	} else if (slot->tid == tid && slot->address == address) {
+		memcpy(value, &slot->bytes, size);
+		return true;
+	}
+	return is_read;
+}
+
 /* An argument is mostly on the stack, and the copy of that is from the very moment of the call. */
-static bool read_argument(uint32_t tid, const struct stack_sample *sample, uint64_t address,
+static bool read_argument(uint32_t tid, const struct futex_call *call, uint64_t address,
 			  void *value, size_t size)
 {
+	const struct stack_sample *sample = &call->sample;
 	uint64_t at = address - sample->sp;
 
 	if (sample->size < size || at > sample->size - size)
-		return peek_memory(tid, address, value, size) == size;
+		return peek_or_recall(tid, call->recalled, address, value, size);
 	memcpy(value, (const char *)sample->bytes + at, size);
 	return true;
 }
@@ -81,7 +103,7 @@ static bool decode_fcntl(uint32_t tid, const uint64_t *args, struct futex_call *
 	struct flock range;
 
 	return (may_block || command == F_SETLK || command == F_OFD_SETLK) &&
-	       read_argument(tid, &call->sample, args[2], &range.l_type, sizeof(range.l_type)) &&
+	       read_argument(tid, call, args[2], &range.l_type, sizeof(range.l_type)) &&
 	       set_kernel_lock(call, CALL_FILE_RANGE, range.l_type == F_UNLCK, may_block);
 }
 
@@ -90,7 +112,7 @@ static bool decode_semop(uint32_t tid, const uint64_t *args, struct futex_call *
 {
 	struct sembuf first;
 
-	return read_argument(tid, &call->sample, args[1], &first, sizeof(first)) &&
+	return read_argument(tid, call, args[1], &first, sizeof(first)) &&
 	       set_kernel_lock(call, CALL_SEMAPHORE, first.sem_op > 0,
 			       !(first.sem_flg & IPC_NOWAIT));
 }
@@ -101,7 +123,7 @@ static bool read_vector(uint32_t tid, uint64_t address, uint32_t count, uint32_t
 	struct vector_entry entries[FUTEX_WORDS_MAX];
 
 	if (!count || count > FUTEX_WORDS_MAX ||
-	    !read_argument(tid, &call->sample, address, entries, count * sizeof(*entries)))
+	    !read_argument(tid, call, address, entries, count * sizeof(*entries)))
 		return false;
 	for (size_t i = 0; i < count; i++)
 		words[i] = entries[i].address;

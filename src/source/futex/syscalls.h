@@ -26,6 +26,15 @@ enum call_kind {
 };
 
 /* A call at its entry, as futex(2) would express it. */
+#define RECALLED_ARGUMENTS 64
+
+/* The small arguments that were last read from the tasks' memory. Starts zeroed. */
+struct recalled_argument {
+	uint32_t tid;
+	uint64_t address;
+	uint64_t bytes;
+};
+
 struct futex_call {
 	uint64_t address;
 	uint32_t op; /* with its flags */
@@ -38,6 +47,8 @@ struct futex_call {
 	const uint64_t *words;
 	size_t word_count;
 	enum call_kind kind;
+	/* RECALLED_ARGUMENTS of them, for decoding; or NULL. */
+	struct recalled_argument *recalled;
 };
 
 /* A system call that splat records. */

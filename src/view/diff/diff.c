@@ -132,7 +132,7 @@ static void warn_of_run(struct diff *diff, const struct saved_run *run,
 /* Whether a class that has only an offset for a name found no match. */
 static bool has_lone_offset(const struct diff *diff, enum side side)
 {
-	for (const struct diff_row *row = diff->rows; row < diff->rows + diff->count; row++)
+	for (const struct diff_row *row = diff->rows; row && row < diff->rows + diff->count; row++)
 		if (diff_row_has(row, side) && !is_on_both_sides(row) && row->wait_ns_per_s[side] &&
 		    strstr(row->sides[side].name, "+0x"))
 			return true;

@@ -243,7 +243,8 @@ void diff_report_regressions(const struct diff *diff)
 {
 	size_t found = 0;
 
-	for (const struct diff_row *row = diff->rows; row < diff->rows + diff->count; row++) {
+	for (const struct diff_row *row = diff->rows; row && row < diff->rows + diff->count;
+	     row++) {
 		if (!row->is_regression || ++found > REGRESSIONS_TOLD)
 			continue;
 

@@ -94,7 +94,7 @@ static void print_metric(FILE *out, const struct series_set *set, const struct m
 	bool is_histogram = metric->figure >= FIGURE_WAIT;
 	bool has_heading = false;
 
-	for (const struct series *series = set->series; series < set->series + set->count;
+	for (const struct series *series = set->series; series && series < set->series + set->count;
 	     series++) {
 		if (!metric->always_known && !series->counted)
 			continue;

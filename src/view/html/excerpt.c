@@ -157,7 +157,7 @@ void excerpt_finish(struct excerpt *excerpt, const struct model *model)
 	size_t count = open_spans_list(model, 0, &spans);
 	uint64_t now_ns = model_now_ns(model);
 
-	for (const struct open_span *span = spans; span < spans + count; span++)
+	for (const struct open_span *span = spans; span && span < spans + count; span++)
 		if (span->selected && span->since_ns && !span->is_awake)
 			add(excerpt,
 			    &(struct kept_span){ .lock = *span->lock,

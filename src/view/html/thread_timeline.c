@@ -95,7 +95,7 @@ static size_t put_spans(struct html *html, struct names *names, const struct exc
 
 	json_open(&html->json, "spans", '[');
 	put_span(html, names, excerpt, lanes, &excerpt->longest);
-	for (const struct kept_span *span = spans; span < spans + excerpt->count; span++) {
+	for (const struct kept_span *span = spans; span && span < spans + excerpt->count; span++) {
 		if (is_longest(excerpt, span))
 			continue;
 		if (html_has_room(html) && lane_of(lanes, span->tid, span) != UNKNOWN)
