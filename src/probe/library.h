@@ -62,9 +62,13 @@ struct command_files {
 };
 
 void command_files_find(struct command_files *files, char *const *argv);
-/* Adds all the libraries that those files ask for, as far as the usual folders have them. */
-void command_files_add_needed(struct command_files *files);
 void command_files_clear(struct command_files *files);
+/*
+ * Visits those files, and all the libraries that they ask for as far as the usual folders have
+ * them. The path has no symbolic link, like one that the kernel shows.
+ */
+void command_visit_files(char *const *argv, void (*visit)(void *context, int fd, const char *path),
+			 void *context);
 /* The string of "sh -c STRING", or NULL for any other command. */
 const char *command_shell_string(char *const *argv);
 

@@ -271,7 +271,7 @@ static void add_needed_by(struct command_files *files, const char *path, const c
 	image_destroy(image);
 }
 
-void command_files_add_needed(struct command_files *files)
+static void add_all_needed(struct command_files *files)
 {
 	AUTO_FREE char *libc_folder = folder_of(files->libraries[0] ?: ".");
 	AUTO_FREE char *folders = mem_printf("/usr/local/lib:%s:/usr/lib64:/usr/lib", libc_folder);
@@ -280,6 +280,29 @@ void command_files_add_needed(struct command_files *files)
 		add_needed_by(files, files->programs[i], folders);
 	for (size_t i = 0; files->libraries[i] && i < MAX_LIBRARIES; i++)
 		add_needed_by(files, files->libraries[i], folders);
+}
+
+static void visit_paths(char *const *paths, void (*visit)(void *context, int fd, const char *path),
+			void *context)
+{
+	for (; *paths; paths++) {
+		AUTO_FREE char *real = realpath(*paths, NULL);
+		AUTO_CLOSE int fd = real ? open(real, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+
+		if (fd >= 0)
+			visit(context, fd, real);
+	}
+}
+
+void command_visit_files(char *const *argv, void (*visit)(void *context, int fd, const char *path),
+			 void *context)
+{
+	CLEANUP(command_files_clear) struct command_files files = { 0 };
+
+	command_files_find(&files, argv);
+	add_all_needed(&files);
+	visit_paths(files.programs, visit, context);
+	visit_paths(files.libraries, visit, context);
 }
 
 static void list_free(char **list)

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/uprobe/defined_files.h"
 
-#include <fcntl.h>
-
 #include "base/mem.h"
 #include "probe/library.h"
 
@@ -43,29 +41,20 @@ void defined_files_consider_mapping(struct defined_files *files, uint32_t pid,
 		take_mapping(files, pid, mapping);
 }
 
-/* A definition's `object` is for the path that the kernel shows, which has no symbolic link. */
-static void take_paths(struct defined_files *files, char *const *paths)
+static void take_file(void *context, int fd, const char *path)
 {
-	for (; *paths; paths++) {
-		AUTO_FREE char *real = realpath(*paths, NULL);
-		AUTO_CLOSE int fd = real ? open(real, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-		struct stat status;
+	struct defined_files *files = context;
+	struct stat status;
 
-		if (fd < 0 || fstat(fd, &status))
-			continue;
-		map_put(&files->seen.mappings, status.st_dev, status.st_ino, files);
-		defined_files_consider(files, fd, real);
-	}
+	if (fstat(fd, &status))
+		return;
+	map_put(&files->seen.mappings, status.st_dev, status.st_ino, files);
+	defined_files_consider(files, fd, path);
 }
 
 void defined_files_consider_command(struct defined_files *files, char *const *argv)
 {
-	CLEANUP(command_files_clear) struct command_files found = { 0 };
-
-	command_files_find(&found, argv);
-	command_files_add_needed(&found);
-	take_paths(files, found.programs);
-	take_paths(files, found.libraries);
+	command_visit_files(argv, take_file, files);
 }
 
 bool defined_files_plan_for_user(const struct defined_files *files)

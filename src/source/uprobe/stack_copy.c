@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/uprobe/stack_copy.h"
 
-#include <fcntl.h>
-
 #include "base/mem.h"
 #include "probe/library.h"
 #include "source/stream/mapped_files.h"
@@ -23,26 +21,11 @@ static void take_mapping(void *context, uint32_t tid, const struct mapping *mapp
 			spaces_wrapper_bytes(search->names, fd, mapping->path, search->bytes);
 }
 
-static void take_paths(struct search *search, char *const *paths)
+static void take_file(void *context, int fd, const char *path)
 {
-	for (; *paths; paths++) {
-		AUTO_FREE char *real = realpath(*paths, NULL);
-		AUTO_CLOSE int fd = real ? open(real, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	struct search *search = context;
 
-		if (fd >= 0)
-			search->bytes =
-				spaces_wrapper_bytes(search->names, fd, real, search->bytes);
-	}
-}
-
-static void take_command(struct search *search, char *const *argv)
-{
-	CLEANUP(command_files_clear) struct command_files files = { 0 };
-
-	command_files_find(&files, argv);
-	command_files_add_needed(&files);
-	take_paths(search, files.programs);
-	take_paths(search, files.libraries);
+	search->bytes = spaces_wrapper_bytes(search->names, fd, path, search->bytes);
 }
 
 uint32_t stack_copy_bytes(const struct recorder *recorder)
@@ -54,7 +37,7 @@ uint32_t stack_copy_bytes(const struct recorder *recorder)
 		return 0;
 	search.bytes = definitions_user_stack_bytes(names_definitions(search.names));
 	if (targets->command_pid)
-		take_command(&search, recorder->config.target.command_argv);
+		command_visit_files(recorder->config.target.command_argv, take_file, &search);
 	for (size_t i = 0; i < targets->count; i++) {
 		/* Until it runs its program, the command is a copy of splat. */
 		if (targets->choices[i].pid != targets->command_pid)
