@@ -144,7 +144,8 @@ static void start_cycle(struct hang *hang, struct seen_thread *first)
 
 static enum chain_root root_at(const struct seen_thread *thread)
 {
-	if (thread->holder && thread->holder->state != HOLDER_ALIVE)
+	if (thread->holder && thread->holder->state != HOLDER_ALIVE &&
+	    (thread->holder->evidence != EVIDENCE_LIKELY || thread->is_stuck))
 		return ROOT_GONE;
 	if (thread->is_stuck)
 		return ROOT_DEADLOCK;

@@ -37,7 +37,10 @@ enum holder_evidence {
 	EVIDENCE_PRESENT,
 	/* From a run's events, which do not show a lock that is overwritten or passed on. */
 	EVIDENCE_EVENTS,
-	/* No other thread is in a place where it could hold the lock. */
+	/*
+	 * No other thread is in a place where it could hold the lock. Or the owner is an ancestor's
+	 * thread, which was left behind unless it is the one that forked.
+	 */
 	EVIDENCE_LIKELY,
 };
 

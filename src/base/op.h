@@ -73,6 +73,7 @@ enum op {
 	OP_FILE_LOCK,
 	OP_FILE_RANGE_LOCK,
 	OP_FILE_UNLOCK,
+	OP_FREE, /* of heap memory, which ends the locks in it; traced only for the lock order */
 	OP_COUNT,
 };
 
@@ -150,6 +151,7 @@ static const struct op_info op_table[OP_COUNT] = {
 	[OP_FILE_RANGE_LOCK] = { 42, "file_range_lock", LOCK_FILE, ACTION_ACQUIRE,
 				 .is_timed = true },
 	[OP_FILE_UNLOCK] = { 43, "file_unlock", LOCK_FILE, ACTION_RELEASE },
+	[OP_FREE] = { 44, "free", LOCK_MUTEX, ACTION_DESTROY },
 };
 
 extern const char *const lock_type_names[LOCK_TYPE_COUNT];

@@ -13,6 +13,9 @@ struct libc_function {
 extern const struct libc_function libc_functions[];
 extern const size_t libc_function_count;
 
+/* glibc's own free(), under a name that no other allocator replaces. */
+#define GLIBC_FREE "__libc_free"
+
 /* A file is a C library if it has one row's soname (unless that is NULL) and function. */
 struct libc_signature {
 	const char *soname;

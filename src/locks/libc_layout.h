@@ -67,6 +67,12 @@ enum glibc_cond_layout {
 #define GLIBC_COND_SHARED 1
 #define GLIBC_COND_MONOTONIC 2
 
+/* The word before a block from malloc() has the size of its chunk, and three bits of flags. */
+static inline uint32_t glibc_block_size(uint64_t word)
+{
+	return (uint32_t)MIN(sub_or_zero(word & ~UINT64_C(7), 2 * sizeof(word)), UINT32_MAX);
+}
+
 /* glibc 2.25 rewrote conditions and rwlocks. These are the words that waiters slept on before. */
 #define GLIBC_NEW_LAYOUTS_MINOR 25
 #define GLIBC_OLD_COND_FUTEX 4

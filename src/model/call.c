@@ -339,6 +339,8 @@ void call_on_call(struct model *model, const struct event *event)
 		hold_on_release(model, thread, event);
 	else if (action == ACTION_INIT)
 		lock_on_init(model, thread, &ref);
+	else if (event->op == OP_FREE)
+		order_on_free(model, thread, &event->lock);
 	else if (action == ACTION_DESTROY)
 		lock_on_destroy(model, thread, &ref);
 	thread->seen_ns = event->time_ns;

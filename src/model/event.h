@@ -21,7 +21,10 @@ extern const char *const engine_names[ENGINE_COUNT];
 enum event_kind {
 	/* Every operation, from the uprobe engine, or the preload engine when it sends all. */
 
-	/* op, lock.{address, name, shared, site, sp, owner}; lock.mutex* for a condition wait. */
+	/*
+	 * op, lock.{address, name, shared, site, sp, owner}; lock.mutex* for a condition wait. For
+	 * OP_FREE, lock.{address, size, sp}.
+	 */
 	EVENT_CALL,
 	/* An ACTION_ACQUIRE call returned: lock.{sp, result}. It pairs with the call by sp. */
 	EVENT_RETURN,
@@ -222,9 +225,11 @@ struct lock_event {
 	stack_id stack;
 	/* The tid that the lock itself names as its holder, or 0. */
 	uint32_t owner;
-	/* 0 or a positive errno. A failed semaphore call gives -1, and so does a barrier's last
-	 * task. */
-	int32_t result;
+	union {
+		/* 0 or a positive errno; -1 for a failed semaphore call and a barrier's last task. */
+		int32_t result;
+		uint32_t size;
+	};
 };
 
 struct other_wait_event {

@@ -56,6 +56,8 @@ struct lock {
 	bool selected : 1;
 	/* Its origin is where it was initialised. */
 	bool initialised : 1;
+	/* Its memory was freed while its order was checked, so the origin may be another lock's. */
+	bool was_freed : 1;
 	/* Its cells are in model.cells. */
 	bool indexed : 1;
 	/* Its holders become known only when they hand it over. */

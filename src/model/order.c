@@ -9,7 +9,7 @@
 #define KEPT_MAX 16384
 /* A thread that holds more is not looked at. */
 #define HOLDS_WALKED_MAX 4096
-#define NODE_BYTES (sizeof(struct order_node) + BLOCK_OVERHEAD)
+#define NODE_BYTES (sizeof(struct order_node) + BLOCK_OVERHEAD + sizeof(struct map_slot))
 
 const struct lock_order *model_lock_order(const struct model *model)
 {
@@ -28,13 +28,19 @@ static size_t nesting_bytes(const struct nesting *nesting)
 	       sizeof(void *) + 2 * sizeof(struct map_slot);
 }
 
-static struct order_step step_of(struct model *model, struct lock *lock, place_id site,
-				 bool is_read)
+static struct order_step step_of(struct model *model, const struct thread *thread,
+				 struct lock *lock, place_id site, bool is_read)
 {
 	if (!lock->order_node) {
 		lock->order_node = mem_alloc(1, sizeof(struct order_node));
-		*lock->order_node = (struct order_node){ lock->info, UNKNOWN, .users = 1,
-							 .is_initialised = lock->initialised };
+		*lock->order_node = (struct order_node){
+			.info = lock->info,
+			.id = ++model->order.last_node_id,
+			.end_serial = UNKNOWN,
+			.users = 1,
+			.is_initialised = lock->initialised && !lock->was_freed,
+		};
+		order_heap_add(&model->order, lock, thread->task->process->image);
 		count_bytes(model, NODE_BYTES, 0);
 	}
 	lock->order_node->is_selected = lock->selected;
@@ -56,6 +62,7 @@ void order_end_lock(struct model *model, struct lock *lock)
 
 	if (!node)
 		return;
+	order_heap_remove(&model->order, lock);
 	lock->order_node = NULL;
 	model->order.kept_count -= node->is_kept;
 	node->is_kept = false;
@@ -65,7 +72,7 @@ void order_end_lock(struct model *model, struct lock *lock)
 
 static uint64_t step_key(const struct order_step *step)
 {
-	return step->node->info.id << 1 | step->is_read;
+	return step->node->id << 1 | step->is_read;
 }
 
 /* The same in whatever order they were taken. */
@@ -231,9 +238,9 @@ void order_on_call(struct model *model, const struct call *call)
 	}
 	count = MIN(count, ORDER_HOLDS_MAX);
 	for (uint32_t i = 0; i < count; i++)
-		held[i] = step_of(model, holds[i]->lock, holds[i]->site, holds[i]->is_read);
+		held[i] = step_of(model, call->thread, holds[i]->lock, holds[i]->site, holds[i]->is_read);
 	nesting_add(model, call->thread,
-		    step_of(model, call->lock, call->site, op_table[call->op].is_read), held,
+		    step_of(model, call->thread, call->lock, call->site, op_table[call->op].is_read), held,
 		    count);
 }
 
@@ -252,7 +259,7 @@ void order_on_event(struct model *model, const struct event *event)
 		return;
 
 	struct thread *thread = thread_of(model, event);
-	struct order_step step = step_of(model, lock_use(model, thread, &ref), ref.site,
+	struct order_step step = step_of(model, thread, lock_use(model, thread, &ref), ref.site,
 					 op_table[event->op].is_read);
 
 	if (!(event->flags & EVENT_LOCK_TAKEN)) {
@@ -290,6 +297,7 @@ void order_destroy(struct model *model)
 	free(graph->result.cycles);
 	free(graph->nestings);
 	map_clear(&graph->index, NULL);
+	map_clear(&graph->heap, NULL);
 	map_clear(&graph->site_pairs, NULL);
 	map_clear(&graph->reported, NULL);
 }

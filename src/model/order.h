@@ -17,6 +17,11 @@ struct thread;
 /* It outlives its lock for as long as a nesting has it. */
 struct order_node {
 	struct lock_info info;
+	/* Not info.id: memory that is freed and used again is one lock, but another node. */
+	uint64_t id;
+	/* For a lock in order_graph.heap: its address space, and the next lock in its granule. */
+	uint64_t image;
+	struct lock *neighbour;
 	/* The serial of the first nesting after its end; UNKNOWN while it lives. */
 	uint64_t end_serial;
 	/* Its lock and its nestings. */
@@ -55,6 +60,9 @@ struct order_graph {
 	size_t count;
 	/* Those that are not void, by what they want and a hash of what they hold. */
 	struct map index;
+	/* By address space and granule, the first of the heap's locks that have a node. */
+	struct map heap;
+	uint64_t last_node_id;
 	/* How many nestings each of the first pairs of sites has had. */
 	struct map site_pairs;
 	uint32_t kept_count;
@@ -75,6 +83,11 @@ void order_on_event(struct model *model, const struct event *event);
 void order_on_unseen_hold(struct model *model, struct thread *thread);
 void order_end_lock(struct model *model, struct lock *lock);
 void order_destroy(struct model *model);
+
+/* order_heap.c. The lock has a node. */
+void order_heap_add(struct order_graph *graph, struct lock *lock, uint64_t image);
+void order_heap_remove(struct order_graph *graph, const struct lock *lock);
+void order_on_free(struct model *model, const struct thread *thread, const struct lock_event *block);
 
 /* order_search.c. Adds the cycles that are new to graph->result. */
 void order_search(struct order_graph *graph, struct grouping *grouping);

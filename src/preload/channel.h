@@ -24,7 +24,7 @@
 #define CHANNEL_NAME "splat-"
 #define CHANNEL_NONCE_LENGTH 16
 /* Changes with the layout. */
-#define CHANNEL_MAGIC UINT64_C(0x73706c6174000004)
+#define CHANNEL_MAGIC UINT64_C(0x73706c6174000005)
 
 /* The types of lock that the library counts. */
 #define CHANNEL_TYPES                                                                        \
@@ -38,6 +38,7 @@
 #define CHANNEL_CALLER_WAYS 4
 #define CHANNEL_HOLDS 4096
 #define CHANNEL_NESTING_SETS 2048
+#define CHANNEL_NESTED_WORDS 131072
 #define CHANNEL_STACK_MAX 65536
 #define CHANNEL_COMM_BYTES 16
 /* A thread's own calls, and those of signal handlers that interrupt them and each other. */
@@ -76,7 +77,7 @@ struct channel_settings {
 	uint32_t stack_bytes;
 	uint32_t types;
 	bool send_all;
-	/* Send RECORD_ORDER. Never set with send_all. */
+	/* Send RECORD_FREE, and unless all is sent anyway, RECORD_ORDER. */
 	bool check_order;
 	/* Without this, reading the clock may take a system call. */
 	bool use_counter;
@@ -245,6 +246,11 @@ struct channel_header {
 	uint64_t callers[CHANNEL_CALLERS][CHANNEL_CALLER_WAYS] ALIGNED(64);
 	struct channel_cell cells[CHANNEL_CELLS];
 	struct channel_wake wakes[CHANNEL_CELLS];
+	/*
+	 * A bit for each word of memory, modulo their number, that was a lock in a RECORD_ORDER. The
+	 * program itself has to order the lock's use before the freeing of its memory.
+	 */
+	uint64_t nested[CHANNEL_NESTED_WORDS];
 	struct channel_slot slots[CHANNEL_SLOTS];
 } ALIGNED(CHANNEL_PAGE);
 
@@ -352,9 +358,10 @@ enum record_kind {
 	RECORD_OWNER,
 	/* It ended the hold of the thread `value`: op, address, site; other: the nanoseconds. */
 	RECORD_FOREIGN_HOLD,
-	/* Then a channel_step for each lock that the thread holds, and one for the lock that it
-	 * wants. */
+	/* Then a channel_step for each lock that the thread holds, and for the one that it wants. */
 	RECORD_ORDER,
+	/* The thread frees a block that may have locks: address; other: its size. */
+	RECORD_FREE,
 	RECORD_KIND_COUNT,
 };
 
@@ -410,7 +417,7 @@ struct channel_stack {
 static inline bool channel_op_is_valid(unsigned int op)
 {
 	return op < OP_COUNT && CHANNEL_TYPES & LOCK_TYPE_BIT(op_table[op].type) &&
-	       op != OP_SPIN_UNLOCK_OR_INIT;
+	       op != OP_SPIN_UNLOCK_OR_INIT && op != OP_FREE;
 }
 
 static inline unsigned int tally_bucket_of(uint64_t ns)

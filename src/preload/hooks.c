@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
+#include "preload/rebind.h"
 #include "preload/tracer.h"
+#include "preload/visit.h"
 
 EXPORT int pthread_setname_np(pthread_t renamed, const char *name)
 {
@@ -36,7 +38,10 @@ void __gmon_start__(void); /* NOLINT(bugprone-reserved-identifier) */
 EXPORT void __gmon_start__(void) /* NOLINT(bugprone-reserved-identifier) */
 {
 	mappings_note_code();
-	visit_bind_new_object(__builtin_return_address(0));
+	if (process_is_sandboxed())
+		return;
+	if (LOAD(visit_entry.is_bound) || (!tracer_is_closed() && process.settings.check_order))
+		rebind_object_at(__builtin_return_address(0));
 }
 
 /* The next library may have its locks and its calls at the same addresses, under other names. */

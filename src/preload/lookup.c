@@ -122,6 +122,14 @@ void *lookup_in_glibc(const char *name, bool is_old)
 	return in_libc;
 }
 
+bool lookup_is_only_in_glibc(const char *name)
+{
+	for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)
+		if (!lookup_is_glibc(object) && find_in(object, name, false))
+			return false;
+	return true;
+}
+
 /* A preloaded library comes before the C library. One that was loaded later comes after all. */
 static const struct link_map *find_first_behind(void)
 {

@@ -17,6 +17,9 @@ const void *lookup_table(const struct link_map *object, long tag);
 bool lookup_is_glibc(const struct link_map *object);
 bool lookup_is_own(const struct link_map *object);
 
+/* Whether no other loaded object defines the function, so that any call of it leads to glibc's. */
+bool lookup_is_only_in_glibc(const char *name);
+
 /* With `is_old` these give the version that new programs are not linked to. NULL if there is none.
  */
 

@@ -8,6 +8,9 @@
 /* `cell` is the wanted lock's. */
 void order_note(struct tracer *self, struct tally_key wanted, uint16_t cell);
 
+/* Stands in for glibc's free(), which is all that ends the life of a std::mutex. */
+void order_free(void *block);
+
 /* Before an attempt that is summed. */
 HOT void order_check(struct tracer *self, struct tally_key wanted, uint16_t cell)
 {

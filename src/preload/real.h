@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
@@ -55,7 +56,7 @@
 /* What the library calls for itself, where a sanitizer must not see it. */
 #define LIBC_FUNCTIONS(X) \
 	X(pthread_mutex_init) X(pthread_mutex_trylock) X(pthread_spin_init) X(pthread_cond_init) \
-	X(pthread_mutex_unlock) X(clock_gettime) X(syscall)
+	X(pthread_mutex_unlock) X(clock_gettime) X(syscall) X(free)
 /* clang-format on */
 
 /*

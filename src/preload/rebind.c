@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 
 #include "preload/lookup.h"
-#include "preload/tracer.h"
+#include "preload/order.h"
 
 #pragma weak _r_debug
 #pragma weak dladdr1
@@ -18,6 +18,7 @@ struct object {
 	struct address_range relro;
 	uintptr_t writable_page;
 	bool is_undoing;
+	bool binds_free;
 	unsigned int faults;
 };
 
@@ -103,31 +104,40 @@ static bool wants_old(const struct object *object, size_t symbol, const char *na
 /*
  * Whatever the relocation's type, a word that holds the function's address is a slot for it. So is
  * one of the PLT's that still leads into the object itself, where the first call would resolve it.
+ * Returns false for a slot that should lead to the library and does not.
  */
-static void rebind_slot(struct object *object, const Elf64_Rela *relocation, bool is_plt)
+static bool rebind_slot(struct object *object, void **slot, void *own, void *next, bool is_plt)
+{
+	void *now = LOAD(*slot);
+	bool is_unbound = now == next || (is_plt && range_has(object->whole, (uintptr_t)now));
+
+	if (object->is_undoing && now == own)
+		replace(object, slot, own, next);
+	if (object->is_undoing || !is_unbound)
+		return !is_unbound;
+	/* A first call may have resolved it just now. */
+	return replace(object, slot, now, own) || replace(object, slot, next, own);
+}
+
+static void rebind_relocation(struct object *object, const Elf64_Rela *relocation, bool is_plt)
 {
 	size_t index = ELF64_R_SYM(relocation->r_info);
 	const Elf64_Sym *symbol = &object->symbols[index];
 	const char *name = object->strings + symbol->st_name;
 	void **slot = (void **)(object->map->l_addr + relocation->r_offset);
 
-	if (!index || symbol->st_shndx != SHN_UNDEF || (uintptr_t)slot % sizeof(*slot) ||
-	    !lookup_own(name, false) || !lookup_in_glibc(name, false))
+	if (!index || symbol->st_shndx != SHN_UNDEF || (uintptr_t)slot % sizeof(*slot))
+		return;
+	/* Only its calls, since programs do compare pointers with it. */
+	if (object->binds_free && is_plt && text_begins(name, "free", SIZE_MAX))
+		rebind_slot(object, slot, order_free, libc.free, true);
+	if (!process.is_visited || !lookup_own(name, false) || !lookup_in_glibc(name, false))
 		return;
 
 	bool is_old = wants_old(object, index, name);
-	void *own = lookup_own(name, is_old), *next = lookup_next(name, is_old);
-	void *now = LOAD(*slot);
-	bool is_unbound = now == next || (is_plt && range_has(object->whole, (uintptr_t)now));
 
-	if (object->is_undoing && now == own)
-		replace(object, slot, own, next);
-	else if (object->is_undoing)
-		object->faults += is_unbound;
-	else if (is_unbound)
-		/* A first call may have resolved it just now. */
-		object->faults +=
-			!replace(object, slot, now, own) && !replace(object, slot, next, own);
+	object->faults += !rebind_slot(object, slot, lookup_own(name, is_old),
+				       lookup_next(name, is_old), is_plt);
 }
 
 static void rebind_table(struct object *object, long table_tag, long size_tag)
@@ -136,7 +146,7 @@ static void rebind_table(struct object *object, long table_tag, long size_tag)
 	size_t count = table ? lookup_number(object->map, size_tag) / sizeof(*table) : 0;
 
 	for (size_t at = 0; at < count; at++)
-		rebind_slot(object, &table[at], table_tag == DT_JMPREL);
+		rebind_relocation(object, &table[at], table_tag == DT_JMPREL);
 }
 
 /* dl_iterate_phdr() would take a lock that a child forked meanwhile could never get. */
@@ -165,6 +175,8 @@ static void find_segments(struct object *object)
 /* With an `address`, only the object that has it. */
 static unsigned int rebind(const void *address, bool is_undoing)
 {
+	bool binds_free =
+		is_undoing || (process.settings.check_order && lookup_is_only_in_glibc("free"));
 	unsigned int faults = 0;
 	Dl_info info = { 0 };
 	struct link_map *only = NULL;
@@ -176,7 +188,8 @@ static unsigned int rebind(const void *address, bool is_undoing)
 			continue;
 
 		struct object object = { map, lookup_table(map, DT_SYMTAB),
-					 lookup_table(map, DT_STRTAB), .is_undoing = is_undoing };
+					 lookup_table(map, DT_STRTAB), .is_undoing = is_undoing,
+ .binds_free = binds_free };
 
 		find_segments(&object);
 		rebind_table(&object, DT_RELA, DT_RELASZ);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Changes the slots through which loaded objects call the functions that the library exports.
- * The caller holds dl_load_lock, so no object comes or goes and none is half relocated.
+ * Changes the slots through which loaded objects call: in a visit, those of the functions that the
+ * library exports, and for the check of the lock order, those of free(). The caller holds
+ * dl_load_lock or is starting the program, so no object comes or goes and none is half relocated.
  */
 #pragma once
 

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "preload/calls.h"
+#include "preload/rebind.h"
 
 #define CLAIMS_PER_DOORBELL 64
 #define CALLS_BETWEEN_CLAIMS 4096
@@ -405,6 +406,9 @@ void tracer_start(void)
 __attribute__((constructor)) static void start(void)
 {
 	tracer_start();
-	if (!tracer_is_closed())
-		__register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+	if (tracer_is_closed())
+		return;
+	__register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+	if (process.settings.check_order && !process_is_sandboxed())
+		rebind_all();
 }

@@ -257,7 +257,5 @@ void mappings_update_all(struct tracer *self);
 
 /* visit.c */
 
-/* During a visit, binds the calls of the object that has this address, which is being loaded. */
-void visit_bind_new_object(const void *address);
 /* Undoes what is left of a visit whose channel has closed, if it can be done without waiting. */
 void visit_end_unasked(void);

@@ -82,12 +82,6 @@ static void serve(struct visit_request *request)
 	request->result = request->step == VISIT_BEGIN ? begin_visit(request) : VISIT_DONE;
 }
 
-void visit_bind_new_object(const void *address)
-{
-	if (LOAD(visit_entry.is_bound) && !process_is_sandboxed())
-		rebind_object_at(address);
-}
-
 static void end_if_loader_is_free(void)
 {
 	if (libc.pthread_mutex_trylock(load_lock))

@@ -113,6 +113,8 @@ static int define_library(struct probe_group *group, const struct library *libra
 			-ENOEXEC,
 			"%s cannot be probed safely: %s %s; use --engine futex or --engine preload",
 			name, plan.function, plan.problem);
+	if (request->wants_frees)
+		plan_add_free(&plan, library);
 	if (plan.fallbacks)
 		log_notice(
 			"%s: %s %s, so %zu function%s a return probe, which can break a signal handler that locks or unwinds; --exit-probes forbids that",

@@ -17,6 +17,7 @@ struct library {
 	struct image *image;
 	struct lock_function *functions;
 	size_t function_count;
+	uint64_t free_address;
 	/* From a function's start to the lock function that runs it. Made at first need. */
 	struct map owners;
 	bool has_owners;
@@ -27,6 +28,7 @@ struct search {
 	enum library_kind kind;
 	/* For each known function; 0 if it is missing. */
 	uint64_t *addresses;
+	uint64_t free_address;
 };
 
 static bool signature_applies(const struct image *image, const char *soname)
@@ -66,6 +68,8 @@ static void match_symbol(void *context, const struct image_symbol *symbol)
 	if (!symbol->is_default)
 		return;
 	match_function(search, symbol);
+	if (!strcmp(symbol->name, GLIBC_FREE))
+		search->free_address = symbol->entry;
 	for (size_t i = 0; i < libc_signature_count; i++) {
 		if (!strcmp(symbol->name, libc_signatures[i].function) &&
 		    signature_applies(search->image, libc_signatures[i].soname))
@@ -132,6 +136,7 @@ static enum library_kind find_functions(struct library *library)
 		image_visit_symbols(image, match_symbol, &search);
 	if (search.kind == LIBRARY_NO_LOCKS)
 		return LIBRARY_NO_LOCKS;
+	library->free_address = search.free_address;
 	library->functions = mem_alloc(libc_function_count, sizeof(*library->functions));
 	for (size_t i = 0; i < libc_function_count; i++) {
 		if (search.addresses[i])
@@ -191,6 +196,11 @@ const struct lock_function *library_functions(const struct library *library, siz
 {
 	*count = library->function_count;
 	return library->functions;
+}
+
+uint64_t library_free_address(const struct library *library)
+{
+	return library->free_address;
 }
 
 struct image *library_image(const struct library *library)

@@ -44,6 +44,8 @@ struct image;
 /* For the rest of this folder. The image is NULL unless the library has lock functions. */
 const struct lock_function *library_functions(const struct library *library, size_t *count);
 struct image *library_image(const struct library *library);
+/* Of glibc's free(), or 0 if the file has none. */
+uint64_t library_free_address(const struct library *library);
 
 /* For any kind but LIBRARY_GLIBC: why it cannot be probed, in words to follow the path. */
 const char *library_kind_reason(enum library_kind kind);

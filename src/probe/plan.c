@@ -286,3 +286,16 @@ bool plan_make(struct plan *plan, const struct library *library, unsigned int ty
 	code_destroy(planner.code);
 	return is_whole;
 }
+
+void plan_add_free(struct plan *plan, const struct library *library)
+{
+	struct planner planner = { .plan = plan, .image = library_image(library) };
+	struct lock_function function = { GLIBC_FREE, OP_FREE, OP_FREE,
+					  library_free_address(library) };
+
+	if (!function.address)
+		return;
+	planner.code = code_create(planner.image);
+	add_function(&planner, &function);
+	code_destroy(planner.code);
+}

@@ -32,5 +32,7 @@ struct plan {
  */
 bool plan_make(struct plan *plan, const struct library *library, unsigned int types,
 	       enum exit_probes exit_probes);
+/* Adds a probe on free() to a plan that was made, if the library has one that can be probed. */
+void plan_add_free(struct plan *plan, const struct library *library);
 void plan_add(struct plan *plan, uint64_t file_offset, enum op op, enum probe_role role);
 void plan_clear(struct plan *plan);

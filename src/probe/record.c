@@ -92,6 +92,8 @@ static char *arg_fetch(enum op op, enum probe_role role, struct probe_context co
 {
 	if (context.has_arg)
 		return number_fetch(context.arg);
+	if (op == OP_FREE)
+		return mem_printf("-8(%s)", lock_fetch(context));
 	if (role == ROLE_CALL)
 		return mem_strdup(op_takes_mutex(op) ? mutex_fetch(context) : FETCH_NOTHING);
 	return mem_strdup(context.arg_register ?: arch_host->fetch.result);
@@ -168,6 +170,8 @@ static void decode_call(const struct probe_record *record, struct event *event)
 {
 	if (op_takes_mutex(event->op))
 		event->lock.mutex = record->arg;
+	if (event->op == OP_FREE && record->lock)
+		event->lock.size = glibc_block_size(record->arg);
 	switch (type_read_by(event->op)) {
 	case LOCK_MUTEX:
 		decode_mutex(record, event);

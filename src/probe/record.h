@@ -71,7 +71,7 @@ struct probe_record {
 	uint16_t probe;
 	/* The first argument. */
 	uint64_t lock;
-	/* The second argument, or as the role says. */
+	/* The second argument, or as the role says. For OP_FREE, the word before the block. */
 	uint64_t arg;
 	uint64_t sp;
 	/* The return address, and the word where a small wrapper keeps its own. */

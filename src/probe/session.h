@@ -29,6 +29,7 @@ struct probe_request {
 	struct library *const *libraries;
 	size_t library_count;
 	unsigned int types;
+	bool wants_frees;
 	/* The same in all of a session's requests. It gives way where return probes are unsafe. */
 	enum exit_probes exit_probes;
 	/* Also probe the functions that probe_calibration_pair() calls, in splat's own file. */

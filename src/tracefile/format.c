@@ -89,6 +89,7 @@ static const struct field call_fields[] = {
 	EVENT("op", op, FIELD_ENUM, REQUIRED, op_word),
 	EVENT("lock", lock.address, FIELD_HEX, REQUIRED),
 	EVENT("sp", lock.sp, FIELD_HEX, REQUIRED),
+	EVENT("size", lock.size, FIELD_UNSIGNED),
 	LOCK_DETAILS,
 };
 

@@ -175,6 +175,10 @@ static void print_holder(struct page *page, struct names *names, const struct se
 		put_task(page, names, &holder->task);
 	page_line(page, "%s%s%s%s", roles[holder->role].remark, holder->site ? ", taken in " : "",
 		  holder->site ? site : "", fates[holder->state]);
+	if (holder->state == HOLDER_FORKED && holder->evidence == EVIDENCE_LIKELY) {
+		put_topic(page, "or by");
+		page_line(page, "the process's first thread, if it forked with the lock held");
+	}
 }
 
 static void print_holders(struct page *page, struct names *names, const struct seen_thread *thread)

@@ -119,6 +119,15 @@ is_in_flock() { [[ $(<"/proc/$1/wchan") == *lock* ]]; }
 	assert_json '.open_waits[0].holder | [.state, .tid] | is(["forked", null])'
 }
 
+@test "a lock from before a daemon's fork is dead only if its first thread cannot unlock either" {
+	stuck 0 daemon_holds
+	assert_json '.open_waits[0] | [.stuck, .holder.state, .holder.guessed] | is([false, "forked", true])'
+	run -0 "$SPLAT" hang -p "$HUNG"
+	[[ $output == *'probably'*'left behind at a fork'*'or by'*'first thread'* ]]
+	stuck 2 daemon_joins
+	assert_json "$(wait_of waiter) | .stuck"
+}
+
 @test "holders in other processes: shared memory, ranges of a file, and a cycle of files" {
 	stuck 0 shared
 	assert_json ".open_waits[0].holder | [.tid, .doing] | is([$PID, \"sleeping\"])"

@@ -139,6 +139,35 @@ START_TEST(locks_that_never_lived_together_make_no_cycle)
 }
 END_TEST
 
+START_TEST(freeing_ends_the_locks_in_the_block_and_no_others)
+{
+	static const struct {
+		uint64_t address;
+		uint32_t size;
+		uint32_t pid;
+		size_t cycles;
+	} blocks[] = {
+		{ LOCK_A, 40, SCRIPT_PID, 0 },	      { LOCK_A - 600, 608, SCRIPT_PID, 0 },
+		{ 16, UINT32_MAX, SCRIPT_PID, 0 },    { LOCK_A - 600, 600, SCRIPT_PID, 1 },
+		{ LOCK_A + 40, 80, SCRIPT_PID, 1 },   { LOCK_C, UINT32_MAX, SCRIPT_PID, 1 },
+		{ 16, UINT32_MAX, SCRIPT_PID + 1, 1 }, { LOCK_A, 40, SCRIPT_PID + 1, 1 },
+	};
+	SCRIPT s = checking(0);
+
+	nest(s, 1, LOCK_A + 40, LOCK_B, 30);
+	nest(s, 1, LOCK_A, LOCK_B, 10);
+	nest(s, 1, LOCK_A + 80, LOCK_B, 40);
+	s->pid = blocks[_i].pid;
+	script_feed(s, ++now_ns, 2,
+		    (struct event){ .kind = EVENT_CALL,
+				    .op = OP_FREE,
+				    .lock = { blocks[_i].address, .size = blocks[_i].size } });
+	s->pid = SCRIPT_PID;
+	nest(s, 1, LOCK_B, LOCK_A, 20);
+	ck_assert_uint_eq(finish(s)->cycle_count, blocks[_i].cycles);
+}
+END_TEST
+
 START_TEST(an_outer_lock_from_before_the_attach_or_a_gap_still_counts)
 {
 	SCRIPT s = checking(0);
@@ -223,6 +252,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, locks_that_never_lived_together_make_no_cycle, 0, 2);
 	tcase_add_loop_test(tests, an_outer_lock_from_before_the_attach_or_a_gap_still_counts, 0,
 			    2);
+	tcase_add_loop_test(tests, freeing_ends_the_locks_in_the_block_and_no_others, 0, 8);
 	tcase_add_test(tests, a_mutex_that_others_unlock_is_in_no_cycle);
 	tcase_add_loop_test(tests, the_cap_spares_a_rare_site_and_says_what_it_dropped, 0, 2);
 	tcase_add_test(tests, a_long_ring_is_one_cycle);

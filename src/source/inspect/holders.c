@@ -122,18 +122,24 @@ struct holder holder_outside(const struct inspector *inspector, const struct sig
 
 	if (!is_fork(process->pid))
 		return holder;
-	if (inner_tid && find_thread(inspector, waiter, inner_tid, &found) &&
-	    (found.pid == waiter->status.parent_pid || inner_tid < waiter->status.inner_pid)) {
-		/* The thread that forked lives on as the child's first, and may yet unlock. */
-		if (main_thread && main_thread->look == inspector->look &&
-		    main_thread->lock.id != waiter->lock.id && has_forked(found, process->pid))
-			return (struct holder){ sight_actor(inspector, main_thread) };
+
+	/* The thread that forked lives on as the child's first, and may yet unlock. */
+	bool may_be_main = inner_tid && main_thread && main_thread->look == inspector->look &&
+			   main_thread->lock.id != waiter->lock.id;
+	bool is_found = inner_tid && find_thread(inspector, waiter, inner_tid, &found);
+	bool is_in_parent = is_found && found.pid == waiter->status.parent_pid;
+
+	if (!is_in_parent && inner_tid >= waiter->status.inner_pid)
+		return holder;
+	if (is_in_parent && may_be_main && has_forked(found, process->pid))
+		return (struct holder){ sight_actor(inspector, main_thread) };
+	holder.state = HOLDER_FORKED;
+	holder.task.pid = 0;
+	if (is_found)
 		holder.task = found;
-		holder.state = HOLDER_FORKED;
-	} else if (inner_tid < waiter->status.inner_pid) {
-		holder.task.pid = 0;
-		holder.state = HOLDER_FORKED;
-	}
+	/* Only in the parent does the kernel still know which thread forked. */
+	if (may_be_main && !is_in_parent)
+		holder.evidence = EVIDENCE_LIKELY;
 	return holder;
 }
 

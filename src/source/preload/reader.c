@@ -239,7 +239,7 @@ static void choose_settings(struct preload *preload, const struct preload_config
 		.stack_bytes = config->want_stacks ? roundup(stack_bytes, sizeof(uint64_t)) : 0,
 		.types = config->types & CHANNEL_TYPES,
 		.send_all = config->send_all,
-		.check_order = config->check_order && !config->send_all,
+		.check_order = config->check_order,
 		.knows_mappings = config->has_recorder,
 	};
 	ticker_start(&preload->ticker, settings, &preload->producer.stream->source.info.cost);

@@ -343,6 +343,18 @@ static void on_order(struct preload *preload, struct writer *writer,
 	}
 }
 
+static void on_free(struct preload *preload, struct writer *writer,
+		    const struct channel_record *record)
+{
+	struct event event = translate_event(preload, writer, EVENT_CALL);
+
+	event.op = OP_FREE;
+	event.flags = EVENT_COSTLESS;
+	event.lock.address = record->address;
+	event.lock.size = (uint32_t)record->other;
+	stream_emit(preload->producer.stream, &event);
+}
+
 static const struct translation {
 	void (*translate)(struct preload *preload, struct writer *writer,
 			  const struct channel_record *record);
@@ -364,6 +376,7 @@ static const struct translation {
 	[RECORD_OWNER] = { on_hold, true },
 	[RECORD_FOREIGN_HOLD] = { on_foreign_hold, true },
 	[RECORD_ORDER] = { on_order },
+	[RECORD_FREE] = { on_free },
 };
 
 bool translate_record(struct preload *preload, struct writer *writer,

@@ -96,7 +96,9 @@ static int take_probe(const struct trace_fields *fields, const struct tep_record
 
 	if (!task)
 		return 0;
-	if (defined_calls_hide(&uprobe->defined_calls, task, &event))
+	if (event.op == OP_FREE)
+		stream_emit(uprobe->producer.stream, &event);
+	else if (defined_calls_hide(&uprobe->defined_calls, task, &event))
 		defined_calls_charge(&uprobe->defined_calls, task, &event);
 	else if (!retries_hide(&uprobe->retries, task, probe, &event))
 		calls_send(uprobe->producer.stream, task, probe,
@@ -250,9 +252,14 @@ static int add_defined_group(struct uprobe *uprobe)
 static int add_group(struct uprobe *uprobe, struct library *const *files, size_t count)
 {
 	struct probe_group group;
-	struct probe_request request = { files, count, uprobe->config.types,
-					 uprobe->config.exit_probes,
-					 .calibration = !uprobe->late_groups };
+	struct probe_request request = {
+		.libraries = files,
+		.library_count = count,
+		.types = uprobe->config.types,
+		.wants_frees = uprobe->config.want_frees,
+		.exit_probes = uprobe->config.exit_probes,
+		.calibration = !uprobe->late_groups,
+	};
 	int error = session_add_probes(uprobe->recorder->session, &request, &group);
 
 	return error ?: enable_group(uprobe, &group, &call_event, uprobe->stack_bytes);

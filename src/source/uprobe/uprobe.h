@@ -15,6 +15,7 @@ struct uprobe_config {
 	unsigned int types;
 	enum exit_probes exit_probes;
 	bool want_stacks;
+	bool want_frees;
 	/* A C library that uprobes cannot serve is no error: the run goes on without them. */
 	bool is_optional;
 	/* The share of the CPU time, 0 to 1, past which the probes come out; 0 for never. */

@@ -269,6 +269,40 @@ static void forked_by_holder(void)
 	start_blocked(&two, "waiter", want_first);
 }
 
+/* The holder ends with a process in between, so that no parent can say which thread forked. */
+static void become_daemon_with_lock(void)
+{
+	pid_t first = getpid();
+
+	if (fork())
+		idle();
+	must(pthread_mutex_lock(&first_lock));
+
+	pid_t between = getpid();
+
+	if (fork())
+		_exit(EXIT_SUCCESS);
+	while (getppid() == between)
+		usleep(1000);
+	if (getppid() != first)
+		exit(EXIT_FAILURE);
+	must(prctl(PR_SET_PDEATHSIG, SIGKILL));
+}
+
+static void daemon_holds(void)
+{
+	must(prctl(PR_SET_CHILD_SUBREAPER, 1));
+	become_daemon_with_lock();
+	start_blocked(&two, "waiter", want_first);
+}
+
+static void daemon_joins(void)
+{
+	daemon_holds();
+	say_hung();
+	threads_join(&two, 1);
+}
+
 static SITE void keep_stream(struct thread *self)
 {
 	flockfile(stderr);
@@ -526,6 +560,8 @@ int main(int argc, char **argv)
 		WAY(cancelled),
 		WAY(forked),
 		WAY(forked_by_holder),
+		WAY(daemon_holds),
+		WAY(daemon_joins),
 		WAY(stream),
 		WAY(slow_libc),
 		WAY(handler),
