@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "base/log.h"
-#include "cli/diff.h"
+#include "cli/diff_main.h"
 #include "cli/doctor.h"
-#include "cli/hang.h"
+#include "cli/hang_main.h"
 #include "cli/help.h"
 #include "cli/probes.h"
 #include "cli/run.h"

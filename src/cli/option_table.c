@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
-#include "cli/values.h"
+#include "cli/option_values.h"
 
 #define INTERVAL_MIN_NS (10 * NS_PER_MS)
 #define GIGABYTE (UINT64_C(1) << 30)

@@ -10,7 +10,7 @@
 #include "cli/help.h"
 #include "cli/option_checks.h"
 #include "cli/option_table.h"
-#include "cli/values.h"
+#include "cli/option_values.h"
 #include "view/columns.h"
 
 /* Of all CPU time, for the whole system. */

@@ -106,7 +106,7 @@ struct snapshot feed_snapshot(struct run *run);
 /* Runs the actions that are due once the probes are gone. */
 void feed_act(struct run *run);
 
-/* open_waits.c. Fills run->open_waits, and takes a deadlock among them for the run's hit. */
+/* last_look.c. Fills run->open_waits, and takes a deadlock among them for the run's hit. */
 void open_waits_find(struct run *run);
 
 /* advice.c. The notices that follow the result: what it lacks, and what to try next. */

@@ -2,7 +2,7 @@
 #include "model/breakdown.h"
 
 #include "base/mem.h"
-#include "model/visit.h"
+#include "model/cell_walk.h"
 
 struct breakdown_sums {
 	struct breakdown *breakdown;
@@ -61,7 +61,7 @@ void breakdown_build(struct breakdown *breakdown, const struct model *model,
 	uint64_t known_ns = 0;
 
 	*breakdown = (struct breakdown){ .queued_handoff_ns = UNKNOWN };
-	visit_cells(model, &(struct visit){ scope, add_cell, &sums }, false);
+	cells_walk(model, &(struct cell_walk){ scope, add_cell, &sums }, false);
 	map_clear(&sums.parts, NULL);
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		known_ns += breakdown->cause_ns[cause];

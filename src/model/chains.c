@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/mem.h"
-#include "model/visit.h"
+#include "model/cell_walk.h"
 
 struct chain_list {
 	struct chain *chains;
@@ -85,10 +85,10 @@ size_t chains_build(const struct model *model, const struct scope *scope, bool b
 	struct scope cells = scope ? *scope : (struct scope){ 0 };
 	struct chain_list list = { .with_blameless = !cells.has_site };
 
-	visit_cells(
-		model,
-		&(struct visit){ &cells, by_blame ? add_holder_chains : add_waiter_chains, &list },
-		false);
+	cells_walk(model,
+		   &(struct cell_walk){ &cells, by_blame ? add_holder_chains : add_waiter_chains,
+					&list },
+		   false);
 	*chains = list.chains;
 	return list.count;
 }

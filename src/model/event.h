@@ -226,7 +226,8 @@ struct lock_event {
 	/* The tid that the lock itself names as its holder, or 0. */
 	uint32_t owner;
 	union {
-		/* 0 or a positive errno; -1 for a failed semaphore call and a barrier's last task. */
+		/* 0 or a positive errno; -1 for a failed semaphore call and a barrier's last task.
+		 */
 		int32_t result;
 		uint32_t size;
 	};

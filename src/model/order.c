@@ -238,10 +238,12 @@ void order_on_call(struct model *model, const struct call *call)
 	}
 	count = MIN(count, ORDER_HOLDS_MAX);
 	for (uint32_t i = 0; i < count; i++)
-		held[i] = step_of(model, call->thread, holds[i]->lock, holds[i]->site, holds[i]->is_read);
-	nesting_add(model, call->thread,
-		    step_of(model, call->thread, call->lock, call->site, op_table[call->op].is_read), held,
-		    count);
+		held[i] = step_of(model, call->thread, holds[i]->lock, holds[i]->site,
+				  holds[i]->is_read);
+	nesting_add(
+		model, call->thread,
+		step_of(model, call->thread, call->lock, call->site, op_table[call->op].is_read),
+		held, count);
 }
 
 static void forget_told(struct model *model)

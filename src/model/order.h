@@ -87,7 +87,8 @@ void order_destroy(struct model *model);
 /* order_heap.c. The lock has a node. */
 void order_heap_add(struct order_graph *graph, struct lock *lock, uint64_t image);
 void order_heap_remove(struct order_graph *graph, const struct lock *lock);
-void order_on_free(struct model *model, const struct thread *thread, const struct lock_event *block);
+void order_on_free(struct model *model, const struct thread *thread,
+		   const struct lock_event *block);
 
 /* order_search.c. Adds the cycles that are new to graph->result. */
 void order_search(struct order_graph *graph, struct grouping *grouping);

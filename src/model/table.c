@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/mem.h"
-#include "model/visit.h"
+#include "model/cell_walk.h"
 
 struct builder {
 	const struct model *model;
@@ -77,7 +77,7 @@ static uint64_t key_of(const struct builder *builder, const struct lock *lock,
 		return cell->task->info.id;
 	case BY_CALLER:
 	case BY_BLAME:
-		return visit_site(builder->model, builder->scope, cell->site);
+		return cell_walk_site(builder->model, builder->scope, cell->site);
 	default:
 		return 0;
 	}
@@ -148,7 +148,7 @@ static void add_cell(void *context, const struct lock *lock, const struct cell *
 static void add_other_site(struct builder *builder, const struct other_site *site)
 {
 	const struct other_sum *sum = builder->scope->recent ? &site->last_interval : &site->whole;
-	place_id merged = visit_site(builder->model, builder->scope, site->info.site);
+	place_id merged = cell_walk_site(builder->model, builder->scope, site->info.site);
 	struct table *table = builder->table;
 
 	if (!sum->wait.count)
@@ -209,9 +209,9 @@ void table_build(struct table *table, const struct model *model, enum table_by b
 	for (size_t i = 0; by == BY_OTHER && i < model->others.count; i++)
 		add_other_site(&builder, model->others.sites[i]);
 	if (by != BY_OTHER)
-		visit_cells(model,
-			    &(struct visit){ builder.scope, add_cell, &builder, by == BY_CLASS },
-			    builder.scope->recent);
+		cells_walk(model,
+			   &(struct cell_walk){ builder.scope, add_cell, &builder, by == BY_CLASS },
+			   builder.scope->recent);
 	map_clear(&builder.rows, NULL);
 	if (by == BY_SYSTEM && !table->count)
 		row_append(&builder)->counted =

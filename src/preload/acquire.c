@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Attempts that need more than a tally: they wait, fail, have a deadline, or are sent whole. */
 #include "preload/calls.h"
-#include "preload/order.h"
+#include "preload/nestings.h"
 
 /* From a try that was not made, for a lock that seems to be free. */
 #define TRY_SKIPPED (-1)
@@ -56,7 +56,7 @@ struct attempt attempt_begin(struct tracer *self, struct tally_key key, pthread_
 		attempt.tally = tally_find(self, key);
 		attempt.cell = attempt.tally->cell;
 		tally_count(attempt.tally, &attempt.tally->attempts);
-		order_check(self, key, attempt.cell);
+		nestings_check(self, key, attempt.cell);
 		return attempt;
 	}
 

@@ -247,8 +247,8 @@ struct channel_header {
 	struct channel_cell cells[CHANNEL_CELLS];
 	struct channel_wake wakes[CHANNEL_CELLS];
 	/*
-	 * A bit for each word of memory, modulo their number, that was a lock in a RECORD_ORDER. The
-	 * program itself has to order the lock's use before the freeing of its memory.
+	 * A bit for each word of memory, modulo their number, that was a lock in a RECORD_ORDER.
+	 * The program itself has to order the lock's use before the freeing of its memory.
 	 */
 	uint64_t nested[CHANNEL_NESTED_WORDS];
 	struct channel_slot slots[CHANNEL_SLOTS];
@@ -358,7 +358,8 @@ enum record_kind {
 	RECORD_OWNER,
 	/* It ended the hold of the thread `value`: op, address, site; other: the nanoseconds. */
 	RECORD_FOREIGN_HOLD,
-	/* Then a channel_step for each lock that the thread holds, and for the one that it wants. */
+	/* Then a channel_step for each lock that the thread holds, and for the one that it wants.
+	 */
 	RECORD_ORDER,
 	/* The thread frees a block that may have locks: address; other: its size. */
 	RECORD_FREE,

@@ -5,7 +5,6 @@
 
 #include "preload/rebind.h"
 #include "preload/tracer.h"
-#include "preload/visit.h"
 
 EXPORT int pthread_setname_np(pthread_t renamed, const char *name)
 {
@@ -40,7 +39,7 @@ EXPORT void __gmon_start__(void) /* NOLINT(bugprone-reserved-identifier) */
 	mappings_note_code();
 	if (process_is_sandboxed())
 		return;
-	if (LOAD(visit_entry.is_bound) || (!tracer_is_closed() && process.settings.check_order))
+	if (visit_is_under_way() || (!tracer_is_closed() && process.settings.check_order))
 		rebind_object_at(__builtin_return_address(0));
 }
 

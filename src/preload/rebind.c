@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 
 #include "preload/lookup.h"
-#include "preload/order.h"
+#include "preload/nestings.h"
 
 #pragma weak _r_debug
 #pragma weak dladdr1
@@ -130,7 +130,7 @@ static void rebind_relocation(struct object *object, const Elf64_Rela *relocatio
 		return;
 	/* Only its calls, since programs do compare pointers with it. */
 	if (object->binds_free && is_plt && text_begins(name, "free", SIZE_MAX))
-		rebind_slot(object, slot, order_free, libc.free, true);
+		rebind_slot(object, slot, nestings_hook_free, libc.free, true);
 	if (!process.is_visited || !lookup_own(name, false) || !lookup_in_glibc(name, false))
 		return;
 
@@ -189,7 +189,7 @@ static unsigned int rebind(const void *address, bool is_undoing)
 
 		struct object object = { map, lookup_table(map, DT_SYMTAB),
 					 lookup_table(map, DT_STRTAB), .is_undoing = is_undoing,
- .binds_free = binds_free };
+					 .binds_free = binds_free };
 
 		find_segments(&object);
 		rebind_table(&object, DT_RELA, DT_RELASZ);

@@ -257,5 +257,6 @@ void mappings_update_all(struct tracer *self);
 
 /* visit.c */
 
+bool visit_is_under_way(void);
 /* Undoes what is left of a visit whose channel has closed, if it can be done without waiting. */
 void visit_end_unasked(void);

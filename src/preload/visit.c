@@ -82,6 +82,11 @@ static void serve(struct visit_request *request)
 	request->result = request->step == VISIT_BEGIN ? begin_visit(request) : VISIT_DONE;
 }
 
+bool visit_is_under_way(void)
+{
+	return LOAD(visit_entry.is_bound);
+}
+
 static void end_if_loader_is_free(void)
 {
 	if (libc.pthread_mutex_trylock(load_lock))

@@ -6,8 +6,8 @@
 
 #include "base/map.h"
 #include "base/mem.h"
+#include "locks/roles.h"
 #include "symbols/hash.h"
-#include "symbols/roles.h"
 
 struct place {
 	uint64_t address;

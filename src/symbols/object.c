@@ -8,9 +8,9 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "locks/roles.h"
 #include "symbols/debug_file.h"
 #include "symbols/hash.h"
-#include "symbols/roles.h"
 
 #define MAX_SEGMENTS 64
 

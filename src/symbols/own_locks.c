@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "locks/roles.h"
 #include "symbols/callees.h"
-#include "symbols/roles.h"
 #include "symbols/space.h"
 #include "symbols/symtab.h"
 

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "locks/roles.h"
 #include "symbols/demangle.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/files.h"
-#include "symbols/roles.h"
 
 /* How far back to look for a symbol that has others inside it. */
 #define MAX_NESTED 8

@@ -3,7 +3,7 @@
  */
 #include <string.h>
 
-#include "symbols/code.h"
+#include "symbols/frame_shape.h"
 #include "symbols/leaf_caller.h"
 #include "symbols/space.h"
 #include "symbols/symtab.h"
@@ -137,8 +137,8 @@ static void find_rule(struct site *site)
 	if (object &&
 	    (find_signal_rule(site) || object_find_rule(object, site_pc(site), &site->rule))) {
 		site->rule_origin = RULE_FROM_CFI;
-	} else if (object &&
-		   code_find_rule(object, site->offset, site->kind == PLACE_RETURN, &site->rule)) {
+	} else if (object && frame_shape_rule(object, site->offset, site->kind == PLACE_RETURN,
+					      &site->rule)) {
 		site->rule_origin = RULE_FROM_CODE;
 	} else {
 		site->rule_origin = RULE_FRAME_POINTER;
@@ -214,7 +214,7 @@ static void recover_bp(struct cursor *cursor)
 		return;
 	if (!site->frame_size)
 		site->frame_size =
-			code_frame_size(site->object, site_pc(site), &size) && size < INT32_MAX
+			frame_shape_size(site->object, site_pc(site), &size) && size < INT32_MAX
 				? (int32_t)size + 1
 				: -1;
 	if (site->frame_size > 0)
@@ -249,7 +249,8 @@ static void recover_link(struct cursor *cursor)
 static bool is_after_call(struct site *site)
 {
 	if (!site->follows_call)
-		site->follows_call = !site->object || code_follows_call(site->object, site->offset);
+		site->follows_call =
+			!site->object || frame_follows_call(site->object, site->offset);
 	return site->follows_call;
 }
 

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "locks/roles.h"
 #include "symbols/lines.h"
-#include "symbols/roles.h"
 
 #define MAX_DIMENSIONS 8
 

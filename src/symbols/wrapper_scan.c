@@ -10,10 +10,10 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "locks/functions.h"
+#include "locks/roles.h"
 #include "symbols/callees.h"
-#include "symbols/code.h"
 #include "symbols/demangle.h"
-#include "symbols/roles.h"
+#include "symbols/frame_shape.h"
 
 #define PIECE_BYTES (256 * 1024)
 /* Pieces overlap, so that each instruction is whole in one. */
@@ -77,7 +77,7 @@ static bool has_small_frame(struct object *object, uint64_t pc)
 	uint64_t below_base = 0;
 
 	return object_find_rule(object, pc, &rule) && rule.return_address.base == BASE_CFA &&
-	       (rule.cfa.base == BASE_SP || code_frame_size(object, pc, &below_base)) &&
+	       (rule.cfa.base == BASE_SP || frame_shape_size(object, pc, &below_base)) &&
 	       (int64_t)below_base + rule.cfa.offset + rule.return_address.offset ==
 		       object->arch->small_frame_return;
 }

@@ -5,8 +5,8 @@
 
 #include "base/mem.h"
 #include "locks/functions.h"
+#include "locks/roles.h"
 #include "symbols/demangle.h"
-#include "symbols/roles.h"
 #include "symbols/symtab.h"
 
 /* Room for a try, a timed wait and an error message, without optimisation. */

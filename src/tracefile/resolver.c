@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "source/uprobe/calls.h"
+#include "source/uprobe/libc_calls.h"
 
 /* Where exits are not recorded, tasks are forgotten at this many, and then learnt again. */
 #define MAX_TASKS 200000
@@ -46,7 +46,7 @@ static void add_operation(struct stream *stream, struct item *item)
 		stream_rename_task(stream, task, &item->event,
 				   names_add_text(stream->names, item->comm, sizeof(item->comm)));
 	stream_announce_task(stream, task, &item->event);
-	calls_send(stream, task, &record, NULL, &item->event);
+	libc_calls_send(stream, task, &record, NULL, &item->event);
 }
 
 /* Every futex call has an exit, but only that of a wait is an EVENT_UNBLOCK. */

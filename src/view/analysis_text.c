@@ -6,7 +6,7 @@
 
 #include "base/mem.h"
 #include "view/diagnosis_text.h"
-#include "view/hang.h"
+#include "view/hang_view.h"
 #include "view/ranking.h"
 #include "view/verdict_text.h"
 

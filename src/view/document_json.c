@@ -2,7 +2,7 @@
 #include "base/mem.h"
 #include "view/call_graph.h"
 #include "view/document.h"
-#include "view/hang.h"
+#include "view/hang_view.h"
 #include "view/order_view.h"
 #include "view/ranking.h"
 #include "view/repeats_view.h"

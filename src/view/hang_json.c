@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/mem.h"
 #include "view/document.h"
-#include "view/hang.h"
+#include "view/hang_view.h"
 
 static void put_task_keys(struct json *json, struct names *names, const struct actor *task)
 {

@@ -4,7 +4,7 @@
 #include "analysis/open_waits.h"
 #include "base/mem.h"
 #include "view/analysis_text.h"
-#include "view/hang.h"
+#include "view/hang_view.h"
 #include "view/verdict_text.h"
 
 #define THREADS_NAMED 4

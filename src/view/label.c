@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/mem.h"
-#include "symbols/roles.h"
+#include "locks/roles.h"
 
 const char *label_base_name(const char *path)
 {

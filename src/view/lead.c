@@ -8,7 +8,7 @@
 #include "base/mem.h"
 #include "view/analysis_text.h"
 #include "view/diagnosis_text.h"
-#include "view/hang.h"
+#include "view/hang_view.h"
 #include "view/hints.h"
 #include "view/order_view.h"
 #include "view/summary.h"

@@ -8,7 +8,7 @@
 #include "view/diagnosis_text.h"
 #include "view/document.h"
 #include "view/export.h"
-#include "view/hang.h"
+#include "view/hang_view.h"
 #include "view/histogram.h"
 #include "view/html/run_page.h"
 #include "view/lead.h"

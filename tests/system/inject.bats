@@ -373,3 +373,14 @@ has_state() { is_asleep "$TARGET" && [[ $(outward_state "$TARGET" | grep -v memf
 	quit
 	(($(value rounds) && $(value forks) && $(value signals)))
 }
+
+@test "--lock-order sees memory being freed in a visit, which leaves the process working" {
+	background "$(program reused_mutex)" safe 100000000
+	local target=$PID
+	eventually grep -q nanosleep "/proc/$target/wchan"
+	for _ in 1 2; do
+		splat_json --engine preload --lock-order -d "$(roomy 0.3)" -p "$target"
+		assert_json '.lock_order | is([])' '.system.acquisitions > 20'
+	done
+	run ! has_ended "$target"
+}

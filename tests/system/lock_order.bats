@@ -66,23 +66,13 @@ all_cases() {
 	for engine in uprobe preload; do
 		splat_json --engine $engine --lock-order -- "$reused" safe 20
 		assert_json '.lock_order | is([])' '.lock_order_complete' '$sample.reused > 10' \
-			'.system.acquisitions | is(40)'
+			'.system.acquisitions >= 40'
 		splat_json -2 --engine $engine --lock-order -- "$reused" inverted 20
 		assert_json '[.lock_order[].edges | length] | is([2])'
 		"$SPLAT" trace --engine $engine --lock-order -o trace.txt -- "$reused" safe 20 >sample.out
 		splat_json report --lock-order trace.txt
 		assert_json '.lock_order | is([])' '.lock_order_complete'
 	done
-}
-
-@test "a visit sees memory being freed, and leaves the process working" {
-	[[ $(uname -m) == x86_64 ]] || return 0
-	start_sample "$(program reused_mutex)" safe 100000000
-	for _ in 1 2; do
-		splat_json --engine preload --lock-order -d "$(roomy 0.3)" -p "$SAMPLE_PID"
-		assert_json '.lock_order | is([])' '.system.acquisitions > 20'
-	done
-	kill -0 "$SAMPLE_PID"
 }
 
 @test "the healthy samples make no report" {

@@ -147,9 +147,9 @@ START_TEST(freeing_ends_the_locks_in_the_block_and_no_others)
 		uint32_t pid;
 		size_t cycles;
 	} blocks[] = {
-		{ LOCK_A, 40, SCRIPT_PID, 0 },	      { LOCK_A - 600, 608, SCRIPT_PID, 0 },
-		{ 16, UINT32_MAX, SCRIPT_PID, 0 },    { LOCK_A - 600, 600, SCRIPT_PID, 1 },
-		{ LOCK_A + 40, 80, SCRIPT_PID, 1 },   { LOCK_C, UINT32_MAX, SCRIPT_PID, 1 },
+		{ LOCK_A, 40, SCRIPT_PID, 0 },	       { LOCK_A - 600, 608, SCRIPT_PID, 0 },
+		{ 16, UINT32_MAX, SCRIPT_PID, 0 },     { LOCK_A - 600, 600, SCRIPT_PID, 1 },
+		{ LOCK_A + 40, 80, SCRIPT_PID, 1 },    { LOCK_C, UINT32_MAX, SCRIPT_PID, 1 },
 		{ 16, UINT32_MAX, SCRIPT_PID + 1, 1 }, { LOCK_A, 40, SCRIPT_PID + 1, 1 },
 	};
 	SCRIPT s = checking(0);

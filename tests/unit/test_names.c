@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "locks/roles.h"
 #include "symbols/demangle.h"
 #include "symbols/names.h"
-#include "symbols/roles.h"
 #include "unit.h"
 
 static struct names *names;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "cli/values.h"
+#include "cli/option_values.h"
 #include "unit.h"
 
 #define OPTIONS CLEANUP(options_clear) struct options

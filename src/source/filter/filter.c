@@ -29,7 +29,7 @@ struct filter {
 	struct cpu_ring *rings;
 	size_t ring_count;
 	struct ring_buffer *bell;
-	struct chains chains;
+	struct known_chains chains;
 	/* What it adds to a system call that it does not record. A scheduler event costs about
 	 * that. */
 	uint64_t call_ns;
@@ -162,7 +162,7 @@ static int load(struct filter *filter, const struct filter_config *config)
 	filter->targets = map_memory(bpf->maps.splat_targets);
 	filter->controls = map_memory(bpf->maps.splat_rings);
 	filter->chunks = map_memory(bpf->maps.splat_chunks);
-	chains_init(&filter->chains, map_memory(bpf->maps.splat_chains), config->stack_bytes);
+	known_chains_init(&filter->chains, map_memory(bpf->maps.splat_chains), config->stack_bytes);
 	filter->bell = ring_buffer__new(bpf_map__fd(bpf->maps.splat_bell), hear_bell, NULL, NULL);
 	if (!filter->bell || !filter->targets || !filter->controls || !filter->chunks ||
 	    !filter->chains.buckets)
@@ -226,7 +226,7 @@ void filter_destroy(struct filter *filter)
 	}
 	ring_buffer__free(filter->bell);
 	free(filter->rings);
-	chains_clear(&filter->chains);
+	known_chains_clear(&filter->chains);
 	splat_bpf__destroy(filter->bpf);
 	free(filter);
 }
@@ -249,7 +249,7 @@ int filter_join_merge(struct filter *filter, struct merge *merge, merge_handler 
 	return bpf_map__fd(filter->bpf->maps.splat_bell);
 }
 
-struct chains *filter_chains(struct filter *filter)
+struct known_chains *filter_chains(struct filter *filter)
 {
 	return &filter->chains;
 }
@@ -264,8 +264,8 @@ static void learn_early(struct filter *filter, struct stream *stream,
 	/* Of a whole machine's processes, many are of no interest. */
 	if (map_get(&stream->tasks.processes, record->pid, 0) &&
 	    (!is_system || (task && task->has_locked)) &&
-	    chains_unpack(&filter->chains, record, &sample))
-		chains_learn_early(&filter->chains, stream->spaces, record->pid, &sample);
+	    known_chains_unpack(&filter->chains, record, &sample))
+		known_chains_learn_early(&filter->chains, stream->spaces, record->pid, &sample);
 }
 
 void filter_look_ahead(struct filter *filter, struct stream *stream)

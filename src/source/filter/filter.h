@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "source/filter/chains.h"
+#include "source/filter/known_chains.h"
 #include "source/kernel/perf.h"
 #include "source/stream/stream.h"
 
@@ -37,7 +37,7 @@ void filter_add_switch_stacks(struct filter *filter);
 /* Returns a descriptor that becomes readable as the rings fill, until filter_look_ahead(). */
 int filter_join_merge(struct filter *filter, struct merge *merge, merge_handler *handle,
 		      void *context);
-struct chains *filter_chains(struct filter *filter);
+struct known_chains *filter_chains(struct filter *filter);
 /*
  * Learns the chains of known tasks from the copies that still wait in the rings. Naming a chain
  * for the first time can take splat so long that its copies would fill a ring meanwhile.

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 #pragma once
 
-#include "source/inject/borrow.h"
+#include "source/inject/borrowed.h"
 
 /*
  * Has the borrowed thread load the library at `path`, unless the process has it already, and sets

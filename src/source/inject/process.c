@@ -11,9 +11,9 @@
 #include "arch/borrow.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "locks/roles.h"
 #include "source/stream/mapped_files.h"
 #include "symbols/elf_symbols.h"
-#include "symbols/roles.h"
 #include "symbols/tasks.h"
 
 #define PTRACE_SCOPE "/proc/sys/kernel/yama/ptrace_scope"

@@ -8,8 +8,8 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/mem.h"
+#include "locks/roles.h"
 #include "source/inject/sleeps.h"
-#include "symbols/roles.h"
 #include "symbols/tasks.h"
 
 #define STACK_BYTES (1 << 20)

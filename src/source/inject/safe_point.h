@@ -2,7 +2,7 @@
 /* Finds a thread that can call the loader and malloc() without meeting itself there. */
 #pragma once
 
-#include "source/inject/borrow.h"
+#include "source/inject/borrowed.h"
 
 /*
  * Borrows such a thread, which then holds dl_load_lock until borrow_end(). Returns 0, or a negative

@@ -5,8 +5,8 @@
  */
 #include <string.h>
 
+#include "locks/roles.h"
 #include "source/inspect/sight.h"
-#include "symbols/roles.h"
 
 static const char *function_of(const struct inspector *inspector, const struct library_call *call)
 {

@@ -8,8 +8,8 @@
 #include "arch/decoder.h"
 #include "base/mem.h"
 #include "locks/functions.h"
+#include "locks/roles.h"
 #include "source/inspect/sight.h"
-#include "symbols/roles.h"
 
 #define FUNCTION_BYTES_MAX PEEK_STACK_BYTES
 #define STUB_BYTES 32

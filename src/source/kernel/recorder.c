@@ -48,7 +48,7 @@ static void unpack_stack(struct recorder *recorder, struct ring_entry *entry)
 	const struct filter_record *record = entry->data;
 
 	entry->has_stack =
-		chains_unpack(filter_chains(recorder->events.filter), record, &entry->stack);
+		known_chains_unpack(filter_chains(recorder->events.filter), record, &entry->stack);
 	recorder->untold_stacks += record->stack == FILTER_STACK_CUT;
 }
 

@@ -78,7 +78,8 @@ static void teach_filter(struct recorder *recorder, const struct stream_task *ta
 	struct stream *stream = recorder->producer.stream;
 	struct stack_sample sample = stream_task_sample(stream, task, &entry->stack);
 
-	chains_learn(filter_chains(recorder->events.filter), stream->spaces, task->pid, &sample);
+	known_chains_learn(filter_chains(recorder->events.filter), stream->spaces, task->pid,
+			   &sample);
 }
 
 struct stream_task *recorder_begin_event(struct recorder *recorder,

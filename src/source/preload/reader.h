@@ -184,7 +184,7 @@ void sums_end_life(struct preload *preload, const struct event *end);
 /* Frees its sums. */
 void sums_forget(struct preload *preload, struct writer *writer);
 
-/* watch.c */
+/* untold.c */
 
 /* Sends the holds that have lasted and matter, or with `all` every one. */
 void watch_holds(struct preload *preload, struct writer *writer, bool all);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/mem.h"
+#include "locks/roles.h"
 #include "preload/channel.h"
-#include "symbols/roles.h"
 
 /* The functions that it only passes on, and in which a thread can sleep for some other lock. */
 #define PASSED_ON "syscall dlclose sem_open "

@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "source/futex/peek.h"
 #include "source/stream/lock_names.h"
+#include "source/uprobe/libc_calls.h"
 
 /* A lock of the C library that lies this far into a defined lock may be a member of it. */
 #define LOCK_REACH 256
@@ -60,17 +61,10 @@ static uint64_t return_address_of(const struct stack_sample *sample)
 
 static place_id site_of_call(struct stream *stream, uint32_t pid, const struct stack_sample *sample)
 {
-	if (!return_address_of(sample))
-		return 0;
+	uint64_t caller = return_address_of(sample);
 
-	struct stack_sample returned = { .ip = return_address_of(sample),
-					 .sp = sample->sp + arch_host->call_bytes,
-					 .bp = sample->bp,
-					 .bytes = (const char *)sample->bytes +
-						  arch_host->call_bytes,
-					 .size = sample->size - arch_host->call_bytes };
-
-	return spaces_caller(stream->spaces, pid, &returned);
+	return caller ? caller_at_probe(stream->spaces, pid, *sample, caller, arch_host->call_bytes)
+		      : 0;
 }
 
 static void begin_wait(struct stream *stream, const struct defined_entry *entry,

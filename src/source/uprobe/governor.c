@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/uprobe/governor.h"
 
-#include "probe/profile.h"
+#include "probe/hits.h"
 
 #define WINDOW_NS (50 * NS_PER_MS)
 /* One window over the limit is only a burst. */
@@ -44,9 +44,8 @@ static void read_counts(const struct governor *governor, struct reading *reading
 {
 	struct recorder *recorder = governor->recorder;
 
-	reading->hits = governor->uses_instance
-				? profile_count_hits(session_name(recorder->session))
-				: task_events_probe_hits(&recorder->events);
+	reading->hits = governor->uses_instance ? hits_count(session_name(recorder->session))
+						: task_events_probe_hits(&recorder->events);
 	reading->cpu_ns = task_events_cpu_ns(&recorder->events);
 	reading->time_ns = clock_now_ns();
 }

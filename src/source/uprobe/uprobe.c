@@ -4,14 +4,14 @@
 #include <errno.h>
 
 #include "base/mem.h"
-#include "source/uprobe/calls.h"
+#include "source/uprobe/copy_size.h"
 #include "source/uprobe/cost.h"
 #include "source/uprobe/defined_calls.h"
 #include "source/uprobe/defined_files.h"
 #include "source/uprobe/governor.h"
+#include "source/uprobe/libc_calls.h"
 #include "source/uprobe/libraries.h"
 #include "source/uprobe/retries.h"
-#include "source/uprobe/stack_copy.h"
 
 /* Enough for the frames between a caller and a defined function, whose wrappers are often not
  * inlined. */
@@ -101,8 +101,8 @@ static int take_probe(const struct trace_fields *fields, const struct tep_record
 	else if (defined_calls_hide(&uprobe->defined_calls, task, &event))
 		defined_calls_charge(&uprobe->defined_calls, task, &event);
 	else if (!retries_hide(&uprobe->retries, task, probe, &event))
-		calls_send(uprobe->producer.stream, task, probe,
-			   entry->has_stack ? &entry->stack : NULL, &event);
+		libc_calls_send(uprobe->producer.stream, task, probe,
+				entry->has_stack ? &entry->stack : NULL, &event);
 	return 0;
 }
 
@@ -619,7 +619,7 @@ int uprobe_create(struct recorder *recorder, const struct uprobe_config *config,
 		.config = *config,
 		.recorder = recorder,
 		.libraries = libraries,
-		.stack_bytes = stack_copy_bytes(recorder),
+		.stack_bytes = copy_size_bytes(recorder),
 		.defined_files = { names_definitions(stream->names), config->types },
 		.defined_calls = { stream, config->want_stacks },
 		.retries = { stream },

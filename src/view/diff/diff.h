@@ -57,7 +57,7 @@ uint64_t diff_contention_ppm(const struct saved_class *class);
 /* NULL if nobody waited. */
 const struct saved_blame *diff_leading_blame(const struct saved_class *class);
 
-/* output.c. In the options' format: text, JSON or HTML. */
+/* diff_output.c. In the options' format: text, JSON or HTML. */
 void diff_print(FILE *out, const struct diff *diff, const struct view_options *options);
 /* What the text and the web page share. */
 extern const char *const diff_side_names[SIDES];

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "symbols/hash.h"
 #include "view/export/profile.h"
-#include "view/html/files.h"
+#include "view/html/page_files.h"
 
 #define NAME_BYTES 400
 #define ELLIPSIS "…"

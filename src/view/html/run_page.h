@@ -9,7 +9,7 @@ void html_print_run(FILE *out, const struct snapshot *snapshot, const struct vie
 
 /* The parts that its files share. */
 
-/* tables.c. The keys "columns" and "tables". */
+/* tabs.c. The keys "columns" and "tables". */
 void html_put_tables(struct html *html, const struct snapshot *snapshot,
 		     const struct view_options *options);
 /* A table's key "columns". */

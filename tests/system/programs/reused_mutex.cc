@@ -44,7 +44,7 @@ int main(int argc, char **argv)
 		if (is_safe ? round % 2 == 0 : round == rounds - 1)
 			take_both(made->owners, made->balance);
 		delete made;
-		usleep(100);
+		usleep(1000);
 	}
 	printf("reused=%ld\n", reused);
 	return EXIT_SUCCESS;

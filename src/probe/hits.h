@@ -8,4 +8,4 @@
  * The hits so far of the groups whose names begin with `prefix`, or UNKNOWN. They include those in
  * processes that only another tracer has patched.
  */
-uint64_t profile_count_hits(const char *prefix);
+uint64_t hits_count(const char *prefix);

@@ -5,4 +5,4 @@
 #include "source/kernel/recorder.h"
 
 /* Looks at the files that the targets map, or that their command will. It is 0 for many. */
-uint32_t stack_copy_bytes(const struct recorder *recorder);
+uint32_t copy_size_bytes(const struct recorder *recorder);

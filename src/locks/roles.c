@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "symbols/roles.h"
+#include "locks/roles.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/filter/chains.h"
+#include "source/filter/known_chains.h"
 
 #include <string.h>
 
@@ -9,27 +9,28 @@
 /* A chain can grow longer, as when its frame information turns up. This often, one is checked. */
 #define CHECK_EVERY 251
 
-void chains_init(struct chains *chains, struct filter_bucket *buckets, size_t stack_bytes)
+void known_chains_init(struct known_chains *chains, struct filter_bucket *buckets,
+		       size_t stack_bytes)
 {
-	*chains = (struct chains){ buckets, stack_bytes,
-				   mem_alloc(FILTER_STEP_INDEX + 1, WORD_BYTES) };
+	*chains = (struct known_chains){ buckets, stack_bytes,
+					 mem_alloc(FILTER_STEP_INDEX + 1, WORD_BYTES) };
 	memset(chains->stack, 0xff, (FILTER_STEP_INDEX + 1) * WORD_BYTES);
 }
 
-void chains_clear(struct chains *chains)
+void known_chains_clear(struct known_chains *chains)
 {
 	free(chains->stack);
-	*chains = (struct chains){ 0 };
+	*chains = (struct known_chains){ 0 };
 }
 
-static void forget_stack(struct chains *chains)
+static void forget_stack(struct known_chains *chains)
 {
 	memset(chains->stack, 0xff, chains->known_top * WORD_BYTES);
 	while (chains->known_count)
 		chains->stack[chains->known[--chains->known_count]] = UNKNOWN;
 }
 
-static void rebuild_stack(struct chains *chains, const struct filter_record *record)
+static void rebuild_stack(struct known_chains *chains, const struct filter_record *record)
 {
 	forget_stack(chains);
 	chains->known_top = MIN(record->top_count, FILTER_TOP_WORDS);
@@ -42,8 +43,8 @@ static void rebuild_stack(struct chains *chains, const struct filter_record *rec
 	}
 }
 
-bool chains_unpack(struct chains *chains, const struct filter_record *record,
-		   struct stack_sample *sample)
+bool known_chains_unpack(struct known_chains *chains, const struct filter_record *record,
+			 struct stack_sample *sample)
 {
 	bool is_known = record->stack == FILTER_STACK_KNOWN;
 
@@ -64,7 +65,7 @@ bool chains_unpack(struct chains *chains, const struct filter_record *record,
 }
 
 /* The key's node; or else a free one, or one to give up. */
-static __u64 *place_of(struct chains *chains, uint64_t key)
+static __u64 *place_of(struct known_chains *chains, uint64_t key)
 {
 	__u64 *nodes = chains->buckets[key % FILTER_BUCKETS].nodes, *unused = NULL;
 
@@ -76,7 +77,7 @@ static __u64 *place_of(struct chains *chains, uint64_t key)
 	return unused ?: &nodes[chains->evictions++ % FILTER_BUCKET_NODES];
 }
 
-static void set_step(struct chains *chains, uint64_t key, uint32_t step)
+static void set_step(struct known_chains *chains, uint64_t key, uint32_t step)
 {
 	__u64 *node = place_of(chains, key), value = (key & ~FILTER_STEP_MASK) | step;
 
@@ -85,7 +86,7 @@ static void set_step(struct chains *chains, uint64_t key, uint32_t step)
 }
 
 /* Adds the step for one read, and moves *key on. False if the chain cannot be followed further. */
-static bool learn_read(struct chains *chains, const struct stack_sample *sample,
+static bool learn_read(struct known_chains *chains, const struct stack_sample *sample,
 		       struct stack_read read, uint64_t *key)
 {
 	uint64_t offset = read.slot - sample->sp, word = sample->bp;
@@ -109,7 +110,7 @@ static bool learn_read(struct chains *chains, const struct stack_sample *sample,
 	return word != UNKNOWN || sample->bytes != chains->stack;
 }
 
-static void learn_reads(struct chains *chains, const struct stack_sample *sample,
+static void learn_reads(struct known_chains *chains, const struct stack_sample *sample,
 			const struct stack_reads *reads)
 {
 	uint64_t key = filter_root_key(sample->ip, sample->link);
@@ -123,8 +124,8 @@ static void learn_reads(struct chains *chains, const struct stack_sample *sample
 	set_step(chains, key, FILTER_STEP_END);
 }
 
-void chains_learn(struct chains *chains, struct spaces *spaces, uint32_t pid,
-		  const struct stack_sample *sample)
+void known_chains_learn(struct known_chains *chains, struct spaces *spaces, uint32_t pid,
+			const struct stack_sample *sample)
 {
 	struct stack_reads reads;
 
@@ -135,8 +136,8 @@ void chains_learn(struct chains *chains, struct spaces *spaces, uint32_t pid,
 	learn_reads(chains, sample, &reads);
 }
 
-void chains_learn_early(struct chains *chains, struct spaces *spaces, uint32_t pid,
-			const struct stack_sample *sample)
+void known_chains_learn_early(struct known_chains *chains, struct spaces *spaces, uint32_t pid,
+			      const struct stack_sample *sample)
 {
 	struct stack_reads reads;
 

@@ -9,7 +9,7 @@
 #include "source/filter/protocol.h"
 #include "symbols/spaces.h"
 
-struct chains {
+struct known_chains {
 	/* FILTER_BUCKETS of them, which the filter reads meanwhile. */
 	struct filter_bucket *buckets;
 	size_t stack_bytes;
@@ -23,15 +23,16 @@ struct chains {
 	unsigned int unchecked;
 };
 
-void chains_init(struct chains *chains, struct filter_bucket *buckets, size_t stack_bytes);
-void chains_clear(struct chains *chains);
+void known_chains_init(struct known_chains *chains, struct filter_bucket *buckets,
+		       size_t stack_bytes);
+void known_chains_clear(struct known_chains *chains);
 /* Makes a sample of a record. It holds until the next call. False if the record has no stack. */
-bool chains_unpack(struct chains *chains, const struct filter_record *record,
-		   struct stack_sample *sample);
+bool known_chains_unpack(struct known_chains *chains, const struct filter_record *record,
+			 struct stack_sample *sample);
 /* Call it with every sample that comes from the filter, be it a copy or unpacked. */
-void chains_learn(struct chains *chains, struct spaces *spaces, uint32_t pid,
-		  const struct stack_sample *sample);
+void known_chains_learn(struct known_chains *chains, struct spaces *spaces, uint32_t pid,
+			const struct stack_sample *sample);
 /* For a copy that is ahead of what `spaces` knows. Learns nothing if it does not unwind to its end.
  */
-void chains_learn_early(struct chains *chains, struct spaces *spaces, uint32_t pid,
-			const struct stack_sample *sample);
+void known_chains_learn_early(struct known_chains *chains, struct spaces *spaces, uint32_t pid,
+			      const struct stack_sample *sample);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "preload/order.h"
+#include "preload/nestings.h"
 
 /* It changes with the lock's life, so a new lock at an old address is news. */
 static uint64_t hash_of_step(uint64_t address, enum op op, uint16_t cell)
@@ -51,7 +51,7 @@ static __attribute__((noinline)) bool send_nesting(struct tracer *self, struct t
 	return place;
 }
 
-void order_note(struct tracer *self, struct tally_key wanted, uint16_t cell)
+void nestings_note(struct tracer *self, struct tally_key wanted, uint16_t cell)
 {
 	const struct channel_hold *holds = self->body->holds;
 	uint64_t hash = 3 * hash_of_step(wanted.address, wanted.op, cell);
@@ -86,13 +86,14 @@ static bool end_nested_lives(uint64_t block, uint32_t size)
 		word += bits ? (uint64_t)__builtin_ctzll(bits) : 64 - word % 64;
 		if (!bits || word >= end)
 			continue;
-		ADD(cell_at(channel_cell_of(process.pid, word++ * sizeof(uint64_t), false))->life, 1);
+		ADD(cell_at(channel_cell_of(process.pid, word++ * sizeof(uint64_t), false))->life,
+		    1);
 		has_any = true;
 	}
 	return has_any;
 }
 
-void order_free(void *block)
+void nestings_hook_free(void *block)
 {
 	uint32_t size = block ? glibc_block_size(((const uint64_t *)block)[-1]) : 0;
 	bool is_sent = size && !tracer_is_closed() &&

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/uprobe/stack_copy.h"
+#include "source/uprobe/copy_size.h"
 
 #include "base/mem.h"
 #include "probe/library.h"
@@ -28,7 +28,7 @@ static void take_file(void *context, int fd, const char *path)
 	search->bytes = spaces_wrapper_bytes(search->names, fd, path, search->bytes);
 }
 
-uint32_t stack_copy_bytes(const struct recorder *recorder)
+uint32_t copy_size_bytes(const struct recorder *recorder)
 {
 	const struct targets *targets = &recorder->targets;
 	struct search search = { recorder->producer.stream->names };

@@ -6,15 +6,15 @@
 #include "preload/tally.h"
 
 /* `cell` is the wanted lock's. */
-void order_note(struct tracer *self, struct tally_key wanted, uint16_t cell);
+void nestings_note(struct tracer *self, struct tally_key wanted, uint16_t cell);
 
 /* Stands in for glibc's free(), which is all that ends the life of a std::mutex. */
-void order_free(void *block);
+void nestings_hook_free(void *block);
 
 /* Before an attempt that is summed. */
-HOT void order_check(struct tracer *self, struct tally_key wanted, uint16_t cell)
+HOT void nestings_check(struct tracer *self, struct tally_key wanted, uint16_t cell)
 {
 	if (unlikely(process.settings.check_order) && self->slot->hold_count &&
 	    order_applies_to(wanted.op))
-		order_note(self, wanted, cell);
+		nestings_note(self, wanted, cell);
 }

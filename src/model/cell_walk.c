@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "model/visit.h"
+#include "model/cell_walk.h"
 
-place_id visit_site(const struct model *model, const struct scope *scope, place_id site)
+place_id cell_walk_site(const struct model *model, const struct scope *scope, place_id site)
 {
 	struct grouping *grouping = model->config.grouping;
 
@@ -27,66 +27,66 @@ static bool is_in_scope(const struct model *model, const struct scope *scope,
 		return false;
 	return (!scope->task_id || cell->task->info.id == scope->task_id) &&
 	       (!scope->process_id || cell->task->process->info.id == scope->process_id) &&
-	       (!scope->has_site || visit_site(model, scope, cell->site) == scope->site);
+	       (!scope->has_site || cell_walk_site(model, scope, cell->site) == scope->site);
 }
 
-static void visit_cell(const struct model *model, const struct visit *visit,
-		       const struct lock *lock, const struct cell *cell)
+static void walk_cell(const struct model *model, const struct cell_walk *walk,
+		      const struct lock *lock, const struct cell *cell)
 {
-	if (is_in_scope(model, visit->scope, lock, cell))
-		visit->cell(visit->context, lock, cell);
+	if (is_in_scope(model, walk->scope, lock, cell))
+		walk->cell(walk->context, lock, cell);
 }
 
-static void visit_lock(const struct model *model, const struct visit *visit,
-		       const struct lock *lock, bool recent)
+static void walk_lock(const struct model *model, const struct cell_walk *walk,
+		      const struct lock *lock, bool recent)
 {
 	const struct recent_cell *part =
 		recent ? interval_first(&model->last_interval, lock) : NULL;
 	const struct cell *cell = recent ? NULL : lock->cells;
-	const struct lock_class *class = visit->scope->class;
+	const struct lock_class *class = walk->scope->class;
 
 	if ((part || cell) && class && class_of_lock(model, lock) != class)
 		return;
 	for (; part; part = part->next)
-		visit_cell(model, visit, lock, &part->cell);
+		walk_cell(model, walk, lock, &part->cell);
 	for (; cell; cell = cell->next)
-		visit_cell(model, visit, lock, cell);
+		walk_cell(model, walk, lock, cell);
 }
 
-static void visit_members(const struct model *model, const struct visit *visit, bool recent)
+static void walk_members(const struct model *model, const struct cell_walk *walk, bool recent)
 {
-	for (const struct class_member *member = visit->scope->members;; member -= member->back) {
+	for (const struct class_member *member = walk->scope->members;; member -= member->back) {
 		const struct lock *lock = lock_by_id(model, member->lock_id);
 
 		if (lock)
-			visit_lock(model, visit, lock, recent);
+			walk_lock(model, walk, lock, recent);
 		if (!member->back)
 			return;
 	}
 }
 
-void visit_cells(const struct model *model, const struct visit *visit, bool recent)
+void cells_walk(const struct model *model, const struct cell_walk *walk, bool recent)
 {
 	const struct interval *last = &model->last_interval;
-	const struct scope *scope = visit->scope;
+	const struct scope *scope = walk->scope;
 	const struct lock *only = scope->lock_id ? lock_by_id(model, scope->lock_id) : NULL;
 
 	ledgers_settle(model);
 	if (scope->lock_id && !only)
 		return;
 	if (scope->members) {
-		visit_members(model, visit, recent);
+		walk_members(model, walk, recent);
 	} else if (only && !only->info.folded) {
-		visit_lock(model, visit, only, recent);
-	} else if (recent && !only && !scope->class && !visit->by_lock) {
+		walk_lock(model, walk, only, recent);
+	} else if (recent && !only && !scope->class && !walk->by_lock) {
 		for (size_t i = 0; i < last->count; i++)
-			visit_cell(model, visit, last->cells[i].lock, &last->cells[i].cell);
+			walk_cell(model, walk, last->cells[i].lock, &last->cells[i].cell);
 	} else {
 		for (size_t i = 0; i < model->lock_count; i++) {
 			const struct lock *lock = model->locks[i];
 
 			if (!only || lock == only || lock->shown_as == only)
-				visit_lock(model, visit, lock, recent);
+				walk_lock(model, walk, lock, recent);
 		}
 	}
 }

@@ -8,14 +8,14 @@
  * Follows the code from `address` to a return and notes what it takes off the stack. For code
  * without call frame information, such as musl. False if it finds none.
  */
-bool code_find_rule(struct object *object, uint64_t address, bool is_return,
-		    struct frame_rule *rule);
+bool frame_shape_rule(struct object *object, uint64_t address, bool is_return,
+		      struct frame_rule *rule);
 
 /*
  * How far the frame pointer lies above the stack pointer in the body of the function around `pc`.
  * False unless its prologue fixes that.
  */
-bool code_frame_size(struct object *object, uint64_t pc, uint64_t *size);
+bool frame_shape_size(struct object *object, uint64_t pc, uint64_t *size);
 
 /* Whether the bytes before an address are a call. */
-bool code_follows_call(struct object *object, uint64_t address);
+bool frame_follows_call(struct object *object, uint64_t address);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "probe/profile.h"
+#include "probe/hits.h"
 
 #include <string.h>
 
@@ -14,7 +14,7 @@ static FILE *open_in_tracefs(const char *name)
 }
 
 /* The profile names no group, but it lists the probes in the order of their definitions. */
-uint64_t profile_count_hits(const char *prefix)
+uint64_t hits_count(const char *prefix)
 {
 	AUTO_FCLOSE FILE *definitions = open_in_tracefs("uprobe_events");
 	AUTO_FCLOSE FILE *profile = open_in_tracefs("uprobe_profile");

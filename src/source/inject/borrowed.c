@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/inject/borrow.h"
+#include "source/inject/borrowed.h"
 
 #include <errno.h>
 #include <signal.h>

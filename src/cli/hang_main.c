@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cli/hang.h"
+#include "cli/hang_main.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "symbols/code.h"
+#include "symbols/frame_shape.h"
 
 #include <string.h>
 
@@ -127,8 +127,8 @@ static bool follow(struct rule_search *search, struct path *path)
 	return false;
 }
 
-bool code_find_rule(struct object *object, uint64_t address, bool is_return,
-		    struct frame_rule *rule)
+bool frame_shape_rule(struct object *object, uint64_t address, bool is_return,
+		      struct frame_rule *rule)
 {
 	AUTO_FREE struct rule_search *search = mem_alloc(1, sizeof(*search));
 	struct path path = { .passed_call = is_return };
@@ -208,7 +208,7 @@ static bool measure_frame(struct code_reader *reader, uint64_t address, uint64_t
 	return true;
 }
 
-bool code_frame_size(struct object *object, uint64_t pc, uint64_t *size)
+bool frame_shape_size(struct object *object, uint64_t pc, uint64_t *size)
 {
 	struct code_reader reader;
 	uint64_t start = reader_open(&reader, object) ? find_frame_setup(object, pc) : 0;
@@ -218,7 +218,7 @@ bool code_frame_size(struct object *object, uint64_t pc, uint64_t *size)
 	return known;
 }
 
-bool code_follows_call(struct object *object, uint64_t address)
+bool frame_follows_call(struct object *object, uint64_t address)
 {
 	uint8_t bytes[LONGEST_CALL];
 	struct code_bytes code = { bytes, sizeof(bytes), address - sizeof(bytes) };

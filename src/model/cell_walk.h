@@ -5,7 +5,7 @@
 #include "model/state.h"
 #include "model/table.h"
 
-struct visit {
+struct cell_walk {
 	const struct scope *scope;
 	void (*cell)(void *context, const struct lock *lock, const struct cell *cell);
 	void *context;
@@ -14,8 +14,8 @@ struct visit {
 };
 
 /* Cells with nothing in them are left out. Unless `recent`, they come lock by lock. */
-void visit_cells(const struct model *model, const struct visit *visit, bool recent);
+void cells_walk(const struct model *model, const struct cell_walk *walk, bool recent);
 /* A site as the scope merges sites. */
-place_id visit_site(const struct model *model, const struct scope *scope, place_id site);
+place_id cell_walk_site(const struct model *model, const struct scope *scope, place_id site);
 /* Whether it has operations of its own, and not only blame. */
 bool cell_is_active(const struct cell *cell);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A trace is first turned into its JSON document, so that the two always compare alike. */
-#include "cli/diff.h"
+#include "cli/diff_main.h"
 
 #include <errno.h>
 #include <fcntl.h>

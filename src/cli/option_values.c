@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cli/values.h"
+#include "cli/option_values.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/uprobe/calls.h"
+#include "source/uprobe/libc_calls.h"
 
 #include <string.h>
 
 /* glibc keeps more than this above a thread's outermost frame. */
 #define SURELY_STACK_BYTES 2048
 
-/* Takes the function's own frame, which may be no more than its return address, off a sample. */
-static struct stack_sample after_return(struct stack_sample sample, uint64_t caller, size_t bytes)
+place_id caller_at_probe(struct spaces *spaces, uint32_t pid, struct stack_sample sample,
+			 uint64_t caller, size_t bytes)
 {
 	/* No caller's frame pointer is below its stack: the function has saved it there. */
 	if (sample.bp - sample.sp < bytes)
@@ -17,7 +17,7 @@ static struct stack_sample after_return(struct stack_sample sample, uint64_t cal
 	sample.sp += bytes;
 	sample.size -= bytes;
 	sample.bytes = (const char *)sample.bytes + bytes;
-	return sample;
+	return spaces_caller(spaces, pid, &sample);
 }
 
 /* Probes fetch the two return addresses only for the operations that need them. */
@@ -30,10 +30,7 @@ static place_id find_site(struct spaces *spaces, uint32_t pid, const struct prob
 		return 0;
 	if (!sample || sample->size < bytes + arch_host->small_frame_return + sizeof(uint64_t))
 		return spaces_caller_by_words(spaces, pid, record->caller, record->caller2);
-
-	struct stack_sample returned = after_return(*sample, record->caller, bytes);
-
-	return spaces_caller(spaces, pid, &returned);
+	return caller_at_probe(spaces, pid, *sample, record->caller, bytes);
 }
 
 static void note_call(const struct stream *stream, struct stream_task *task,
@@ -52,8 +49,9 @@ static void note_call(const struct stream *stream, struct stream_task *task,
 					   .gaps = stream->gaps[LOST_LOCKS] };
 }
 
-void calls_send(struct stream *stream, struct stream_task *task, const struct probe_record *record,
-		const struct stack_sample *sample, struct event *event)
+void libc_calls_send(struct stream *stream, struct stream_task *task,
+		     const struct probe_record *record, const struct stack_sample *sample,
+		     struct event *event)
 {
 	struct lock_event *lock = &event->lock;
 
