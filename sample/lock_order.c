@@ -92,6 +92,14 @@ static void writers(void)
 	cross(pthread_rwlock_wrlock);
 }
 
+/* A writer that queues for either lock would keep the second reader out. */
+static void fair_readers(void)
+{
+	index_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+	table_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+	cross(pthread_rwlock_rdlock);
+}
+
 static void read_outer(void)
 {
 	must(pthread_rwlock_rdlock(&table_lock));
@@ -181,6 +189,7 @@ int main(int argc, char **argv)
 		{ "ring", ring },
 		{ "condition", condition },
 		{ "writers", writers },
+		{ "fair_readers", fair_readers },
 		{ "read_outer", read_outer },
 		{ "outer_at_times", outer_at_times },
 		{ "among_many", among_many },

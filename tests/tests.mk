@@ -87,8 +87,12 @@ sanitized:
 		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' \
 		$(O)/asan/splat $(O)/asan/libsplat-preload.so units
 
-check: all units programs sanitized
-	$(Q)SPLAT_BUILD=$(O) tests/run units system asan
+check: all units programs
+	$(Q)SPLAT_BUILD=$(O) tests/run units system
+
+.PHONY: check-asan
+check-asan: all programs sanitized
+	$(Q)SPLAT_BUILD=$(O) tests/run asan
 
 .PHONY: check-guest-short
 check-guest-short: all programs

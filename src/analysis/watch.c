@@ -21,6 +21,8 @@ struct watch {
 	/* Likewise the waits of the cycles that were found broken, and when that last happened. */
 	struct map refuted;
 	uint64_t refuted_ns;
+	/* A cycle of the past. It is the hit, unless one of its tasks goes on to get its lock. */
+	struct explanation *doubted;
 	/*
 	 * The oldest wait that is in its grace, as last seen, and the gaps until then. It is the
 	 * hit if it ends with no duration, as when its task is killed or it began before the
@@ -44,6 +46,7 @@ void watch_destroy(struct watch *watch)
 	if (!watch)
 		return;
 	explanation_destroy(watch->hit);
+	explanation_destroy(watch->doubted);
 	record_destroy(watch->graced);
 	map_clear(&watch->reported, NULL);
 	map_clear(&watch->refuted, NULL);
@@ -102,8 +105,32 @@ static void set_threshold_hit(struct watch *watch, struct record *record)
 		threshold_ns(watch, record->is_hold));
 }
 
+static bool is_in_cycle(const struct explanation *deadlock, uint32_t tid)
+{
+	for (size_t i = 0; i < deadlock->cycle_length; i++) {
+		if (deadlock->cycle[i].task.tid == tid)
+			return true;
+	}
+	return false;
+}
+
+/* Once one of them has been killed, the others may well get their locks. */
+static bool are_all_alive(const struct watch *watch, const struct explanation *deadlock)
+{
+	for (size_t i = 0; i < deadlock->cycle_length; i++) {
+		if (!model_has_task(watch->model, deadlock->cycle[i].task.tid))
+			return false;
+	}
+	return true;
+}
+
 void watch_on_span(struct watch *watch, const struct span *span)
 {
+	if (watch->doubted && !span->is_hold && is_in_cycle(watch->doubted, span->task->tid) &&
+	    are_all_alive(watch, watch->doubted)) {
+		explanation_destroy(watch->doubted);
+		watch->doubted = NULL;
+	}
 	if (is_graced(watch, span->task->tid, span->is_hold, span->start_ns))
 		set_graced(watch, NULL);
 	if (span->duration_ns <= threshold_ns(watch, span->is_hold) || watch->hit)
@@ -123,41 +150,32 @@ static uint64_t threshold_due_ns(const struct watch *watch, const struct open_sp
 	return span->since_ns + limit_ns + grace_ns;
 }
 
-static bool is_in_cycle(const struct explanation *deadlock, const struct open_span *span)
-{
-	for (size_t i = 0; i < deadlock->cycle_length; i++) {
-		if (deadlock->cycle[i].task.tid == span->task.tid)
-			return true;
-	}
-	return false;
-}
-
 /* The end of its process must not turn a cycle that was found broken into a deadlock. */
-static bool is_confirmed(struct watch *watch, const struct explanation *deadlock)
+static enum cycle_state confirm(struct watch *watch, const struct explanation *deadlock)
 {
 	const struct record *wait = deadlock->record;
 	enum cycle_state state =
 		watch->config.confirm ? watch->config.confirm(deadlock) : CYCLE_STANDS;
 
 	if (state == CYCLE_STANDS ||
-	    (state == CYCLE_UNSEEN && !map_get(&watch->refuted, wait->task.tid, wait->start_ns)))
-		return true;
+	    (state != CYCLE_BROKEN && !map_get(&watch->refuted, wait->task.tid, wait->start_ns)))
+		return state;
 	if (watch->refuted.count >= REPORTED_MAX)
 		map_clear(&watch->refuted, NULL);
 	map_put(&watch->refuted, wait->task.tid, wait->start_ns, watch);
 	watch->refuted_ns = model_now_ns(watch->model);
-	return false;
+	return CYCLE_BROKEN;
 }
 
 static struct explanation *find_confirmed(struct watch *watch, struct open_span *spans,
-					  size_t count)
+					  size_t count, enum cycle_state *state)
 {
 	struct explanation *deadlock;
 
 	while ((deadlock = deadlock_find(watch->model, spans, count)) &&
-	       !is_confirmed(watch, deadlock)) {
+	       (*state = confirm(watch, deadlock)) == CYCLE_BROKEN) {
 		for (size_t i = 0; i < count; i++)
-			spans[i].is_unsure |= is_in_cycle(deadlock, &spans[i]);
+			spans[i].is_unsure |= is_in_cycle(deadlock, spans[i].task.tid);
 		explanation_destroy(deadlock);
 	}
 	return deadlock;
@@ -167,6 +185,20 @@ static struct explanation *find_confirmed(struct watch *watch, struct open_span 
 static uint64_t next_search_ns(const struct watch *watch)
 {
 	return watch->refuted_ns ? watch->refuted_ns + CONFIRM_AGAIN_NS : 0;
+}
+
+static void report_deadlock(struct watch *watch, struct explanation *deadlock,
+			    const struct open_span *spans, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (is_in_cycle(deadlock, spans[i].task.tid))
+			note_reported(watch, spans[i].task.tid, spans[i].is_hold,
+				      spans[i].since_ns);
+	}
+	if (watch->graced && is_in_cycle(deadlock, watch->graced->task.tid))
+		set_graced(watch, NULL);
+	watch->doubted = NULL;
+	set_hit(watch, deadlock, 0);
 }
 
 static void look_for_deadlock(struct watch *watch, struct open_span *spans, size_t count)
@@ -183,17 +215,13 @@ static void look_for_deadlock(struct watch *watch, struct open_span *spans, size
 	if (!any_due || model_now_ns(watch->model) < next_search_ns(watch))
 		return;
 
-	struct explanation *deadlock = find_confirmed(watch, spans, count);
+	enum cycle_state state;
+	struct explanation *deadlock = find_confirmed(watch, spans, count, &state);
 
-	if (!deadlock)
-		return;
-	for (size_t i = 0; i < count; i++) {
-		const struct open_span *span = &spans[i];
-
-		if (is_in_cycle(deadlock, span))
-			note_reported(watch, span->task.tid, span->is_hold, span->since_ns);
-	}
-	set_hit(watch, deadlock, 0);
+	if (deadlock && state == CYCLE_PAST)
+		watch->doubted = deadlock;
+	else if (deadlock)
+		report_deadlock(watch, deadlock, spans, count);
 }
 
 /* NULL if, with the probes' cost taken off, it is not over the threshold after all. */
@@ -274,14 +302,20 @@ static void end_grace(struct watch *watch, uint64_t grace_ns)
 	watch->hit->is_out_of_sight = true;
 }
 
-/* Returns when to look again if no event comes. */
+/* `grace_ns` is 0 at the run's end. Returns when to look again if no event comes. */
 static uint64_t look(struct watch *watch, uint64_t grace_ns)
 {
 	AUTO_FREE struct open_span *spans = NULL;
 	size_t count = open_spans_list(watch->model, 0, &spans);
 	uint64_t now_ns = model_now_ns(watch->model);
 
-	look_for_deadlock(watch, spans, count);
+	if (!watch->doubted)
+		look_for_deadlock(watch, spans, count);
+	if (watch->doubted && (!grace_ns || !are_all_alive(watch, watch->doubted)))
+		report_deadlock(watch, watch->doubted, spans, count);
+	/* A wait that is overdue meanwhile must not end the run as a plain one. */
+	if (watch->doubted)
+		return UNKNOWN;
 
 	uint64_t next_ns = look_for_overdue(watch, spans, count, grace_ns);
 	uint64_t graced_ns = follow_graced(watch, spans, count);

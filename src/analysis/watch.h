@@ -11,7 +11,8 @@
 enum cycle_state {
 	CYCLE_STANDS,
 	CYCLE_BROKEN,
-	CYCLE_UNSEEN, /* they are gone, or cannot be read */
+	CYCLE_UNSEEN, /* they cannot be read */
+	CYCLE_PAST,   /* they are gone, so the events still to come will tell how it ended */
 };
 
 struct watch_config {

@@ -21,14 +21,19 @@
 static void advise_on_cost(const struct run *run)
 {
 	enum engine engine = run->source->info.engine;
+	const char *cheaper = "; --engine futex costs less";
 
 	if (!run->status.is_distorted || engine == ENGINE_FUTEX)
 		return;
+	if (engine == ENGINE_UPROBE && (run->options->command || run->options->lock_order))
+		cheaper = "; --engine preload costs less";
+	else if (run->options->lock_order)
+		cheaper = "";
+	else if (geteuid() && !run->source->info.has_sleeps)
+		cheaper = "; as root, --engine futex costs less";
 	log_notice(
-		"the probes took about %.0f%% of the target's CPU time, enough to distort these figures; %s costs less",
-		100 * run->status.overhead,
-		engine == ENGINE_UPROBE && run->options->command ? "--engine preload"
-								 : "--engine futex");
+		"the probes took about %.0f%% of the target's CPU time, enough to distort these figures%s",
+		100 * run->status.overhead, cheaper);
 }
 
 static bool has_any_cpu(const cpu_set_t *cpus)

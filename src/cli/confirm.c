@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cli/confirm.h"
 
+#include <errno.h>
+
 #include "locks/libc_layout.h"
 #include "source/futex/peek.h"
 
@@ -19,6 +21,12 @@ static bool names_another_holder(const struct cycle_link *link, uint64_t address
 	return peek_owner(&wait, &tids, &owner) && !owner.lock.owner && owner.tid != holder;
 }
 
+/* After a read of the lock has failed. splat may be so far behind that the program has moved on. */
+static enum cycle_state state_of_unread(void)
+{
+	return errno == ESRCH || errno == EFAULT ? CYCLE_PAST : CYCLE_UNSEEN;
+}
+
 static enum cycle_state check_link(const struct cycle_link *link, const struct cycle_link *holder)
 {
 	const struct lock_info *lock = &link->wants;
@@ -31,7 +39,7 @@ static enum cycle_state check_link(const struct cycle_link *link, const struct c
 	if (!peek_call(link->task.pid, link->task.tid, &call))
 		return peek_memory(link->task.tid, lock->address, &word, sizeof(word))
 			       ? CYCLE_BROKEN
-			       : CYCLE_UNSEEN;
+			       : state_of_unread();
 
 	uint64_t offset = call.address - lock->address;
 
@@ -39,7 +47,7 @@ static enum cycle_state check_link(const struct cycle_link *link, const struct c
 	if (offset >= glibc_layouts[lock->type].futex_reach)
 		return CYCLE_BROKEN;
 	if (!peek_memory(link->task.tid, call.address - offset, &word, sizeof(word)))
-		return CYCLE_UNSEEN;
+		return state_of_unread();
 	/* Readers are not named, only counted. Unlike musl's, glibc's writers sleep further in. */
 	if (holder->reader_count && offset &&
 	    word >> GLIBC_RWLOCK_READER_SHIFT < holder->reader_count)
@@ -59,4 +67,13 @@ enum cycle_state confirm_cycle(const struct explanation *deadlock)
 		state = own == CYCLE_STANDS ? state : own;
 	}
 	return state;
+}
+
+enum cycle_state confirm_recorded_cycle(const struct explanation *deadlock)
+{
+	for (size_t i = 0; i < deadlock->cycle_length; i++) {
+		if (deadlock->cycle[i].reader_count)
+			return CYCLE_PAST;
+	}
+	return CYCLE_STANDS;
 }

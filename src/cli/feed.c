@@ -84,7 +84,8 @@ void feed_create_model(struct run *run)
 	run->model = model_create(&config);
 	run->watch = watch_create(
 		&(struct watch_config){ options->threshold_ns, options->hold_threshold_ns,
-					options->dump_tasks, run->input ? NULL : confirm_cycle },
+					options->dump_tasks,
+					run->input ? confirm_recorded_cycle : confirm_cycle },
 		run->model);
 }
 

@@ -43,7 +43,11 @@ enum glibc_rwlock_layout {
 	GLIBC_RWLOCK_WRITERS = 12,
 	GLIBC_RWLOCK_WRITER = 24,
 	GLIBC_RWLOCK_SHARED = 28,
+	GLIBC_RWLOCK_KIND = 48,
 };
+
+/* The one kind in which a queued writer keeps new readers out. */
+#define GLIBC_RWLOCK_PREFERS_WRITERS 2
 
 /* The first word has these two bits, and counts the readers from the shift up. */
 #define GLIBC_RWLOCK_WRITE_PHASE 1
@@ -111,7 +115,7 @@ struct lock_layout {
 
 static const struct lock_layout glibc_layouts[LOCK_TYPE_COUNT] = {
 	[LOCK_MUTEX] = { true, GLIBC_MUTEX_OWNER, GLIBC_MUTEX_KIND, .futex_reach = 8 },
-	[LOCK_RWLOCK] = { true, GLIBC_RWLOCK_WRITER, .shared = GLIBC_RWLOCK_SHARED,
+	[LOCK_RWLOCK] = { true, GLIBC_RWLOCK_WRITER, GLIBC_RWLOCK_KIND, GLIBC_RWLOCK_SHARED,
 			  .futex_reach = 16 },
 	[LOCK_SPIN] = { true, .futex_reach = 4 },
 	[LOCK_COND] = { .futex_reach = 48 },

@@ -171,6 +171,8 @@ enum event_flag {
 	/* WAIT, WAIT_END: it is uncounted, but a probe saw it, at the cost of a call or a return.
 	 */
 	EVENT_PROBED = 1 << 13,
+	/* CALL, ORDER: a read of a rwlock in which a queued writer keeps new readers out. */
+	EVENT_BEHIND_WRITERS = 1 << 14,
 };
 
 enum stack_reason {

@@ -343,6 +343,11 @@ const struct lock_class *model_lock_class(const struct model *model, uint64_t id
 	return lock ? class_of_lock(model, lock) : &lock_class_other;
 }
 
+bool model_has_task(const struct model *model, uint32_t tid)
+{
+	return map_get(&model->threads, tid, 0);
+}
+
 text_id model_task_comm(const struct model *model, uint32_t tid)
 {
 	const struct thread *thread = map_get(&model->threads, tid, 0);

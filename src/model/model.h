@@ -149,5 +149,6 @@ size_t model_waiters(const struct model *model);
 const struct lock_info *model_find_lock(const struct model *model, uint64_t id);
 /* Never NULL. For a lock that is gone, or the folded one, lock_class_other. */
 const struct lock_class *model_lock_class(const struct model *model, uint64_t id);
+bool model_has_task(const struct model *model, uint32_t tid);
 /* The latest name of a live task, or 0. */
 text_id model_task_comm(const struct model *model, uint32_t tid);

@@ -240,10 +240,12 @@ void order_on_call(struct model *model, const struct call *call)
 	for (uint32_t i = 0; i < count; i++)
 		held[i] = step_of(model, call->thread, holds[i]->lock, holds[i]->site,
 				  holds[i]->is_read);
-	nesting_add(
-		model, call->thread,
-		step_of(model, call->thread, call->lock, call->site, op_table[call->op].is_read),
-		held, count);
+
+	struct order_step wanted =
+		step_of(model, call->thread, call->lock, call->site, op_table[call->op].is_read);
+
+	wanted.is_behind_writers = call->flags & EVENT_BEHIND_WRITERS;
+	nesting_add(model, call->thread, wanted, held, count);
 }
 
 static void forget_told(struct model *model)
@@ -265,6 +267,7 @@ void order_on_event(struct model *model, const struct event *event)
 					 op_table[event->op].is_read);
 
 	if (!(event->flags & EVENT_LOCK_TAKEN)) {
+		step.is_behind_writers = event->flags & EVENT_BEHIND_WRITERS;
 		nesting_add(model, thread, step, graph->told, graph->told_count);
 		forget_told(model);
 	} else if (graph->told_count < ORDER_HOLDS_MAX) {

@@ -40,6 +40,8 @@ struct order_step {
 	struct order_node *node;
 	place_id site;
 	bool is_read;
+	/* Of one that is wanted: other readers keep it out too, as soon as a writer queues. */
+	bool is_behind_writers;
 };
 
 /* A lock that was asked for, and all that the task held then. The first sites stand for all. */

@@ -171,7 +171,8 @@ static void find_components(const struct search *search)
 
 static bool keeps_out(const struct order_step *held, const struct order_step *other)
 {
-	return held->node == other->node && !(held->is_read && other->is_read);
+	return held->node == other->node &&
+	       (!held->is_read || !other->is_read || other->is_behind_writers);
 }
 
 /* Whether two tasks can be in the two nestings at once. A lock that both need rules that out. */

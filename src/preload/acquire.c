@@ -45,6 +45,8 @@ struct channel_record record_of_call(struct tracer *self, struct tally_key key)
 	record.value = reported_owner(key.op, lock);
 	if (type_of(key.op) == LOCK_MUTEX)
 		record.flags |= mutex_flags(lock);
+	if (real_reads_behind_writers(key.op, lock))
+		record.flags |= RECORD_BEHIND_WRITERS;
 	return record;
 }
 

@@ -38,7 +38,7 @@
 #define CHANNEL_CALLER_WAYS 4
 #define CHANNEL_HOLDS 4096
 #define CHANNEL_NESTING_SETS 2048
-#define CHANNEL_NESTED_WORDS 131072
+#define CHANNEL_GRANULES 65536
 #define CHANNEL_STACK_MAX 65536
 #define CHANNEL_COMM_BYTES 16
 /* A thread's own calls, and those of signal handlers that interrupt them and each other. */
@@ -118,6 +118,18 @@ struct channel_wake {
 	uint64_t long_since;
 	uint64_t long_until;
 };
+
+/*
+ * Which of 64 words of memory are locks that were in a RECORD_ORDER. The program itself has to
+ * order a lock's use before the freeing of its memory, which orders these too.
+ */
+struct channel_granule {
+	/* Tells it from the others that hash here; GRANULE_SHARED once there has been one. */
+	uint64_t key;
+	uint64_t locks;
+};
+
+#define GRANULE_SHARED UINT64_MAX
 
 /*
  * A condition wait under way. `mutex` is released last, and is 0 if there is none. splat may read a
@@ -246,11 +258,7 @@ struct channel_header {
 	uint64_t callers[CHANNEL_CALLERS][CHANNEL_CALLER_WAYS] ALIGNED(64);
 	struct channel_cell cells[CHANNEL_CELLS];
 	struct channel_wake wakes[CHANNEL_CELLS];
-	/*
-	 * A bit for each word of memory, modulo their number, that was a lock in a RECORD_ORDER.
-	 * The program itself has to order the lock's use before the freeing of its memory.
-	 */
-	uint64_t nested[CHANNEL_NESTED_WORDS];
+	struct channel_granule granules[CHANNEL_GRANULES];
 	struct channel_slot slots[CHANNEL_SLOTS];
 } ALIGNED(CHANNEL_PAGE);
 
@@ -379,6 +387,7 @@ enum record_flag {
 	RECORD_TAKEN = 1 << 7,
 	/* The wait is for the mutex of a condition wait. */
 	RECORD_RETAKE = 1 << 8,
+	RECORD_BEHIND_WRITERS = 1 << 9,
 };
 
 /* Records start at multiples of 8 and never wrap. */
@@ -399,7 +408,7 @@ struct channel_step {
 	uint64_t address;
 	uint64_t site;
 	uint32_t op;
-	uint32_t is_shareable;
+	uint32_t flags; /* enum record_flag */
 };
 
 /* The state just after the lock function's return. */

@@ -125,7 +125,8 @@ void *lookup_in_glibc(const char *name, bool is_old)
 bool lookup_is_only_in_glibc(const char *name)
 {
 	for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)
-		if (!lookup_is_glibc(object) && find_in(object, name, false))
+		if (!lookup_is_glibc(object) &&
+		    (find_in(object, name, false) || find_in(object, name, true)))
 			return false;
 	return true;
 }

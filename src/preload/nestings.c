@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "preload/nestings.h"
 
+#include "preload/frees.h"
+
 /* It changes with the lock's life, so a new lock at an old address is news. */
 static uint64_t hash_of_step(uint64_t address, enum op op, uint16_t cell)
 {
@@ -8,18 +10,11 @@ static uint64_t hash_of_step(uint64_t address, enum op op, uint16_t cell)
 			 op_table[op % OP_COUNT].is_read);
 }
 
-/* The bits for the 64 words of memory that this one is among. */
-static uint64_t *nested_bits(uint64_t word)
-{
-	return &process.header->nested[word / 64 % CHANNEL_NESTED_WORDS];
-}
-
 static struct channel_step step_of(uint64_t address, uint64_t site, enum op op, uint16_t cell)
 {
-	uint64_t word = address / sizeof(uint64_t);
-
-	__atomic_or_fetch(nested_bits(word), UINT64_C(1) << word % 64, __ATOMIC_RELAXED);
-	return (struct channel_step){ address, site, op, cell < CHANNEL_SHARED_CELLS };
+	frees_watch_lock(address);
+	return (struct channel_step){ address, site, op,
+				      cell < CHANNEL_SHARED_CELLS ? RECORD_SHAREABLE : 0 };
 }
 
 static __attribute__((noinline)) bool send_nesting(struct tracer *self, struct tally_key wanted,
@@ -38,7 +33,10 @@ static __attribute__((noinline)) bool send_nesting(struct tracer *self, struct t
 				step_of(address, holds[at].site, holds[at].op, holds[at].cell);
 	}
 	count = MIN(count, ORDER_HOLDS_MAX);
-	steps[count++] = step_of(wanted.address, wanted.site, wanted.op, cell);
+	steps[count] = step_of(wanted.address, wanted.site, wanted.op, cell);
+	if (real_reads_behind_writers(wanted.op, (void *)wanted.address))
+		steps[count].flags |= RECORD_BEHIND_WRITERS;
+	count++;
 	record.ticks = ring_begin(self);
 
 	struct channel_record *place = ring_reserve(self, count * sizeof(*steps));
@@ -72,44 +70,4 @@ void nestings_note(struct tracer *self, struct tally_key wanted, uint16_t cell)
 		return;
 	sent[1] = sent[0];
 	sent[0] = hash;
-}
-
-/* Whether the block may have had a lock that was nested. The next one there then counts as news. */
-static bool end_nested_lives(uint64_t block, uint32_t size)
-{
-	uint64_t word = block / sizeof(uint64_t), end = word + size / sizeof(uint64_t);
-	bool has_any = false;
-
-	while (word < end) {
-		uint64_t bits = __atomic_load_n(nested_bits(word), __ATOMIC_RELAXED) >> word % 64;
-
-		word += bits ? (uint64_t)__builtin_ctzll(bits) : 64 - word % 64;
-		if (!bits || word >= end)
-			continue;
-		ADD(cell_at(channel_cell_of(process.pid, word++ * sizeof(uint64_t), false))->life,
-		    1);
-		has_any = true;
-	}
-	return has_any;
-}
-
-void nestings_hook_free(void *block)
-{
-	uint32_t size = block ? glibc_block_size(((const uint64_t *)block)[-1]) : 0;
-	bool is_sent = size && !tracer_is_closed() &&
-		       (process.settings.send_all || end_nested_lives((uintptr_t)block, size));
-	struct tracer *self = is_sent ? tracer_enter(LOCK_TYPES_ALL, THIS_FRAME) : NULL;
-
-	if (self) {
-		uint64_t start = ticks_now();
-
-		ring_make_room(self);
-		ring_post(self,
-			  &(struct channel_record){
-				  .kind = RECORD_FREE, .address = (uintptr_t)block, .other = size },
-			  false);
-		tracer_charge_since(self, start);
-		tracer_leave(self);
-	}
-	libc.free(block);
 }

@@ -8,9 +8,6 @@
 /* `cell` is the wanted lock's. */
 void nestings_note(struct tracer *self, struct tally_key wanted, uint16_t cell);
 
-/* Stands in for glibc's free(), which is all that ends the life of a std::mutex. */
-void nestings_hook_free(void *block);
-
 /* Before an attempt that is summed. */
 HOT void nestings_check(struct tracer *self, struct tally_key wanted, uint16_t cell)
 {

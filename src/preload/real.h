@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <malloc.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -56,7 +57,7 @@
 /* What the library calls for itself, where a sanitizer must not see it. */
 #define LIBC_FUNCTIONS(X) \
 	X(pthread_mutex_init) X(pthread_mutex_trylock) X(pthread_spin_init) X(pthread_cond_init) \
-	X(pthread_mutex_unlock) X(clock_gettime) X(syscall) X(free)
+	X(pthread_mutex_unlock) X(clock_gettime) X(syscall) X(free) X(malloc_usable_size)
 /* clang-format on */
 
 /*
@@ -187,6 +188,12 @@ HOT bool op_is_try(enum op op)
 HOT bool op_is_read(enum op op)
 {
 	return op_table[op].is_read;
+}
+
+HOT bool real_reads_behind_writers(enum op op, const void *lock)
+{
+	return op_is_read(op) &&
+	       lock_field(lock, GLIBC_RWLOCK_KIND) == GLIBC_RWLOCK_PREFERS_WRITERS;
 }
 
 HOT int real_release(enum op op, void *lock)

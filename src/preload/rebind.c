@@ -3,8 +3,9 @@
 
 #include <sys/syscall.h>
 
+#include "preload/frees.h"
 #include "preload/lookup.h"
-#include "preload/nestings.h"
+#include "preload/tracer.h"
 
 #pragma weak _r_debug
 #pragma weak dladdr1
@@ -130,7 +131,7 @@ static void rebind_relocation(struct object *object, const Elf64_Rela *relocatio
 		return;
 	/* Only its calls, since programs do compare pointers with it. */
 	if (object->binds_free && is_plt && text_begins(name, "free", SIZE_MAX))
-		rebind_slot(object, slot, nestings_hook_free, libc.free, true);
+		rebind_slot(object, slot, frees_hook, libc.free, true);
 	if (!process.is_visited || !lookup_own(name, false) || !lookup_in_glibc(name, false))
 		return;
 
@@ -175,8 +176,7 @@ static void find_segments(struct object *object)
 /* With an `address`, only the object that has it. */
 static unsigned int rebind(const void *address, bool is_undoing)
 {
-	bool binds_free =
-		is_undoing || (process.settings.check_order && lookup_is_only_in_glibc("free"));
+	bool binds_free = is_undoing || frees_can_be_watched();
 	unsigned int faults = 0;
 	Dl_info info = { 0 };
 	struct link_map *only = NULL;

@@ -182,6 +182,8 @@ static void decode_call(const struct probe_record *record, struct event *event)
 			set_taken(event, record->owner);
 		else if (!record->word && op_table[event->op].action == ACTION_ACQUIRE)
 			event->flags |= EVENT_LOCK_FREE;
+		if (op_table[event->op].is_read && record->kind == GLIBC_RWLOCK_PREFERS_WRITERS)
+			event->flags |= EVENT_BEHIND_WRITERS;
 		break;
 	case LOCK_SPIN:
 		if (record->kind ? record->word != 0 : (int32_t)record->word <= 0)

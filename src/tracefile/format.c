@@ -20,10 +20,11 @@ static const char *engine_word(uint64_t engine)
 
 static const char *flag_word(uint64_t bit)
 {
-	static const char *const words[] = { "taken",	  "recursive",	 "checked",   "adaptive",
-					     "word_try",  "shared_exit", "under_way", "reader",
-					     "uncounted", "cheap",	 "may_spin",  "costless",
-					     "free",	  "probed" };
+	static const char *const words[] = { "taken",	  "recursive", "checked",
+					     "adaptive",  "word_try",  "shared_exit",
+					     "under_way", "reader",    "uncounted",
+					     "cheap",	  "may_spin",  "costless",
+					     "free",	  "probed",    "behind_writers" };
 
 	return WORD_AT(words, bit);
 }

@@ -75,7 +75,7 @@ static const struct {
 			    FIX "release every lock before joining a thread." },
 	[DEADLOCK_QUEUED_WRITER] = { "Deadlock: a reader is behind a queued writer, which waits for a read lock that cannot be released before then.",
 				     FIX
-				     "never take a read lock twice if the lock prefers writers." },
+				     "if a lock prefers writers, its readers must keep to the lock order too, and never read it twice." },
 	[DEADLOCK_HANDLER] = { "Deadlock: a signal handler wants a lock of the C library that the interrupted code holds.",
 			       FIX
 			       "call only async-signal-safe functions in a handler; see signal-safety(7)." },

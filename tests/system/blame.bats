@@ -27,6 +27,26 @@ setup() {
 	done
 }
 
+@test "nor does it for a splat that falls behind until the program has ended, or from a trace" {
+	local stale
+	stale=$(program stale_holds)
+	background "$SPLAT" trace --engine preload -o trace.txt -- "$stale" overwritten
+	local recorder=$PID
+	background "$SPLAT" --engine preload --threshold 100s -o table.txt -- \
+		sh -c 'echo "ready=$$"; exec "$0" overwritten' "$stale" >sample.out
+	SPLAT_PID=$PID
+	eventually grep -qs ^ready= sample.out
+	# Time to see the holds, but not yet a cycle.
+	sleep 0.5
+	kill -STOP "$SPLAT_PID"
+	eventually has_ended "$(value ready)"
+	kill -CONT "$SPLAT_PID"
+	finish_splat
+	grep -q ^finished= sample.out
+	finish "$recorder"
+	splat_json report --threshold 100s trace.txt
+}
+
 @test "a reader that asks to write is a deadlock all the same" {
 	splat_json -2 --threshold 100s -- "$(program stale_holds)" upgrade
 	assert_json '.stop.reason | is("deadlock")' '[.analysis.cycle[].holds] | is(["table_lock"])'

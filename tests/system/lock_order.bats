@@ -45,7 +45,7 @@ all_cases() {
 		all_cases 2 inverted inverted ring condition writers
 		assert_json '[.lock_order[].edges | [.[0].held_at.function, length]] | sort |
 			is([["condition", 2], ["cross", 2], ["take_both", 5], ["transfer", 2]])'
-		for each in read_outer outer_at_times; do
+		for each in fair_readers read_outer outer_at_times; do
 			all_cases 2 $each
 			assert_json '.lock_order | length | is(1)'
 		done
@@ -72,6 +72,18 @@ all_cases() {
 		"$SPLAT" trace --engine $engine --lock-order -o trace.txt -- "$reused" safe 20 >sample.out
 		splat_json report --lock-order trace.txt
 		assert_json '.lock_order | is([])' '.lock_order_complete'
+	done
+}
+
+# bats test_tags=host-only
+@test "watching free() leaves another allocator alone" {
+	local allocator
+	for allocator in libc_malloc_debug.so.0 libjemalloc.so.2; do
+		splat_json -2 --engine preload --lock-order -- \
+			env MALLOC_CHECK_=3 sh -c 'LD_PRELOAD=$LD_PRELOAD:$1 exec "$0" among_many 9' \
+			"$SAMPLE/lock_order" $allocator
+		assert_json '.stop.command_status | is(0)'
+		run ! grep 'cannot be preloaded' splat.err
 	done
 }
 

@@ -443,6 +443,36 @@ START_TEST(a_broken_cycle_is_a_deadlock_only_once_it_is_seen_to_stand)
 }
 END_TEST
 
+START_TEST(a_cycle_of_the_past_is_a_deadlock_unless_a_waiter_gets_its_lock)
+{
+	enum {
+		GETS_LOCK,
+		IS_KILLED,
+		RUN_ENDS
+	};
+	SCRIPT s = script_plain();
+
+	watch_destroy(s->watch);
+	s->watch = watch_create(
+		&(struct watch_config){ NS_PER_S, UNKNOWN, .confirm = confirm_as_staged },
+		s->model);
+	staged_state = CYCLE_PAST;
+	script_take(s, 1, WAITER, LOCK_A, 1);
+	script_queue(s, 2, WAITER, LOCK_A, 2);
+	script_advance(s, 5 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 0);
+	if (_i == GETS_LOCK)
+		script_return(s, 6 * NS_PER_S, WAITER, 0);
+	else if (_i == IS_KILLED)
+		script_feed(s, 6 * NS_PER_S, WAITER, (struct event){ .kind = EVENT_EXIT });
+	else
+		watch_finish(s->watch);
+	script_advance(s, 9 * NS_PER_S);
+	ck_assert_uint_eq(s->hits, 1);
+	ck_assert_int_eq(s->hit->trigger, _i == GETS_LOCK ? TRIGGER_WAIT : TRIGGER_DEADLOCK);
+}
+END_TEST
+
 START_TEST(a_child_has_what_the_forking_thread_held_and_no_other_does)
 {
 	SCRIPT s = script_create(script_config(), 1, UNKNOWN);
@@ -610,6 +640,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_free_word_ends_only_the_reads_that_are_surely_older, 0, 2);
 	tcase_add_loop_test(tests, a_read_that_a_stranger_may_have_ended_makes_no_deadlock, 0, 2);
 	tcase_add_test(tests, a_broken_cycle_is_a_deadlock_only_once_it_is_seen_to_stand);
+	tcase_add_loop_test(tests, a_cycle_of_the_past_is_a_deadlock_unless_a_waiter_gets_its_lock,
+			    0, 3);
 	tcase_add_loop_test(tests, a_child_has_what_the_forking_thread_held_and_no_other_does, 0,
 			    2);
 	tcase_add_test(tests, five_staggered_holders_are_blamed_by_the_arithmetic);

@@ -52,7 +52,29 @@ static bool is_native(Elf *elf)
 	       header.e_machine == own.e_machine;
 }
 
-static const struct barrier *judge_interpreter(Elf *elf, int fd, const char *path)
+/* Not a library or the dynamic linker, which have no interpreter either. */
+static bool is_program(Elf *elf)
+{
+	GElf_Ehdr header;
+	GElf_Phdr segment;
+	GElf_Dyn entry;
+
+	for (int at = 0; gelf_getphdr(elf, at, &segment); at++) {
+		if (segment.p_type != PT_DYNAMIC)
+			continue;
+
+		Elf_Data *data = elf_getdata_rawchunk(elf, (int64_t)segment.p_offset,
+						      segment.p_filesz, ELF_T_DYN);
+
+		for (int i = 0; gelf_getdyn(data, i, &entry); i++) {
+			if (entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE)
+				return true;
+		}
+	}
+	return gelf_getehdr(elf, &header) && header.e_type == ET_EXEC;
+}
+
+static const struct barrier *judge_interpreter(Elf *elf, int fd)
 {
 	GElf_Phdr segment;
 	int at = 0;
@@ -64,10 +86,7 @@ static const struct barrier *judge_interpreter(Elf *elf, int fd, const char *pat
 		    pread(fd, name, sizeof(name) - 1, (off_t)segment.p_offset) > 0)
 			return strstr(name, "ld-musl") ? &is_musl : NULL;
 	}
-	/* The dynamic linker has none either, and can be run by hand. */
-	return at == 1 || !strncmp(basename(path), "ld-", 3) || !strcmp(basename(path), "ld.so")
-		       ? NULL
-		       : &is_static;
+	return is_program(elf) ? &is_static : NULL;
 }
 
 static const struct barrier *find_barrier(const char *path, const struct preload_config *config)
@@ -85,7 +104,7 @@ static const struct barrier *find_barrier(const char *path, const struct preload
 		else if (gains_rights(fd, config))
 			barrier = &is_privileged;
 		else
-			barrier = judge_interpreter(elf, fd, path);
+			barrier = judge_interpreter(elf, fd);
 	}
 	elf_end(elf);
 	return barrier;

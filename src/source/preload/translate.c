@@ -178,6 +178,7 @@ static void on_call(struct preload *preload, struct writer *writer,
 	event.lock.owner = (uint32_t)record->value;
 	event.flags = (record->flags & RECORD_RECURSIVE ? EVENT_MUTEX_RECURSIVE : 0) |
 		      (record->flags & RECORD_CHECKED ? EVENT_MUTEX_CHECKED : 0) |
+		      (record->flags & RECORD_BEHIND_WRITERS ? EVENT_BEHIND_WRITERS : 0) |
 		      (record->flags & RECORD_TAKEN ? EVENT_LOCK_TAKEN : 0);
 	if (action == ACTION_INIT || action == ACTION_DESTROY)
 		event.flags |= EVENT_COSTLESS;
@@ -332,13 +333,13 @@ static void on_order(struct preload *preload, struct writer *writer,
 	}
 	for (size_t i = 0; i < count; i++) {
 		struct channel_record lock = { .op = (uint8_t)steps[i].op,
-					       .flags =
-						       steps[i].is_shareable ? RECORD_SHAREABLE : 0,
+					       .flags = (uint16_t)steps[i].flags,
 					       .address = steps[i].address,
 					       .site = steps[i].site };
 		struct event event = translate_lock(preload, writer, EVENT_ORDER, &lock);
 
-		event.flags = i + 1 < count ? EVENT_LOCK_TAKEN : 0;
+		event.flags = (i + 1 < count ? EVENT_LOCK_TAKEN : 0) |
+			      (lock.flags & RECORD_BEHIND_WRITERS ? EVENT_BEHIND_WRITERS : 0);
 		stream_emit(preload->producer.stream, &event);
 	}
 }
