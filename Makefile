@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-VERSION := 1.0.0
+VERSION := 1.1.0
 
 include tests/cross/cross.mk
 

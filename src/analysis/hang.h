@@ -69,6 +69,8 @@ struct seen_thread {
 	bool is_timed;
 	/* The second look found the same wait. All such waits were under way at one moment. */
 	bool is_confirmed;
+	/* Both looks found it in a timed wait for this lock, but it woke in between. */
+	bool is_retrying;
 	/* Only another thread of its process can end the wait, and all of those were seen. */
 	bool needs_own_process;
 	/* The kernel refused it a priority-inheriting mutex, and glibc has put it to sleep. */

@@ -203,7 +203,9 @@ static void say_if_threshold_was_reached(const struct run *run, const struct qua
 {
 	if (!options_has_threshold(run->options) || run->halted)
 		return;
-	if (run->any_hit)
+	if (run->explanation && run->explanation->trigger == TRIGGER_DEADLOCK)
+		log_notice("a deadlock was found, and counts as a hit");
+	else if (run->any_hit)
 		log_notice("the threshold was reached, and the run went on");
 	else
 		log_notice("the threshold was not reached%s",

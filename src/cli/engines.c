@@ -130,8 +130,10 @@ static int open_kernel(struct run *run, bool want_stacks, bool want_sched)
 				      uprobe && options->libs.count &&
 					      recorder->targets.is_system };
 
-	return start_recorder(run, recorder, uprobe, &futex, want_sched)
-		       ?: housekeeping_begin(options, &stream->tasks);
+	error = start_recorder(run, recorder, uprobe, &futex, want_sched);
+	if (!error)
+		housekeeping_begin(options, &stream->tasks);
+	return error;
 }
 
 /* Sums made inside the process say neither when nor on which CPU each operation was. */
@@ -206,7 +208,8 @@ static int open_preload(struct run *run, bool want_stacks, bool want_sched)
 	if (wants_recorder != has_recorder || options->engine == ENGINE_AUTO)
 		log_notice(
 			"using the preload engine alone, since the kernel's tracing is not open to this user here: it sees only pthread locks, not malloc's, Rust's or other waits, nor what a holder was doing");
-	return housekeeping_begin(options, NULL);
+	housekeeping_begin(options, &stream->tasks);
+	return 0;
 }
 
 int engine_open(struct run *run, bool want_stacks, bool want_sched)
@@ -214,10 +217,14 @@ int engine_open(struct run *run, bool want_stacks, bool want_sched)
 	const struct options *options = run->options;
 	bool may_preload = options->engine == ENGINE_AUTO && options->command &&
 			   !options_place_uprobes(options);
-	int error = options->engine == ENGINE_PRELOAD || (may_preload && !recorder_has_rights())
-			    ? open_preload(run, want_stacks, want_sched)
-			    : open_kernel(run, want_stacks, want_sched);
+	int error = housekeeping_check(options);
 
+	if (error)
+		return error;
+	if (options->engine == ENGINE_PRELOAD || (may_preload && !recorder_has_rights()))
+		error = open_preload(run, want_stacks, want_sched);
+	else
+		error = open_kernel(run, want_stacks, want_sched);
 	if (!error && run->source->info.engine != ENGINE_UPROBE &&
 	    definitions_user_has(options->definitions, DEFINED_PROBES))
 		log_notice(

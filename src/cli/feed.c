@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "cli/confirm.h"
 #include "cli/run.h"
+#include "symbols/tasks.h"
 #include "view/classes.h"
 
 /* How long after -d the hits from before it still get their actions. */
@@ -108,7 +109,7 @@ static bool is_distorted(const struct run *run)
 	return !run->input && !run->status.futex_from_ns && run->source->info.has_counts &&
 	       run->status.overhead >= DISTORTING_SHARE &&
 	       (double)model_quality(run->model).probes_ns >=
-		       DISTORTING_SHARE * (double)run->status.duration_ns;
+		       DISTORTING_SHARE * tasks_fair_share() * (double)run->status.duration_ns;
 }
 
 struct snapshot feed_snapshot(struct run *run)

@@ -90,9 +90,19 @@ static const struct page pages[SUBCOMMAND_COUNT] = {
 			 "  splat doctor" },
 };
 
+/* Released abbreviations, which later options would have made ambiguous. */
+static const struct {
+	const char *name;
+	const char *abbreviation;
+} abbreviations[] = {
+	{ "debug", "de" }, { "exit-probes", "ex" }, { "hold-threshold", "ho" },
+	{ "lock", "lo" },  { "lock", "loc" },
+};
+
 struct argp_option *help_argp_options(unsigned int subcommands)
 {
-	struct argp_option *options = mem_alloc(option_count + 1, sizeof(*options));
+	struct argp_option *options =
+		mem_alloc(option_count + ARRAY_SIZE(abbreviations) + 1, sizeof(*options));
 	const char *heading = NULL;
 	size_t count = 0;
 
@@ -113,6 +123,13 @@ struct argp_option *help_argp_options(unsigned int subcommands)
 			.flags = spec->optional ? OPTION_ARG_OPTIONAL : 0,
 			.doc = spec->help,
 		};
+		for (size_t j = 0; j < ARRAY_SIZE(abbreviations); j++) {
+			if (!strcmp(abbreviations[j].name, spec->name))
+				options[count++] =
+					(struct argp_option){ abbreviations[j].abbreviation,
+							      .flags = OPTION_ALIAS |
+								       OPTION_HIDDEN };
+		}
 	}
 	return options;
 }

@@ -15,7 +15,7 @@ static cpu_set_t find_spare_cpus(const struct options *options, const struct tas
 {
 	cpu_set_t used = first_cpus, spare;
 
-	if (targets && targets->tasks.count) {
+	if (targets->tasks.count) {
 		CPU_ZERO(&used);
 		map_for_each(slot, &targets->tasks) {
 			cpu_set_t allowed;
@@ -32,7 +32,7 @@ static cpu_set_t find_spare_cpus(const struct options *options, const struct tas
 }
 
 /* A thread that has chosen a CPU for itself stays there. */
-static int move_threads(const cpu_set_t *cpus)
+static void move_threads(const cpu_set_t *cpus)
 {
 	AUTO_FREE uint32_t *tids = NULL;
 	size_t count = tasks_list_ids((uint32_t)getpid(), &tids);
@@ -45,31 +45,36 @@ static int move_threads(const cpu_set_t *cpus)
 			sched_setaffinity((pid_t)tids[i], sizeof(*cpus), cpus);
 	}
 	own_cpus = *cpus;
-	return sched_setaffinity(0, sizeof(*cpus), cpus) ? -errno : 0;
+	sched_setaffinity(0, sizeof(*cpus), cpus);
 }
 
-int housekeeping_begin(const struct options *options, const struct task_table *targets)
+int housekeeping_check(const struct options *options)
+{
+	const cpu_set_t *cpus = &options->housekeeping_cpus;
+
+	sched_getaffinity(0, sizeof(first_cpus), &first_cpus);
+	if (!CPU_COUNT(cpus))
+		return 0;
+	if (sched_setaffinity(0, sizeof(*cpus), cpus))
+		return log_error(
+			-errno,
+			"--house-keeping: splat may run on none of those CPUs; choose from those that 'taskset -cp $$' lists");
+	sched_setaffinity(0, sizeof(first_cpus), &first_cpus);
+	return 0;
+}
+
+void housekeeping_begin(const struct options *options, const struct task_table *targets)
 {
 	/* A batch task keeps its share of the CPU, but waits for the running task's slice to end.
 	 */
 	is_batch = sched_getscheduler(0) == SCHED_OTHER &&
 		   !sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
-	sched_getaffinity(0, sizeof(first_cpus), &first_cpus);
-	if (CPU_COUNT(&options->housekeeping_cpus)) {
-		int error = move_threads(&options->housekeeping_cpus);
 
-		if (!error)
-			return 0;
-		return log_error(
-			error,
-			"--house-keeping: splat may run on none of those CPUs; choose from those that 'taskset -cp $$' lists");
-	}
+	cpu_set_t cpus = CPU_COUNT(&options->housekeeping_cpus) ? options->housekeeping_cpus
+								: find_spare_cpus(options, targets);
 
-	cpu_set_t spare = find_spare_cpus(options, targets);
-
-	if (CPU_COUNT(&spare))
-		move_threads(&spare);
-	return 0;
+	if (CPU_COUNT(&cpus))
+		move_threads(&cpus);
 }
 
 static void schedule_as(int policy, const cpu_set_t *cpus)

@@ -86,6 +86,14 @@ void lock_filter_destroy(struct lock_filter *filter)
 	free(filter);
 }
 
+/* Whether `name` is that variable, or a part of it. */
+static bool is_within(const char *name, const char *variable)
+{
+	size_t length = strlen(variable);
+
+	return !strncmp(name, variable, length) && strchr("+[.", name[length]);
+}
+
 static bool means(const char *word, struct names *names, const struct lock_info *lock)
 {
 	char *end;
@@ -94,10 +102,10 @@ static bool means(const char *word, struct names *names, const struct lock_info 
 		return strtoull(word, &end, 16) == lock->address && !*end;
 
 	AUTO_FREE char *label = label_lock(names, lock);
-	size_t length = strlen(word);
+	const struct frame *variable = names_frame(names, lock->name);
 
-	if (!strncmp(label, word, length) &&
-	    (!label[length] || (lock->name && strchr("+[.", label[length]))))
+	if (!strcmp(label, word) || (variable && is_within(label, word)) ||
+	    (variable && variable->plain_name && is_within(variable->plain_name, word)))
 		return true;
 
 	const char *role = label_lock_role(names, lock);

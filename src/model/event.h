@@ -39,7 +39,10 @@ enum event_kind {
 	/* Only contention, from the futex and preload engines. These count no attempt or release.
 	 */
 
-	/* op, lock.{address, name, shared, site, stack, owner}. */
+	/*
+	 * op, lock.{address, name, shared, site, stack, owner}. An uncounted one that is under way
+	 * may have lock.since_ns, by when it had begun.
+	 */
 	EVENT_WAIT,
 	/* The task's wait is over: lock.result. */
 	EVENT_WAIT_END,

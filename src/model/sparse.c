@@ -48,6 +48,8 @@ void sparse_on_wait(struct model *model, const struct event *event)
 	struct call *call = call_push(model, thread, lock, event);
 
 	call->sight = unseen ? SEEN_UNDER_WAY : SEEN_WAITING;
+	if (unseen && uncounted && event->lock.since_ns)
+		call->start_ns = MIN(event->lock.since_ns, model->now_ns);
 	if (!lock)
 		return;
 	if (lock->selected && event_is_selected(model, event) &&

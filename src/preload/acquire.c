@@ -29,7 +29,7 @@ struct channel_record record_of_lock(enum record_kind kind, struct tally_key key
 	return (struct channel_record){
 		.kind = kind,
 		.op = key.op,
-		.flags = shareable ? RECORD_SHAREABLE : 0,
+		.flags = lock_flags(key.address, shareable),
 		.address = key.address,
 		.site = key.site,
 	};
@@ -212,6 +212,36 @@ static void charge_wait(const struct attempt *attempt)
 			      MIN(ns, STEP_MAX_NS) * added_ns / (held_ns + added_ns + 1));
 }
 
+static void send_holder(struct tracer *self, const struct channel_hold *hold, uint32_t tid,
+			uint64_t ticks)
+{
+	struct channel_record record =
+		record_of_lock(RECORD_OWNER, tally_key_of(hold), hold->cell < CHANNEL_SHARED_CELLS);
+
+	record.ticks = ticks;
+	record.value = (int32_t)tid;
+	ring_send(self, &record, false);
+}
+
+/* A holder tells of its release only if somebody still waits then. */
+static void name_holders(const struct attempt *attempt)
+{
+	struct tracer *self = attempt->self;
+	const void *lock = (void *)attempt->key.address;
+
+	if (ns_since(self->waiting_since) < WAKE_UP_NS)
+		return;
+
+	/* The holds are read after the time, so that their releases cannot seem to come before. */
+	uint64_t ticks = ring_begin(self);
+	uint32_t owner = (uint32_t)reported_owner(attempt->key.op, lock), at = 0, tid;
+	struct channel_hold hold;
+
+	while ((tid = hold_find_next(&at, attempt->key.address, owner, &hold)))
+		send_holder(self, &hold, tid, ticks);
+	ring_end(self);
+}
+
 /* Any error of the try is left to the real function to repeat, in its own words. */
 static int finish(const struct attempt *attempt, struct deadline deadline, int result)
 {
@@ -227,6 +257,8 @@ static int finish(const struct attempt *attempt, struct deadline deadline, int r
 		}
 		if (attempt->tally && attempt->self->waiting_in)
 			charge_wait(attempt);
+		if (attempt->tally && attempt->self->waiting_in && result == ETIMEDOUT)
+			name_holders(attempt);
 		wait_end(attempt->self, result);
 	}
 	attempt_end(attempt, result, has_acquired(result));

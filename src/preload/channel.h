@@ -362,7 +362,10 @@ enum record_kind {
 	RECORD_WAIT_END,
 	/* op, address, site; other: since when; value: the holder. Then maybe a stack. */
 	RECORD_HANDOVER,
-	/* The thread took over from a dead owner: op, address, site; other: since when. */
+	/*
+	 * op, address, site. The thread took over from a dead owner; other: since when. Or it is
+	 * giving up a wait for the thread `value`.
+	 */
 	RECORD_OWNER,
 	/* It ended the hold of the thread `value`: op, address, site; other: the nanoseconds. */
 	RECORD_FOREIGN_HOLD,
@@ -388,6 +391,8 @@ enum record_flag {
 	/* The wait is for the mutex of a condition wait. */
 	RECORD_RETAKE = 1 << 8,
 	RECORD_BEHIND_WRITERS = 1 << 9,
+	/* The lock lies on the thread's own stack. */
+	RECORD_ON_STACK = 1 << 10,
 };
 
 /* Records start at multiples of 8 and never wrap. */

@@ -28,6 +28,18 @@ EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 	return result;
 }
 
+static bool may_have_unloaded;
+
+/* A new library may have its locks and its calls where the last one had its own. */
+static void end_all_lives(void)
+{
+	uint64_t start = ticks_now();
+
+	for (uint16_t at = 0; at < CHANNEL_CELLS; at++)
+		ADD(cell_at(at)->life, 1);
+	ADD(process.header->cost_ns, ns_since(start));
+}
+
 /*
  * The start-up code of every library calls this profiling hook, before its constructors. Standing
  * in front of dlopen() instead would change where that looks, which depends on its caller.
@@ -37,26 +49,28 @@ void __gmon_start__(void); /* NOLINT(bugprone-reserved-identifier) */
 EXPORT void __gmon_start__(void) /* NOLINT(bugprone-reserved-identifier) */
 {
 	mappings_note_code();
+	if (!tracer_is_closed() && __atomic_exchange_n(&may_have_unloaded, false, __ATOMIC_ACQ_REL))
+		end_all_lives();
 	if (process_is_sandboxed())
 		return;
 	if (visit_is_under_way() || (!tracer_is_closed() && process.settings.check_order))
 		rebind_object_at(__builtin_return_address(0));
 }
 
-/* The next library may have its locks and its calls at the same addresses, under other names. */
 EXPORT int dlclose(void *handle)
 {
 	int result = REAL(dlclose)(handle);
 
-	for (uint16_t at = 0; !result && !tracer_is_closed() && at < CHANNEL_CELLS; at++)
-		ADD(cell_at(at)->life, 1);
+	STORE(may_have_unloaded, true);
 	return result;
 }
 
 EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
-	if (flags & MAP_FIXED)
+	if (flags & MAP_FIXED) {
 		stack_exclude(address, size);
+		mappings_note_unmapped(address, size);
+	}
 
 	void *start = REAL(mmap)(address, size, protection, flags, fd, offset);
 
@@ -77,6 +91,7 @@ EXPORT int mprotect(void *start, size_t size, int protection)
 EXPORT int munmap(void *start, size_t size)
 {
 	stack_exclude(start, size);
+	mappings_note_unmapped(start, size);
 	return REAL(munmap)(start, size);
 }
 

@@ -36,6 +36,12 @@ void mappings_note_shared(const void *start, size_t size)
 		(struct address_range){ (uintptr_t)start, (uintptr_t)start + size };
 }
 
+void mappings_note_unmapped(const void *start, size_t size)
+{
+	if (LOAD(shared.made))
+		mappings_note_shared(start, size);
+}
+
 static bool send_pieces(struct tracer *self, long fd)
 {
 	struct channel_record record = { .kind = RECORD_MAPS, .flags = RECORD_FIRST };

@@ -58,7 +58,7 @@ static struct channel_tally *define(struct tracer *self, struct tally_key key)
 	struct channel_record record = {
 		.kind = RECORD_TALLY,
 		.op = op,
-		.flags = shareable ? RECORD_SHAREABLE : 0,
+		.flags = lock_flags(key.address, shareable),
 		.address = key.address,
 		.site = key.site,
 	};
@@ -153,19 +153,47 @@ struct channel_hold *hold_add(struct tracer *self, struct tally_key key, uint16_
 	return hold;
 }
 
+static uint32_t slots_used(void)
+{
+	return MIN(LOAD(process.header->slots_used), process.settings.slot_count);
+}
+
+/* The hold of the slot's thread, if that is of this process and is `owner`, unless that is 0. */
+static struct channel_hold *hold_in_slot(uint32_t at, uint64_t address, uint32_t owner)
+{
+	const struct channel_slot *slot = &process.header->slots[at];
+
+	if (LOAD(slot->state) != SLOT_LIVE || slot->pid != process.pid ||
+	    (owner && slot->tid != owner) || !LOAD(slot->hold_count))
+		return NULL;
+
+	struct channel_body *body = channel_map_body(at);
+
+	return body ? hold_find(slot, body, address) : NULL;
+}
+
+uint32_t hold_find_next(uint32_t *at, uint64_t address, uint32_t owner, struct channel_hold *copy)
+{
+	while (*at < slots_used()) {
+		const struct channel_slot *slot = &process.header->slots[*at];
+		const struct channel_hold *hold = hold_in_slot((*at)++, address, owner);
+
+		if (!hold)
+			continue;
+		*copy = *hold;
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		if (copy->address == address && LOAD(hold->address) == address &&
+		    LOAD(hold->since) == copy->since)
+			return slot->tid;
+	}
+	return 0;
+}
+
 uint32_t hold_steal(uint64_t address, uint32_t owner, struct channel_hold *stolen)
 {
-	uint32_t used = MIN(LOAD(process.header->slots_used), process.settings.slot_count);
-
-	for (uint32_t at = 0; at < used; at++) {
+	for (uint32_t at = 0; at < slots_used(); at++) {
 		struct channel_slot *slot = &process.header->slots[at];
-
-		if (LOAD(slot->state) != SLOT_LIVE || slot->pid != process.pid ||
-		    (owner && slot->tid != owner) || !LOAD(slot->hold_count))
-			continue;
-
-		struct channel_body *body = channel_map_body(at);
-		struct channel_hold *hold = body ? hold_find(slot, body, address) : NULL;
+		struct channel_hold *hold = hold_in_slot(at, address, owner);
 		uint64_t expected = address;
 
 		if (!hold)

@@ -126,6 +126,12 @@ HOT void tally_add_hold(struct channel_tally *tally, uint64_t ns)
 		tally->address = 0;
 }
 
+static inline uint16_t lock_flags(uint64_t address, bool shareable)
+{
+	return (shareable ? RECORD_SHAREABLE : 0) |
+	       (range_has(thread.stack, address) ? RECORD_ON_STACK : 0);
+}
+
 /* Whether the next hold goes on top. */
 HOT bool hold_has_room(const struct channel_slot *slot)
 {
@@ -178,5 +184,10 @@ HOT void hold_remove(struct tracer *self, struct channel_hold *hold)
 		slot->has_free_holds = false;
 }
 
+/*
+ * Copies the next hold that a thread of the process has on the lock; only `owner`'s, unless that is
+ * 0. `at` starts at 0. Returns the thread's tid, or 0 at the end.
+ */
+uint32_t hold_find_next(uint32_t *at, uint64_t address, uint32_t owner, struct channel_hold *copy);
 /* Takes a hold away from another thread of the process. Returns that thread's tid, or 0. */
 uint32_t hold_steal(uint64_t address, uint32_t owner, struct channel_hold *stolen);

@@ -246,6 +246,8 @@ uint64_t site_of_call(struct tracer *self);
 
 void mappings_note_code(void);
 void mappings_note_shared(const void *start, size_t size);
+/* That memory may have been shared. */
+void mappings_note_unmapped(const void *start, size_t size);
 /* Sends /proc/self/maps. Only for a program's start. */
 void mappings_send(struct tracer *self);
 /* Makes sure that splat knows all code and variables. Call it outside ring_begin(). */

@@ -212,6 +212,7 @@ place_id names_add_place(struct names *names, const struct frame *frames, size_t
 	for (struct frame *frame = place->frames;
 	     frame && frame < place->frames + place->frame_count; frame++) {
 		frame->function = names_intern(names, frame->function);
+		frame->plain_name = names_intern(names, frame->plain_name);
 		frame->file = names_intern(names, frame->file);
 		frame->object = names_intern(names, frame->object);
 	}

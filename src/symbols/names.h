@@ -36,6 +36,8 @@ struct frame {
 	uint64_t offset;
 	/* Its instructions show it to be a lock wrapper, whatever the definitions say. */
 	bool is_wrapper;
+	/* For a variable whose `function` is another name: its symbol and offset, "forks+0x28". */
+	const char *plain_name;
 };
 
 /*

@@ -333,6 +333,14 @@ static place_id variable_at(struct spaces *spaces, const struct layout *layout,
 	return variable->place;
 }
 
+place_id spaces_stack_name(struct spaces *spaces)
+{
+	if (!spaces->stack_name)
+		spaces->stack_name = names_add_place(
+			spaces->names, &(struct frame){ .object = NAMES_STACK_OBJECT }, 1);
+	return spaces->stack_name;
+}
+
 void spaces_lock(struct spaces *spaces, uint32_t pid, uint64_t address, place_id *name,
 		 uint64_t *shared)
 {
@@ -350,10 +358,7 @@ void spaces_lock(struct spaces *spaces, uint32_t pid, uint64_t address, place_id
 
 		*shared = key ? key : 1;
 	} else if (region && region->kind == REGION_STACK) {
-		if (!spaces->stack_name)
-			spaces->stack_name = names_add_place(
-				spaces->names, &(struct frame){ .object = NAMES_STACK_OBJECT }, 1);
-		*name = spaces->stack_name;
+		*name = spaces_stack_name(spaces);
 	}
 }
 

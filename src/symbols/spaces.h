@@ -84,6 +84,8 @@ void spaces_lock(struct spaces *spaces, uint32_t pid, uint64_t address, place_id
 
 /* Says that this memory is part of a thread's stack. */
 void spaces_note_stack(struct spaces *spaces, uint32_t pid, uint64_t start, uint64_t end);
+/* The name of every lock on a stack. */
+place_id spaces_stack_name(struct spaces *spaces);
 
 struct lock_sighting {
 	uint64_t address;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An object's symbols, call frame information and lines, each loaded when first needed. */
 #include <fcntl.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/mem.h"
@@ -153,16 +154,23 @@ static size_t describe_variable(struct object *object, struct names *names, uint
 	const char *variable = symbol_name(object, names, address);
 
 	frames->function = object_loader_lock(object, address);
-	if (!variable || frames->function)
+	if (!variable)
 		return 1;
 
 	uint64_t start = object_symbol(object, address)->start;
-	/* A C library's types would tell nothing, and take long to read. */
-	struct lines *lines = object->is_system ? NULL : lines_of(object);
-	AUTO_FREE char *path = lines_variable_path(lines, start, address - start);
-	AUTO_FREE char *name = mem_printf("%s%s", variable, path);
+	AUTO_FREE char *offset = lines_variable_path(NULL, start, address - start);
+	AUTO_FREE char *plain = mem_printf("%s%s", variable, offset);
 
-	frames->function = names_intern(names, name);
+	if (!frames->function) {
+		/* A C library's types would tell nothing, and take long to read. */
+		struct lines *lines = object->is_system ? NULL : lines_of(object);
+		AUTO_FREE char *path = lines_variable_path(lines, start, address - start);
+		AUTO_FREE char *name = mem_printf("%s%s", variable, path);
+
+		frames->function = names_intern(names, name);
+	}
+	if (frames->function && strcmp(frames->function, plain) != 0)
+		frames->plain_name = names_intern(names, plain);
 	return 1;
 }
 

@@ -288,6 +288,21 @@ uint32_t tasks_inner_tid(uint32_t pid, uint32_t tid)
 	return status.inner_tid;
 }
 
+/* libproc2 gives only the averages from this file. The caller is one of those that run. */
+double tasks_fair_share(void)
+{
+	AUTO_FCLOSE FILE *load = fopen("/proc/loadavg", "re");
+	double cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
+	char running[16] = "";
+
+	if (!load || fscanf(load, "%*s %*s %*s %15[0-9]", running) != 1)
+		return 1;
+
+	double others = strtod(running, NULL) - 1;
+
+	return others > cpus ? cpus / others : 1;
+}
+
 uint64_t tasks_cpu_time_ns(uint32_t pid)
 {
 	struct timespec used;

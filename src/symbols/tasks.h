@@ -61,5 +61,7 @@ bool tasks_read_status(uint32_t pid, uint32_t tid, struct task_status *status);
 /* What a thread's own PID namespace calls it, or 0 if it is gone. */
 uint32_t tasks_inner_tid(uint32_t pid, uint32_t tid);
 
+/* The part of a CPU that a thread which is always ready to run would get just now, up to 1. */
+double tasks_fair_share(void);
 /* The CPU time that a live process has used, or UNKNOWN. */
 uint64_t tasks_cpu_time_ns(uint32_t pid);

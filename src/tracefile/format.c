@@ -258,6 +258,7 @@ static const struct field frame_note[] = {
 	NOTE("line", frame.frame.line, FIELD_UNSIGNED),
 	NOTE("inlined", frame.frame.inlined, FIELD_BOOL),
 	NOTE("wrapper", frame.frame.is_wrapper, FIELD_BOOL),
+	NOTE("plain", frame.frame.plain_name, FIELD_STRING),
 	NOTE("object", frame.frame.object, FIELD_STRING),
 	NOTE("offset", frame.frame.offset, FIELD_HEX),
 	NOTE("address", frame.frame.address, FIELD_HEX),

@@ -321,6 +321,15 @@ static bool is_all_stopped(const struct hang *hang)
 	return hang->count;
 }
 
+static bool is_any_retrying(const struct hang *hang)
+{
+	for (size_t i = 0; i < hang->count; i++) {
+		if (hang->threads[i]->is_retrying && thread_waits_for_lock(hang->threads[i]))
+			return true;
+	}
+	return false;
+}
+
 static void print_answer(struct page *page, struct names *names, const struct hang *hang)
 {
 	const struct explanation *explanation = hang_explanation(hang);
@@ -333,6 +342,10 @@ static void print_answer(struct page *page, struct names *names, const struct ha
 		page_wrap(
 			page, 0,
 			"Every thread is stopped, by a signal or a debugger. Waits for locks show only once it goes on, as after 'kill -CONT'.");
+	} else if (!explanation && is_any_retrying(hang)) {
+		page_wrap(
+			page, 0,
+			"No deadlock was found, but threads waited for the same lock at both looks. Their sleeps have timeouts, as Java's do, so that may have been one long wait.");
 	} else if (!explanation) {
 		page_line(page, "No hang on a lock: %s.",
 			  hang->chain_count

@@ -135,6 +135,8 @@ const char *top_remark(const struct ranking *ranking)
 
 	bool saw_none = !total->attempts && !total->releases && ranking->basis.by != BY_BLAME;
 
+	if (saw_none && model_config(ranking->model)->wants_lock)
+		return "No lock that the filters let through was used.";
 	if (!stream->has_sleeps && saw_none)
 		return "No pthread lock was used; other kinds of lock were not watched.";
 	if (!stream->has_sleeps)

@@ -15,7 +15,7 @@ is_hot() { grep -qsx hot-1 "/proc/$SAMPLE_PID/task/"*/comm; }
 
 start_hot() {
 	touch heat
-	start_sample "$(program turns_hot)"
+	start_sample "$(program turns_hot)" "$@"
 	open_gate
 	eventually is_hot
 }
@@ -69,6 +69,41 @@ await_drop() { eventually grep -q 'going on with the futex engine' splat.err; }
 	finish_splat 2
 	await_drop
 	grep stuck_lock splat.out
+}
+
+@test "so does one that reaches it only with its time before the probes turned hot" {
+	start_sample "$(program turns_hot)" early
+	start_splat -q -p "$SAMPLE_PID" --threshold "$(roomy 1)s"
+	open_gate
+	sleep "$(roomy 0.9)"
+	touch heat
+	eventually is_unpatched "$SAMPLE_PID"
+	touch stall
+	finish_splat 2
+	grep '^##.*stuck_lock' splat.out
+}
+
+@test "a target that is hot in bursts loses its probes too" {
+	start_hot bursts
+	start_splat -q -p "$SAMPLE_PID"
+	await_drop
+	stop_splat
+}
+
+# bats test_tags=host-only
+@test "probes that are out before a slow attach has ended leave the later waits in sight" {
+	need_command strace
+	start_hot
+	: >splat.err
+	background strace -D -o /dev/null -e trace=perf_event_open \
+		-e inject=perf_event_open:delay_enter=80ms \
+		"$SPLAT" -q -p "$SAMPLE_PID" >splat.out 2>>splat.err
+	SPLAT_PID=$PID
+	await_drop
+	eventually is_tracing
+	touch stall
+	finish_splat
+	grep -E '^ +1 .* late_lock$' splat.out
 }
 
 @test "a run that asks for counts keeps them, and says that it is distorted" {

@@ -128,6 +128,13 @@ is_in_flock() { [[ $(<"/proc/$1/wchan") == *lock* ]]; }
 	assert_json "$(wait_of waiter) | .stuck"
 }
 
+@test "a wait that keeps timing out and trying again is no all-clear" {
+	get_stuck "$(program stuck)" retries
+	# A look may find it awake, between two tries.
+	says_so() { "$SPLAT" hang -p "$HUNG" | grep 'waited for the same lock at both looks'; }
+	eventually says_so
+}
+
 @test "holders in other processes: shared memory, ranges of a file, and a cycle of files" {
 	stuck 0 shared
 	assert_json ".open_waits[0].holder | [.tid, .doing] | is([$PID, \"sleeping\"])"

@@ -384,3 +384,16 @@ has_state() { is_asleep "$TARGET" && [[ $(outward_state "$TARGET" | grep -v memf
 	done
 	run ! has_ended "$target"
 }
+
+@test "splat keeps off a visited process's CPU, and a wrong -H leaves the process untouched" {
+	(($(nproc) > 1)) || skip_because "this needs two CPUs"
+	background taskset -c 0 "$(program reused_mutex)" safe 100000000
+	local target=$PID
+	eventually grep -q nanosleep "/proc/$target/wchan"
+	run -1 "$SPLAT" --engine preload -H 1000 -d 1 -p "$target"
+	[[ $output == *--house-keeping* ]]
+	run ! grep libsplat "/proc/$target/maps"
+	start_splat -q --engine preload -p "$target"
+	run ! grep -E '^Cpus_allowed_list:\s*0' "/proc/$SPLAT_PID/status"
+	stop_splat
+}

@@ -332,3 +332,9 @@ pins() {
 	grep 'counts.static is linked statically.*to trace it too' splat.err
 	assert_json '.quality.incomplete'
 }
+
+@test "a wait that timed out is blamed on the holder, and a lock on a stack is called so" {
+	preload --type $COUNTED -- "$(program gives_up)"
+	assert_json '[.locks[] | select(.failures == 10) | .name[:6]] | is(["stack,", "stack,"])' \
+		'.locks[] | select(.failures == 10) | .blame[0].function | is("hog")'
+}

@@ -131,7 +131,20 @@ assert_excludes() {
 	need_command objcopy
 	cp "$(program named.so)" first.so
 	objcopy --strip-debug --redefine-sym in_library=in_second first.so second.so
-	splat_json -- "$(program reloaded)" ./first.so ./second.so
-	[[ $(value entry1) == "$(value entry2)" ]]
-	assert_json 'lock("in_library").attempts | is(1)' 'lock("in_second").attempts | is(2)'
+	for engine in uprobe preload; do
+		splat_json --engine $engine -- "$(program reloaded)" ./first.so ./second.so ./first.so
+		[[ $(value entry1) == "$(value entry2)" ]]
+		assert_json '[locks("in_library").attempts] | sort | is([1, 3])' \
+			'lock("in_second").attempts | is(2)'
+	done
+}
+
+@test "--lock takes a variable's symbol and offset too, live and from a trace" {
+	local offset
+	offset=$(printf %#x $((4000 * $([[ $(uname -m) == aarch64 ]] && echo 48 || echo 40))))
+	"$SPLAT" trace -o trace.txt -- "$(program named)" >sample.out
+	splat_json --lock "pool+$offset" -- "$(program named)"
+	assert_json '[.locks[].name] | is(["pool[4000]"])'
+	splat_json report --lock "pool+$offset" trace.txt
+	assert_json '[.locks[].name] | is(["pool[4000]"])'
 }

@@ -202,8 +202,21 @@ START_TEST(actions_keep_their_order_and_a_command_its_commas)
 }
 END_TEST
 
+START_TEST(released_abbreviations_keep_their_meaning)
+{
+	OPTIONS options;
+
+	ck_assert_int_eq(PARSE(&options, "--lo", "a", "--loc=b", "--ho", "5ms", "--de", "--ex",
+			       "--", "true"),
+			 0);
+	ck_assert_uint_eq(options.locks.count, 2);
+	ck_assert_uint_eq(options.hold_threshold_ns, 5 * NS_PER_MS);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_test(tests, released_abbreviations_keep_their_meaning);
 	tcase_add_test(tests, times_take_units_and_decimals);
 	tcase_add_test(tests, a_bare_number_is_seconds_or_microseconds_by_the_option);
 	tcase_add_test(tests, values_are_read_whatever_their_case_and_blanks);

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "base/mem.h"
+
 /* The kernel's own codes for a call that a signal broke off; tracepoints show them. */
 #define RESTART_FIRST 512
 #define RESTART_LAST 516
@@ -23,6 +25,7 @@ static const uint64_t sequel_ns[] = {
 /* A call for a lock in the kernel that is over sooner, with no release meanwhile, has not waited.
  */
 #define SURELY_BLOCKED_NS (2 * NS_PER_MS)
+#define LONG_BEFORE_DROP_NS (20 * NS_PER_MS)
 
 void futex_waits_init(struct futex_waits *waits, struct stream *stream, unsigned int types,
 		      bool interposer)
@@ -305,10 +308,24 @@ void futex_waits_forget(struct futex_waits *waits, uint32_t tid)
 	waiter_destroy(map_remove(&waits->waiters, tid, 0));
 }
 
-/* The model has let go of every wait. Those that last until the probes are out begin anew. */
+static int compare_starts(const void *a, const void *b)
+{
+	const struct event *left = a, *right = b;
+
+	return (left->lock.since_ns > right->lock.since_ns) -
+	       (left->lock.since_ns < right->lock.since_ns);
+}
+
+/*
+ * The model has let go of every wait. It hears again, oldest first, of those that last until the
+ * probes are out, and of those that were long before the probes turned hot.
+ */
 void futex_waits_take_over(struct futex_waits *waits)
 {
 	struct stream *stream = waits->stream;
+	uint64_t now_ns = stream_now_ns(stream);
+	AUTO_FREE struct event *lasting = mem_alloc(waits->waiters.count + 1, sizeof(*lasting));
+	size_t count = 0;
 
 	map_for_each(slot, &waits->words) {
 		struct word *word = slot->value;
@@ -319,15 +336,21 @@ void futex_waits_take_over(struct futex_waits *waits)
 	map_for_each(slot, &waits->waiters) {
 		struct waiter *waiter = slot->value;
 
-		waiter->sleep.is_counted = stream->is_distorted;
+		waiter->sleep.is_counted =
+			stream->is_distorted && (waiter->state != WAITER_ASLEEP ||
+						 waiter->slept_ns + LONG_BEFORE_DROP_NS > now_ns);
 		waiter->sleep.is_in_slow_path = false;
 		if (waiter->state != WAITER_ASLEEP || !sleep_is_sent(waits, &waiter->sleep))
 			continue;
-		waiter->wait.time_ns = stream_now_ns(stream);
+		waiter->wait.time_ns = now_ns;
 		waiter->wait.flags = EVENT_UNCOUNTED | EVENT_UNDER_WAY;
 		waiter_learn_lock(waits, waiter);
-		stream_emit(stream, &waiter->wait);
+		lasting[count] = waiter->wait;
+		lasting[count++].lock.since_ns = MIN(waiter->slept_ns, now_ns);
 	}
+	qsort(lasting, count, sizeof(*lasting), compare_starts);
+	for (size_t i = 0; i < count; i++)
+		stream_emit(stream, &lasting[i]);
 }
 
 /* A task that has just woken may have slept again unseen, so even its wait has no known end. */

@@ -224,8 +224,11 @@ static void look_at_process(struct inspector *inspector, struct process_sight *p
 	}
 }
 
+/* Each is read once, so that all its waiters name the same owner. */
 static void read_locks(const struct inspector *inspector, const struct process_sight *process)
 {
+	struct map readers = { 0 };
+
 	for (size_t i = 0; i < process->count; i++) {
 		struct sight *sight = process->threads[i];
 
@@ -233,10 +236,18 @@ static void read_locks(const struct inspector *inspector, const struct process_s
 		if (sight->state != THREAD_WAITING || sleep_has_own_word(&sight->sleep) ||
 		    !lock_type_has_holder(sight->lock.type))
 			continue;
-		peek_memory(sight->tid, sight->lock.address, sight->words, sizeof(sight->words));
+
+		const struct sight *reader = map_get(&readers, sight->lock.id, 0);
+
+		if (reader)
+			memcpy(sight->words, reader->words, sizeof(sight->words));
+		else if (peek_memory(sight->tid, sight->lock.address, sight->words,
+				     sizeof(sight->words)))
+			map_put(&readers, sight->lock.id, 0, sight);
 		if (inspector->look == 1)
 			sight->first_owner = sight_owner(sight);
 	}
+	map_clear(&readers, NULL);
 }
 
 /* Many programs unlock a mutex from another thread than its owner, and so wake the owner often. */
@@ -337,6 +348,7 @@ static void add_wait(struct inspector *inspector, const struct sight *sight,
 	thread->lock = sight->lock;
 	thread->is_read = op_table[sight->sleep.op].is_read;
 	thread->is_timed = sight->call.has_timeout;
+	thread->is_retrying = thread->is_timed && sight->is_in_first_call && !sight->is_still;
 	thread->is_confirmed = sight->is_steady && is_same_wait(sight);
 	thread->at_least_ns = sight->is_still ? sub_or_zero(until_ns, sight->asleep_from_ns) : 0;
 	thread->needs_own_process = sight->is_still && sight->process->is_whole &&
@@ -356,7 +368,10 @@ static void add_threads(struct inspector *inspector, const struct process_sight 
 		thread->state = sight->state;
 		thread->site = sight->site;
 		thread->stack = sight->stack;
-		if (sight->state == THREAD_WAITING)
+		/* It has got its lock since it was seen to wait. */
+		if (!sight->is_steady && sight_owner(sight) == sight->status.inner_tid)
+			thread->state = THREAD_RUNNING;
+		if (thread->state == THREAD_WAITING)
 			add_wait(inspector, sight, thread, until_ns);
 	}
 }

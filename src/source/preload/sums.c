@@ -159,7 +159,11 @@ static void unlist(struct preload *preload, struct sum *sum)
 void sums_define(struct preload *preload, struct writer *writer, const struct event *summary)
 {
 	struct lock_key key = key_of(writer->pid, summary->lock.address, summary->lock.shared);
+	const struct sum *last = map_get(&preload->sums, key.pid, key.address);
 
+	/* Another library has taken the address. */
+	if (last && last->name && summary->lock.name && last->name != summary->lock.name)
+		sums_end_life(preload, summary);
 	if (writer->defined >= CHANNEL_LIVE_TALLIES) {
 		struct sum *oldest = sum_at(writer, first_live(writer));
 

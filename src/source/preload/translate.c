@@ -33,8 +33,10 @@ struct event translate_lock(struct preload *preload, const struct writer *writer
 	spaces_lock(preload_spaces(preload), writer->pid, record->address, &event.lock.name,
 		    &event.lock.shared);
 	/* The library keeps shared mappings up to date only for the locks that can use them. */
-	if (!(record->flags & RECORD_SHAREABLE))
+	if (!(record->flags & RECORD_SHAREABLE) && !preload->settings.knows_mappings)
 		event.lock.shared = 0;
+	if (record->flags & RECORD_ON_STACK && !event.lock.name)
+		event.lock.name = spaces_stack_name(preload_spaces(preload));
 	return event;
 }
 
@@ -186,7 +188,7 @@ static void on_call(struct preload *preload, struct writer *writer,
 		event.lock.mutex = record->other;
 		spaces_lock(preload_spaces(preload), writer->pid, record->other,
 			    &event.lock.mutex_name, &event.lock.mutex_shared);
-		if (!(record->flags & RECORD_OTHER_SHAREABLE))
+		if (!(record->flags & RECORD_OTHER_SHAREABLE) && !preload->settings.knows_mappings)
 			event.lock.mutex_shared = 0;
 	}
 	if (action == ACTION_INIT || action == ACTION_DESTROY) {
@@ -308,12 +310,16 @@ static void on_hold(struct preload *preload, struct writer *writer,
 	struct event event =
 		translate_lock(preload, writer, has_ended ? EVENT_HANDOVER : EVENT_OWNER, record);
 
-	end_orphan(preload, writer, record);
+	if (has_ended || record->other)
+		end_orphan(preload, writer, record);
+	event.tid = holder_of(preload, writer, record);
+	/* A waiter has named a holder that splat does not know. */
+	if (!has_ended && record->value && event.tid != (uint32_t)record->value)
+		return;
 	if (record->other)
 		event.lock.since_ns =
 			MIN(ticker_ns(&preload->ticker, record->other), event.time_ns);
 	if (has_ended) {
-		event.tid = holder_of(preload, writer, record);
 		event.flags = op_table[record->op].is_read ? EVENT_READER : 0;
 		event.lock.stack = unwind(preload, writer, record);
 	}

@@ -2,9 +2,10 @@
 #include "source/uprobe/governor.h"
 
 #include "probe/hits.h"
+#include "symbols/tasks.h"
 
 #define WINDOW_NS (50 * NS_PER_MS)
-/* One window over the limit is only a burst. */
+/* One window over the limit is only a burst, if later ones make up for it before the next. */
 #define HOT_WINDOWS 2
 /* Looking may take this fraction of a CPU. */
 #define LOOK_SHARE 100
@@ -50,17 +51,37 @@ static void read_counts(const struct governor *governor, struct reading *reading
 	reading->time_ns = clock_now_ns();
 }
 
-/* Of all CPUs for the whole system. Else of the targets' CPU time, or of one CPU if that is more.
+/*
+ * Of all CPUs for the whole system. Else of the targets' CPU time, or of what one busy thread would
+ * get if that is more.
  */
-static double share_of(const struct governor *governor, uint64_t hits, uint64_t window_ns,
-		       uint64_t cpu_ns)
+static double share_of(const struct governor *governor, double hits, uint64_t window_ns,
+		       double cpu_ns)
 {
 	const struct recorder *recorder = governor->recorder;
 	uint32_t hit_ns = recorder->producer.stream->source.info.cost.event_ns ?: USUAL_HIT_NS;
-	uint64_t whole_ns = recorder->targets.is_system ? window_ns * recorder->perf.cpus.count
-							: MAX(window_ns, cpu_ns);
+	double one_ns = (double)window_ns * governor->fair_share;
+	double whole_ns = recorder->targets.is_system
+				  ? (double)window_ns * (double)recorder->perf.cpus.count
+				  : MAX(one_ns, cpu_ns);
 
-	return MIN((double)hits * hit_ns / (double)whole_ns, 1.0);
+	return MIN(hits * hit_ns / whole_ns, 1.0);
+}
+
+/* The counts were last read at `counted`, which may be before the window. The rings divide them. */
+static double share_in_window(const struct governor *governor, const struct reading *counted,
+			      const struct reading *before, const struct reading *now)
+{
+	uint64_t window_ns = now->time_ns - before->time_ns;
+	double hits = (double)sub_or_zero(now->hits, counted->hits);
+	double cpu_ns = (double)sub_or_zero(now->cpu_ns, counted->cpu_ns);
+
+	if (before->hits == UNKNOWN) {
+		hits *= (double)(now->bytes - before->bytes + 1) /
+			(double)(now->bytes - counted->bytes + 1);
+		cpu_ns *= (double)window_ns / (double)(now->time_ns - counted->time_ns);
+	}
+	return share_of(governor, hits, window_ns, cpu_ns);
 }
 
 /* Whether the counts are worth reading. Until the start, nothing is written to the rings. */
@@ -71,7 +92,7 @@ static bool may_be_hot(const struct governor *governor, const struct reading *be
 
 	return governor->uses_instance || !started_ns || before->time_ns < started_ns ||
 	       now->is_ring_filling ||
-	       share_of(governor, (now->bytes - before->bytes) / RECORD_BYTES,
+	       share_of(governor, (double)(now->bytes - before->bytes) / RECORD_BYTES,
 			now->time_ns - before->time_ns, 0) > governor->max_overhead;
 }
 
@@ -89,8 +110,13 @@ static bool await_overhead(struct governor *governor)
 	const struct source *source = &governor->recorder->producer.stream->source;
 	struct reading before = read_rings(governor->recorder), now;
 	uint64_t window_ns = WINDOW_NS;
+	/* What the probes have cost beyond their limit, less what they have saved since. */
+	double excess_ns = 0;
 
 	read_counts(governor, &before);
+
+	struct reading counted = before;
+
 	for (unsigned int hot_windows = 0; hot_windows < HOT_WINDOWS; before = now) {
 		if (urgent_sleep(&governor->thread, -1, before.time_ns + window_ns) == URGENT_QUIT)
 			return false;
@@ -98,19 +124,22 @@ static bool await_overhead(struct governor *governor)
 		uint64_t look_began_ns = own_cpu_ns();
 
 		now = read_rings(governor->recorder);
-		governor->is_suspicious = may_be_hot(governor, &before, &now);
-		if (governor->is_suspicious)
+		governor->fair_share = tasks_fair_share();
+		governor->is_suspicious = hot_windows || may_be_hot(governor, &before, &now);
+		governor->share = 0;
+		if (governor->is_suspicious) {
 			read_counts(governor, &now);
+			governor->share = share_in_window(governor, &counted, &before, &now);
+			counted = now;
+		}
+		excess_ns += (governor->share - governor->max_overhead) *
+			     (double)(now.time_ns - before.time_ns);
+		excess_ns = MAX(excess_ns, 0);
+		hot_windows = excess_ns > 0
+				      ? hot_windows + (governor->share > governor->max_overhead)
+				      : 0;
+		governor->is_suspicious = hot_windows;
 		window_ns = WINDOW_NS;
-		if (now.hits != UNKNOWN && before.hits == UNKNOWN)
-			continue;
-		governor->share = now.hits == UNKNOWN
-					  ? 0
-					  : share_of(governor, sub_or_zero(now.hits, before.hits),
-						     now.time_ns - before.time_ns,
-						     sub_or_zero(now.cpu_ns, before.cpu_ns));
-		governor->is_suspicious = governor->share > governor->max_overhead;
-		hot_windows = governor->is_suspicious ? hot_windows + 1 : 0;
 		if (hot_windows)
 			continue;
 		/* A window that the start cuts through says little about the run. */

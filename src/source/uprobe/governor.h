@@ -30,6 +30,8 @@ struct governor {
 	double share;
 	_Atomic uint64_t dropped_ns;
 
+	/* tasks_fair_share(), at the last look. */
+	double fair_share;
 	struct urgent_thread thread;
 };
 

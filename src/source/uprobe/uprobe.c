@@ -531,8 +531,10 @@ static uint64_t follow_governor(struct producer *producer, uint64_t now_ns, bool
 				 begin_drop, uprobe);
 		announce_drop(uprobe);
 	}
+	/* After a slow attach the probes may have been out before the stream began. */
 	if (skips && uprobe->dropped_ns && governor->dropped_ns && !uprobe->drop_ends.ops)
-		merge_add_moment(&stream->merge, &uprobe->drop_ends, governor->dropped_ns, end_drop,
+		merge_add_moment(&stream->merge, &uprobe->drop_ends,
+				 MAX(governor->dropped_ns, uprobe->dropped_ns + 1), end_drop,
 				 stream);
 	if (!skips || uprobe->dropped_ns || stream->stop_ns ||
 	    (is_hurried && governor->cleared_ns && !governor->is_suspicious))

@@ -303,6 +303,22 @@ static void daemon_joins(void)
 	threads_join(&two, 1);
 }
 
+static SITE void retry_first(__attribute__((unused)) struct thread *self)
+{
+	for (;;) {
+		struct timespec soon = deadline_in(CLOCK_REALTIME, 150 * MS);
+
+		must(pthread_mutex_timedlock(&first_lock, &soon) != ETIMEDOUT);
+	}
+}
+
+static void retries(void)
+{
+	must(pthread_mutex_lock(&first_lock));
+	thread_start(&two, "waiter", retry_first);
+	sleep_for(20 * MS);
+}
+
 static SITE void keep_stream(struct thread *self)
 {
 	flockfile(stderr);
@@ -562,6 +578,7 @@ int main(int argc, char **argv)
 		WAY(forked_by_holder),
 		WAY(daemon_holds),
 		WAY(daemon_joins),
+		WAY(retries),
 		WAY(stream),
 		WAY(slow_libc),
 		WAY(handler),
