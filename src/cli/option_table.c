@@ -2,6 +2,7 @@
 #include "cli/option_table.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -24,6 +25,16 @@ static int store_text(const struct given *given)
 {
 	*FIELD(const char *) = given->text;
 	return 0;
+}
+
+static int store_directory(const struct given *given)
+{
+	AUTO_CLOSE int fd = open(given->text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return log_error(-EINVAL, "--%s: cannot use %s: %m; name a directory",
+				 given->spec->name, given->text);
+	return store_text(given);
 }
 
 static int store_word(const struct given *given)
@@ -288,7 +299,7 @@ const struct option_spec option_table[] = {
 	  "Read a trace of splat, perf or trace-cmd (- is stdin)" },
 	{ "window", 0, "N", FOR_VIEWS, store_window, 0,
 	  "Put events in order within this many of each other" },
-	{ "symfs", 0, "DIR", FOR_VIEWS, store_text, AT(symfs),
+	{ "symfs", 0, "DIR", FOR_VIEWS, store_directory, AT(symfs),
 	  "Look for the trace's binaries under this directory" },
 	{ "dump", 'D', NULL, FOR_VIEWS, store_true, AT(dump),
 	  "Print the decoded events and nothing else" },
@@ -309,7 +320,7 @@ const struct option_spec option_table[] = {
 
 	{ .help = "More locks and wrappers (each repeatable):" },
 	{ "lock-function", 0, "FUNCTIONS", FOR_LIVE, store_lock_function, 0,
-	  "ACQUIRE[:N][,RELEASE[:N]] take and release a lock, which is argument N",
+	  "ACQUIRE[:N][,RELEASE[:N]] take and release a lock: argument N, or none",
 	  .live_only = true },
 	{ "wrapper", 0, "PATTERN", FOR(RUN_HANG) | FOR_VIEWS, store_wrapper, 0,
 	  "Look through these functions for callers, blame and names" },

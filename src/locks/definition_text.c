@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reads definitions from the format of splat-definitions(5), and from the options' short forms. */
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/mem.h"
 #include "locks/definition_set.h"
+#include "locks/pattern.h"
 
 #define MAX_FILE_BYTES (1U << 20)
 #define MAX_OFFSET 4096
@@ -13,6 +15,8 @@
 #define MAX_COUNTED_LINES 64
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
+/* The first bytes of all four. */
+#define CURLY_QUOTES "\xe2\x80"
 #define BLANKS " \t\f\v"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -127,8 +131,10 @@ static bool set_type(struct definition *definition, const char *text)
 
 static bool set_object(struct definition *definition, const char *text)
 {
+	CLEANUP(pattern_choices_clear) struct pattern_choices choices = { 0 };
+
 	definition->object = text;
-	return *text;
+	return *text && strlen(text) <= PATTERN_MAX_LENGTH && pattern_expand(text, &choices);
 }
 
 static bool set_name(struct definition *definition, const char *text)
@@ -220,11 +226,70 @@ static void begin_definition(struct parser *parser, enum definition_kind kind)
 	parser->pattern_count = 0;
 }
 
-static int take_pattern(struct parser *parser, const char *pattern)
+static char *trim(char *text)
 {
+	char *end = strchr(text, '\0');
+
+	while (end > text && strchr(BLANKS, end[-1]))
+		*--end = '\0';
+	return text + strspn(text, BLANKS);
+}
+
+/* Cuts at the first comma that is not among a template's arguments or a pattern's choices. */
+static char *cut_function(char **text)
+{
+	char *function = *text, *at = function;
+
+	for (int depth = 0; *at && (depth > 0 || *at != ','); at += 1 + !strncmp(at, "\\,", 2))
+		depth += !!strchr("<({[", *at) - !!strchr(">)}]", *at);
+	*text = *at ? at + 1 : NULL;
+	*at = '\0';
+	return trim(function);
+}
+
+/* A name that is copied from source code or a debugger ends in its parameters. */
+static void cut_parameters(char *pattern)
+{
+	char *opening = strrchr(pattern, '('), *closing = strrchr(pattern, ')');
+
+	if (!opening || opening == pattern || !closing || closing < opening ||
+	    (closing[1] && strcmp(closing + 1, " const") != 0))
+		return;
+	*opening = '\0';
+	if (!fnmatch("*operator", pattern, 0) && closing == opening + 1)
+		*opening = '(';
+}
+
+static int take_pattern(struct parser *parser, char *pattern)
+{
+	if (!fnmatch("*[!:]:[0-9]", pattern, 0))
+		return log_error(-EINVAL,
+				 "%s: '%s' is no function's name; give the number as arg=N",
+				 parser->where, pattern);
+	if (!strncmp(pattern, "//", 2) || !strncmp(pattern, "/*", 2))
+		return log_error(-EINVAL, "%s: '%s' is no function's name; begin a comment with #",
+				 parser->where, pattern);
+	if (*pattern == '\'' || !strncmp(pattern, CURLY_QUOTES, strlen(CURLY_QUOTES)))
+		return log_error(-EINVAL, "%s: %s is no function's name; use plain double quotes",
+				 parser->where, pattern);
+	cut_parameters(pattern);
 	parser->pattern_count++;
 	return definitions_add_pattern(parser->definitions, parser->definition, pattern,
 				       parser->where);
+}
+
+/* The word may be a list, or a part of one that goes on after a blank. */
+static int take_patterns(struct parser *parser, char *word)
+{
+	bool is_list = strchr(word, ',');
+	int error = 0;
+
+	while (word && !error) {
+		char *pattern = cut_function(&word);
+
+		error = *pattern || !is_list ? take_pattern(parser, pattern) : 0;
+	}
+	return error;
 }
 
 /* Cuts the next word from the line and takes its quotes out. NULL if a quote is left open. */
@@ -265,13 +330,13 @@ static int take_words(struct parser *parser, char *line)
 {
 	while (!is_at_end(line)) {
 		const char *key = cut_key(&line);
-		const char *word = cut_word(&line);
+		char *word = cut_word(&line);
 
 		if (!word)
 			return log_error(-EINVAL, "%s: a quote is left open; close it on this line",
 					 parser->where);
 
-		int error = key ? take_setting(parser, key, word) : take_pattern(parser, word);
+		int error = key ? take_setting(parser, key, word) : take_patterns(parser, word);
 
 		if (error)
 			return error;
@@ -283,7 +348,7 @@ static int take_words(struct parser *parser, char *line)
 	if (parser->pattern_count)
 		return 0;
 	if (parser->definition->object && !(DEFINED(parser->definition->kind) & DEFINED_PROBES))
-		return take_pattern(parser, "*");
+		return take_pattern(parser, (char[]){ "*" });
 	return log_error(-EINVAL, "%s: '%s' names no function; give a pattern%s", parser->where,
 			 kind_names[parser->definition->kind],
 			 DEFINED(parser->definition->kind) & DEFINED_PROBES ? ""
@@ -329,15 +394,6 @@ static int end_section(struct parser *parser)
 			"%s: nothing takes this lock; add an 'acquire' under the same heading",
 			parser->counted_where);
 	return 0;
-}
-
-static char *trim(char *text)
-{
-	char *end = strchr(text, '\0');
-
-	while (end > text && strchr(BLANKS, end[-1]))
-		*--end = '\0';
-	return text + strspn(text, BLANKS);
 }
 
 static int take_section(struct parser *parser, char *line)
@@ -436,19 +492,7 @@ int definitions_add_wrapper(struct definitions *definitions, const char *pattern
 	AUTO_FREE char *copy = mem_strdup(pattern);
 
 	begin_definition(&parser, DEFINE_WRAPPER);
-	return take_pattern(&parser, trim(copy));
-}
-
-/* Cuts at the first comma that is not among a template's arguments or a pattern's choices. */
-static char *cut_function(char **text)
-{
-	char *function = *text, *at = function;
-
-	for (int depth = 0; *at && (depth > 0 || *at != ','); at++)
-		depth += !!strchr("<({[", *at) - !!strchr(">)}]", *at);
-	*text = *at ? at + 1 : NULL;
-	*at = '\0';
-	return trim(function);
+	return take_patterns(&parser, copy);
 }
 
 /* FUNCTION[:N] */

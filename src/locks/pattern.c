@@ -114,6 +114,17 @@ bool pattern_matches_file(const char *pattern, const char *path)
 		return !pattern;
 
 	const char *slash = strchr(pattern, '/') ? NULL : strrchr(path, '/');
+	const char *name = slash ? slash + 1 : path;
 
-	return !fnmatch(pattern, slash ? slash + 1 : path, 0);
+	if (!strchr(pattern, '{'))
+		return !fnmatch(pattern, name, 0);
+
+	CLEANUP(pattern_choices_clear) struct pattern_choices choices = { 0 };
+
+	pattern_expand(pattern, &choices);
+	for (size_t i = 0; i < choices.count; i++) {
+		if (!fnmatch(choices.patterns[i], name, 0))
+			return true;
+	}
+	return false;
 }

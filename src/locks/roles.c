@@ -136,3 +136,9 @@ bool roles_mentions_lock(const char *name)
 	}
 	return false;
 }
+
+bool roles_takes_lock(const char *function)
+{
+	return !roles_matches("*[Cc]ond* *[Ss]emaphore* *[Bb]arrier* ", function) &&
+	       roles_mentions_lock(function);
+}

@@ -22,6 +22,8 @@ bool roles_is_system_file(const char *path);
 bool roles_is_lock_type(const char *type);
 /* Whether a name has a word for a lock in it, as my_mutex_new has. */
 bool roles_mentions_lock(const char *name);
+/* The same for the locks that have a holder. */
+bool roles_takes_lock(const char *function);
 /* A C library's function as programs call it: "__GI___libc_read" gives "read". */
 const char *roles_public_name(const char *function);
 /* Whether it is one that holds none of the library's own locks, or only that of a stream. */

@@ -104,6 +104,9 @@ static void end_wait(struct model *model, struct call *call, const struct event 
 	if (!lock || !lock->sparse)
 		return;
 	if (acquired) {
+		/* No release was seen, so the others' time until now is no hand-off. */
+		if (!lock->handed_over && !lock->hold_count && !TAILQ_EMPTY(&lock->queue))
+			hold_add(model, lock, NULL, false);
 		queue_charge(model, lock);
 		holds_displace(model, lock, is_read);
 		lock->handed_over = false;

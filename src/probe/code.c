@@ -378,7 +378,8 @@ static bool follow(struct walker *walker, const struct extent *function, const s
 		return false;
 	case FLOW_COMPUTED_JUMP:
 		if (!follow_switch(walker, function, insn))
-			walk->doubt = "jumps to a computed address";
+			walk->doubt = insn->slot ? "ends in a jump into another file"
+						 : "jumps to a computed address";
 		return false;
 	default:
 		return false;

@@ -40,6 +40,8 @@ struct survey {
 /* Shell patterns for the functions that a wrapper may call, without leading underscores. */
 static const char harmless[] =
 	"pthread_self pthread_equal pthread_*attr_* gettid getpid errno_location tls_get_addr "
+	"pthread_mutex_consistent* pthread_sigmask sigprocmask sig*set pthread_setcancel* "
+	"std::system_category std::generic_category std::_V2::*_category std::exception::* "
 	"clock_gettime gettimeofday time std::chrono::*::now stack_chk_fail mcount fentry__ "
 	"abort exit assert* perror strerror* *printf *printf_chk puts fputs fputc putchar fwrite "
 	"fflush syslog* cxa_* Unwind_Resume std::__throw_* std::__1::__throw_* std::terminate "

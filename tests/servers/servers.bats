@@ -89,6 +89,20 @@ has_backends() { [[ $(sql -c "select count(*) >= $1 from pg_stat_activity where 
 	assert_says "^## postgres \($waiter\) .* heavyweight lock, in LockRelationOid"
 }
 
+@test "PostgreSQL: hang finds a wait for a table that is under way, and an attach points to it" {
+	start_postgresql
+	sql -c 'create table ledger (amount int)'
+	background psql -Xq -c "begin; lock table ledger; select pg_sleep($PATIENCE)" >holder.out 2>&1
+	eventually has_backends 1 "wait_event = 'PgSleep'"
+	background psql -Xq -c 'select * from ledger' >waiter.out 2>&1
+	eventually has_backends 1 "wait_event_type = 'Lock'"
+	"$SPLAT" hang -p "$SERVER" --children >splat.out
+	assert_says 'heavyweight lock, in LockRelationOid'
+	look --children
+	assert_says 'splat hang --children'
+	run ! grep 'No contention' splat.out
+}
+
 # --- MariaDB
 
 mysql() { mariadb --no-defaults -S "$DATA/socket" -BN "$@"; }

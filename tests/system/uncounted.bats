@@ -51,3 +51,26 @@ setup() {
 		'.uncounted.locks[0].blame[0].function | is("keep_file")' \
 		'.uncounted.tasks | max_by(.caused_wait_ns).pid | is($sample.holder)'
 }
+
+@test "uncounted: a pool that sleeps on a counter is no lock, and passes no threshold" {
+	splat_json --threshold 20ms -- "$SLEEPERS" pool
+	assert_json '.uncounted.locks // [] | is([])' \
+		'.other_waits | map(select(.waiter.function == "await_jobs") | [.count, .waker.function]) |
+			is([[5, "post_jobs"]])'
+}
+
+# bats test_tags=host-only
+@test "uncounted: the locks that C++ libraries build by themselves name the program's code" {
+	need_command clang++
+	local program mode first='[.locks[], .uncounted.locks[]?] | max_by(.wait.total_ns // 0)'
+	clang++ -std=c++17 -stdlib=libc++ -O1 -g -pthread -o with_libcxx \
+		"$ROOT/tests/system/programs/std_waits.cc"
+	for program in ./with_libcxx "$(program std_waits)"; do
+		for mode in shared timed static; do
+			splat_json -- "$program" $mode
+			assert_json "$first"' | .wait.total_ns | between(100e6; $sample["waiter.wait_ns"])' \
+				"$first"' | [(.callers | max_by(.wait.total_ns // 0)), .blame[0]] |
+					map(.function | sub("first_use"; "")) | inside(["want", "keep"])'
+		done
+	done
+}

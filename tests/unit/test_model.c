@@ -421,6 +421,19 @@ static void feed_uncounted(struct script *s, uint64_t at, uint32_t tid, enum eve
 				    .lock = { .address = LOCK_B, .site = site } });
 }
 
+START_TEST(a_queue_whose_releases_are_not_seen_is_no_hand_off)
+{
+	SCRIPT s = script_plain();
+
+	for (uint32_t tid = 1; tid <= 3; tid++)
+		feed_uncounted(s, 100, tid, EVENT_WAIT, 3);
+	for (uint32_t tid = 1; tid <= 3; tid++)
+		feed_uncounted(s, 100 + 1000 * tid, tid, EVENT_WAIT_END, 0);
+	assert_times(script_table(s, BY_LOCK)->rows[0].stats.wait, 3, 6000);
+	ck_assert_uint_eq(script_blame(s, BLAME_HANDOFF, 0), 0);
+}
+END_TEST
+
 /* The uncounted wait begins inside the counted call, and ends inside it or after it. */
 START_TEST(an_uncounted_wait_and_a_counted_call_leave_each_other_alone)
 {
@@ -522,6 +535,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, cpus_and_warm_up_choose_by_where_and_when_a_call_began);
 	tcase_add_test(tests, the_last_interval_and_a_reset);
 	tcase_add_test(tests, one_locks_interval_has_all_its_tasks_and_no_others);
+	tcase_add_test(tests, a_queue_whose_releases_are_not_seen_is_no_hand_off);
 	tcase_add_test(tests, a_hand_over_claims_the_wait_before_it);
 	tcase_add_loop_test(tests, a_late_unlock_leaves_the_next_hold_alone, 0, 2);
 }

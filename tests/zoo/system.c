@@ -18,6 +18,12 @@ static int files[2];
 #define WANT_FLOCK(body) WITH_FLOCK(files[1], body)
 SIDES(flock, HOLD_FLOCK, WANT_FLOCK)
 
+/* The descriptor is gone as soon as the lock is. */
+#define WITH_NEW_FILE(body)                \
+	int fd = open("the_file", O_RDWR); \
+	WITH_FLOCK(fd, body), close(fd)
+SIDES(reopen, WITH_NEW_FILE, WITH_NEW_FILE)
+
 static struct flock whole_file = { .l_type = F_WRLCK }, no_part = { .l_type = F_UNLCK };
 #define WITH_RANGE(fd, body) \
 	fcntl(fd, F_OFD_SETLKW, &whole_file), body, fcntl(fd, F_OFD_SETLK, &no_part)
@@ -69,8 +75,9 @@ SIDES(malloc, HOLD_ARENA, WANT_ARENA)
 
 int main(int argc, char **argv)
 {
-	static const struct kind kinds[] = { KIND(pthread), KIND(flock),   KIND(fcntl),	 KIND(sysv),
-					     KIND(spin),    KIND(backoff), KIND(malloc), { NULL } };
+	static const struct kind kinds[] = { KIND(pthread), KIND(flock),  KIND(fcntl),
+					     KIND(sysv),    KIND(spin),	  KIND(backoff),
+					     KIND(malloc),  KIND(reopen), { NULL } };
 
 	if (argc > 1 && !strcmp(argv[1], "malloc")) {
 		mallopt(M_ARENA_MAX, 1);

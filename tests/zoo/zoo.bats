@@ -46,6 +46,7 @@ assert_unseen() {
 
 @test "zoo: pthread" { first_and_blamed system pthread the_mutex; }
 @test "zoo: flock" { first_and_blamed system flock /the_file; }
+@test "zoo: flock on a file that is opened each time" { first_and_blamed system reopen /the_file; }
 @test "zoo: fcntl" { first_and_blamed system fcntl /the_file; }
 @test "zoo: glibc's malloc" { first_and_blamed system malloc arena; }
 @test "zoo: libuv" { first_and_blamed wrapped uv the_uv_mutex; }

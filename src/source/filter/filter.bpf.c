@@ -6,6 +6,7 @@
 #include <linux/bpf.h>
 #include <linux/futex.h>
 /* This needs the types. */
+#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #include "arch/pt_regs.bpf.h"
@@ -39,12 +40,35 @@ struct sched_entity {
 	__u64 sum_exec_runtime;
 } __attribute__((preserve_access_index));
 
+struct super_block {
+	__u32 s_dev;
+} __attribute__((preserve_access_index));
+
+struct inode {
+	struct super_block *i_sb;
+	unsigned long i_ino;
+} __attribute__((preserve_access_index));
+
+struct file {
+	struct inode *f_inode;
+} __attribute__((preserve_access_index));
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+} __attribute__((preserve_access_index));
+
+struct files_struct {
+	struct fdtable *fdt;
+} __attribute__((preserve_access_index));
+
 struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
 	unsigned int flags;
 	int pid, tgid, prio, wake_cpu, exit_state;
 	char comm[16];
 	struct mm_struct *mm;
+	struct files_struct *files;
 	struct sched_entity se;
 } __attribute__((preserve_access_index));
 
@@ -407,6 +431,19 @@ static __always_inline bool futex_matters(__u64 address, __u64 op)
 	return *is_slept_on || !drops_wakes || has_seen_futex2;
 }
 
+/* By the time that splat looks, the descriptor may be closed, or another file's. */
+static __always_inline void add_file(struct filter_record *record, const struct task_struct *task)
+{
+	const struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	__u32 fd = record->values[0];
+	const struct file *file = NULL;
+
+	if (fd < BPF_CORE_READ(table, max_fds))
+		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+	record->values[FILTER_DEVICE_ARGUMENT] = BPF_CORE_READ(file, f_inode, i_sb, s_dev);
+	record->values[FILTER_INODE_ARGUMENT] = BPF_CORE_READ(file, f_inode, i_ino);
+}
+
 SEC("tp_btf/sys_enter")
 int splat_enter(__u64 *context)
 {
@@ -436,6 +473,8 @@ int splat_enter(__u64 *context)
 	record->values[3] = SYSCALL_ARG3(regs);
 	record->values[4] = SYSCALL_ARG4(regs);
 	record->values[5] = SYSCALL_ARG5(regs);
+	if (call->kind == FILTER_FILE_LOCK)
+		add_file(record, task);
 	add_registers(record, regs);
 	if (call->kind == FILTER_FUTEX2)
 		has_seen_futex2 = true;

@@ -28,8 +28,13 @@ enum filter_call_kind {
 	FILTER_FUTEX,
 	/* One of the newer futex calls, which may keep their words in a vector. */
 	FILTER_FUTEX2,
-	FILTER_KERNEL_LOCK,
+	FILTER_SEMAPHORE,
+	FILTER_FILE_LOCK,
 };
+
+/* A file lock's call has no use for these arguments, so they say which file its descriptor is. */
+#define FILTER_DEVICE_ARGUMENT 4
+#define FILTER_INODE_ARGUMENT 5
 
 struct filter_call {
 	__u8 kind;

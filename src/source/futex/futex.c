@@ -146,6 +146,10 @@ TRACE_HANDLER(sys_enter_handler)
 	if (!futex_syscall_decode(task->tid, trace_number(fields, record, SYSCALL_NUMBER), args,
 				  words, &call))
 		return 0;
+	if (entry->is_filtered && (call.kind == CALL_FILE || call.kind == CALL_FILE_RANGE)) {
+		call.device = args[FILTER_DEVICE_ARGUMENT];
+		call.inode = args[FILTER_INODE_ARGUMENT];
+	}
 	records->sleeps = futex_op_waits(call.op);
 	if (is_plain)
 		emit_block(futex->producer.stream, task, head, &call);

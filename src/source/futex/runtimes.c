@@ -2,6 +2,7 @@
 #include "source/futex/runtimes.h"
 
 #include "base/mem.h"
+#include "locks/roles.h"
 #include "source/futex/layouts.h"
 
 /* How far from the system call a runtime's own function may be. Unoptimised Rust needs most. */
@@ -9,6 +10,8 @@
 #define CACHE_MAX 65536
 /* The frames of the functions that put a thread to sleep end within this much stack. */
 #define OWN_FRAMES_BYTES 1024
+/* "Taken" and "waited for". */
+#define LOW_FLAGS 3
 
 enum reach {
 	BY_SYMBOL,
@@ -123,11 +126,19 @@ static const struct definition *define_stack(struct classifier *classifier, stac
 		       ?: define_place(classifier, stack.places[0], BY_OBJECT, call);
 }
 
-static bool is_named(struct names *names, struct stack stack)
+/* The innermost function may be only a helper that makes the system call. */
+static bool is_in_lock_function(struct names *names, struct stack stack)
 {
-	const struct frame *frame = stack.count ? names_frame(names, stack.places[0]) : NULL;
+	for (size_t i = 0; i < MIN(stack.count, 2U); i++) {
+		const struct frame *frames = NULL;
+		size_t count = names_frames(names, stack.places[i], &frames);
 
-	return frame && frame->function;
+		for (size_t at = 0; at < count; at++) {
+			if (frames[at].function && roles_takes_lock(frames[at].function))
+				return true;
+		}
+	}
+	return false;
 }
 
 static void note_counter(struct classifier *classifier, stack_id stack)
@@ -139,9 +150,9 @@ static void note_counter(struct classifier *classifier, stack_id stack)
 
 /*
  * With no known name, the value decides. A taken lock's word is not 0, and all ones is how Rust
- * parks a thread. Stripped code may be any runtime's condition, which sleeps on a counter: there a
- * lock must always look like one, with a small constant or with waiter flags in the top bits. A
- * word in the frames of the sleeper itself, or one of several, is only a way to be woken.
+ * parks a thread. Unless its name says otherwise, the code may be a condition, which sleeps on a
+ * counter: there a lock must always look like one, with two low flags or with flags in the top
+ * bits. A word in the frames of the sleeper itself, or one of several, is only a way to be woken.
  */
 static bool looks_like_lock(struct classifier *classifier, stack_id stack,
 			    const struct futex_call *call)
@@ -151,15 +162,17 @@ static bool looks_like_lock(struct classifier *classifier, stack_id stack,
 	if (call->value == UINT32_MAX || call->word_count ||
 	    call->address - call->sample.sp < OWN_FRAMES_BYTES)
 		return false;
-	if (is_named(classifier->names, names_stack(classifier->names, stack)))
-		return call->value != 0;
 
 	bool is_counter =
-		call->value == 0 || (call->value > WORD_CONTENDED && call->value <= FUTEX_TID_MASK);
+		call->value == 0 || (call->value > LOW_FLAGS && call->value <= FUTEX_TID_MASK);
 
-	if (is_counter && stack)
+	if (!is_counter && !map_get(&classifier->counter_stacks, stack, 0))
+		return true;
+	if (is_in_lock_function(classifier->names, names_stack(classifier->names, stack)))
+		return call->value != 0;
+	if (stack)
 		note_counter(classifier, stack);
-	return !is_counter && !map_get(&classifier->counter_stacks, stack, 0);
+	return false;
 }
 
 static void apply_wait(const struct definition *definition, struct sleep *sleep)

@@ -32,11 +32,11 @@ const struct watched_syscall watched_syscalls[] = {
 	{ NR_FUTEX_WAKE, { FILTER_FUTEX2 } },
 	{ NR_FUTEX_WAIT, { FILTER_FUTEX2 } },
 	{ NR_FUTEX_REQUEUE, { FILTER_FUTEX2 } },
-	{ SYS_flock, { FILTER_KERNEL_LOCK } },
-	{ SYS_fcntl, { FILTER_KERNEL_LOCK, 2, { F_SETLKW, F_SETLK, F_OFD_SETLKW, F_OFD_SETLK } } },
-	{ SYS_semtimedop, { FILTER_KERNEL_LOCK, 1 } },
+	{ SYS_flock, { FILTER_FILE_LOCK } },
+	{ SYS_fcntl, { FILTER_FILE_LOCK, 2, { F_SETLKW, F_SETLK, F_OFD_SETLKW, F_OFD_SETLK } } },
+	{ SYS_semtimedop, { FILTER_SEMAPHORE, 1 } },
 #ifdef SYS_semop
-	{ SYS_semop, { FILTER_KERNEL_LOCK, 1 } },
+	{ SYS_semop, { FILTER_SEMAPHORE, 1 } },
 #endif
 	{ -1 },
 };

@@ -47,6 +47,8 @@ struct futex_call {
 	const uint64_t *words;
 	size_t word_count;
 	enum call_kind kind;
+	/* Of a descriptor's file at the call, as the kernel numbers them; or 0. */
+	uint64_t device, inode;
 	/* RECALLED_ARGUMENTS of them, for decoding; or NULL. */
 	struct recalled_argument *recalled;
 };

@@ -12,11 +12,13 @@
 #include "base/mem.h"
 #include "preload/channel.h"
 #include "source/inspect/sight.h"
+#include "source/stream/lock_names.h"
 
 #define BETWEEN_LOOKS_NS (200 * NS_PER_MS)
 /* A waiter that takes signals may run during a look, and then gets further ones. */
 #define LOOKS_MAX 5
 #define MORE_LOOKS_NS (100 * NS_PER_MS)
+#define SLOW_PATH_DEPTH 6U
 /* No id of the model's has this bit. */
 #define FIRST_LOCK_ID (UINT64_C(1) << 63)
 
@@ -127,6 +129,38 @@ static enum thread_state state_of(char letter)
 	return letter == 'D' ? THREAD_BLOCKED : THREAD_SLEEPING;
 }
 
+/* A lock's slow path may sleep in any system call, as PostgreSQL's does in epoll_wait(). */
+static void find_slow_path(struct inspector *inspector, struct sight *sight)
+{
+	struct names *names = inspector->names;
+	struct stack stack = names_stack(names, sight->stack);
+
+	for (size_t i = 0; i < MIN(stack.count, SLOW_PATH_DEPTH); i++) {
+		const char *function = spaces_symbol(names, stack.places[i]);
+		const struct definition *found =
+			function ? definitions_find(names_definitions(names), DEFINED(DEFINE_SLOW),
+						    function, spaces_object(names, stack.places[i]))
+				 : NULL;
+
+		if (!found || found->unless_argument)
+			continue;
+
+		struct event wait = { .pid = sight->process->pid,
+				      .op = op_of_acquire(found->type, found->is_read) };
+
+		sight->stack = names_add_stack(
+			names, &(struct stack){ stack.places + i, stack.count - i, stack.cut });
+		stream_name_defined_lock(inspector->stream, found, sight->stack, &wait.lock);
+		wait.lock.shared = wait.lock.name;
+		sight->state = THREAD_WAITING;
+		sight->sleep =
+			(struct sleep){ wait.op, .definition = found, .is_in_slow_path = true };
+		sight->lock = lock_of(inspector, &wait);
+		sight->site = wait.lock.site;
+		return;
+	}
+}
+
 static void describe_sleep(struct inspector *inspector, struct sight *sight, bool is_wait)
 {
 	struct spaces *spaces = inspector->stream->spaces;
@@ -148,6 +182,8 @@ static void describe_sleep(struct inspector *inspector, struct sight *sight, boo
 		sight->stack = waiter.wait.lock.stack;
 	} else {
 		sight->stack = spaces_unwind(spaces, head.pid, &call.sample, true, NULL);
+		if (sight->state == THREAD_SLEEPING)
+			find_slow_path(inspector, sight);
 	}
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* sleepers futex | futex_wait | futex_waitv | robust | stdio | file: one wait for an uncounted
- * lock. */
+ * lock. sleepers pool: waits for work, on a counter. */
 #include <linux/futex.h>
 #include <sys/file.h>
 #include <sys/wait.h>
@@ -117,6 +117,26 @@ static SITE void keep_file(void)
 	must(close(wanted[1]) || wait(NULL) != child);
 }
 
+static atomic_uint generation = 40;
+
+static SITE void await_jobs(struct thread *self)
+{
+	self->asked_ns = now_ns();
+	for (unsigned int seen; (seen = generation) < 45;)
+		syscall(SYS_futex, &generation, FUTEX_WAIT_PRIVATE, seen, NULL);
+}
+
+static SITE void post_jobs(void)
+{
+	thread_start(&waiter, "waiter", await_jobs);
+	while (generation < 45) {
+		await(is_blocked(&waiter));
+		sleep_for(HOLD_NS / 2);
+		generation++;
+		syscall(SYS_futex, &generation, FUTEX_WAKE_PRIVATE, 1, NULL);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	mode = argc > 1 ? argv[1] : "";
@@ -124,6 +144,8 @@ int main(int argc, char **argv)
 		keep_stream();
 	else if (!strcmp(mode, "file"))
 		keep_file();
+	else if (!strcmp(mode, "pool"))
+		post_jobs();
 	else
 		keep_word();
 	threads_join(&waiter, 1);
