@@ -32,8 +32,8 @@ static int store_directory(const struct given *given)
 	AUTO_CLOSE int fd = open(given->text, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
-		return log_error(-EINVAL, "--%s: cannot use %s: %m; name a directory",
-				 given->spec->name, given->text);
+		log_notice("--%s: cannot use %s: %m; name a directory", given->spec->name,
+			   given->text);
 	return store_text(given);
 }
 

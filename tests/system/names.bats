@@ -155,6 +155,8 @@ record_stripped() {
 	record_stripped
 	splat_json report -i saved.txt
 	assert_no_names "$PWD/split"
+	splat_json report -i saved.txt --symfs mistyped
+	grep -q 'cannot use mistyped' splat.err
 
 	local id
 	id=$(readelf -n split | sed -n 's/.*Build ID: //p')
