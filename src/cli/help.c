@@ -109,8 +109,10 @@ struct argp_option *help_argp_options(unsigned int subcommands)
 	for (size_t i = 0; i < option_count; i++) {
 		const struct option_spec *spec = &option_table[i];
 
-		if (!spec->name)
+		if (!spec->name) {
 			heading = spec->help;
+			continue;
+		}
 		if (!(spec->subcommands & subcommands))
 			continue;
 		if (heading)

@@ -72,10 +72,10 @@ assert_probe_kinds() {
 	library=$(program cet_libpthread.so)
 	command=(--type barrier --lib "$library" -- env LD_PRELOAD="$library" "$(program odd)" barrier)
 	splat_json -1 --exit-probes "${command[@]}"
-	grep -q 'cannot be probed safely: pthread_barrier_wait jumps' splat.err
+	grep -q 'cannot be probed safely: pthread_barrier_wait ends in a jump' splat.err
 	if has_safe_return_probes; then
 		splat_json "${command[@]}"
-		grep -q 'pthread_barrier_wait jumps .* 1 function gets a return probe' splat.err
+		grep -q 'pthread_barrier_wait ends in a jump .* 1 function gets a return probe' splat.err
 		assert_counts
 	else
 		splat_json -1 "${command[@]}"
@@ -96,7 +96,7 @@ assert_probe_kinds() {
 	grep -q 'ignoring --return-probes' splat.err
 	splat_json -1 --type barrier --lib "$library" -- \
 		env LD_PRELOAD="$library" "$(program odd)" barrier
-	grep -q 'cannot be probed safely: pthread_barrier_wait jumps' splat.err
+	grep -q 'cannot be probed safely: pthread_barrier_wait ends in a jump' splat.err
 }
 
 @test "threads, forks and execs are followed" {

@@ -102,7 +102,7 @@ shows() { grep -qE -- "$1" view.out || fail "no line like '$1' in:" "$(<view.out
 	flock -u "$held"
 	finish "$PID"
 	"$SPLAT" report -F wait,address trace.txt >view.out
-	shows '^== .*(the_file|descriptor [0-9]+): shared file in process '
+	shows '^== .*(the_file|(descriptor|inode) [0-9]+): shared file in process '
 	run ! grep -w 0x0 view.out
 }
 
