@@ -99,7 +99,7 @@ has_backends() { [[ $(sql -c "select count(*) >= $1 from pg_stat_activity where 
 	"$SPLAT" hang -p "$SERVER" --children >splat.out
 	assert_says 'heavyweight lock, in LockRelationOid'
 	look --children
-	assert_says 'splat hang --children'
+	grep -q 'splat hang --children' splat.err
 	run ! grep 'No contention' splat.out
 }
 
