@@ -13,7 +13,7 @@ SAMPLES=(counts hold_sleep bank)
 setup_file() {
 	need_root
 	cd "$BATS_FILE_TMPDIR" || return
-	mkdir -p work bare/var/tmp
+	mkdir -p work bare
 	if [[ ${SPLAT_TEST_DEBIAN-} ]]; then
 		cp -r "$ROOT/sample" .
 		"$IN_ROOT" "$SPLAT_TEST_DEBIAN" sh -ec 'apt-get -qq update
@@ -111,7 +111,7 @@ teardown() {
 
 @test "static: its library gets into a running process, twice" {
 	[[ $(uname -m) == x86_64 ]] || skip "only x86-64 can do this"
-	start_sample ./counts 10 4
+	start_sample "$SAMPLE/counts" 10 4
 	"$STATIC" --engine preload -q -d 1ms -p "$SAMPLE_PID"
 	SPLAT=$STATIC attach_json --engine preload --type all -p "$SAMPLE_PID"
 	open_gate

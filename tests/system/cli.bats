@@ -166,7 +166,8 @@ stall_pipe() {
 @test "a command that splat may not signal is named and not waited for" {
 	need_root
 	need_command setpriv
-	background setpriv --bounding-set -kill "$SPLAT" --engine preload --user nobody -q \
+	publish
+	background setpriv --bounding-set -kill "$PUBLIC/splat" --engine preload --user nobody -q \
 		-d "$(roomy 0.2)" -c 'echo pid=$$; exec sleep 600' >sample.out 2>splat.err
 	eventually grep -q '^pid=' sample.out
 	eventually has_ended "$PID" || true

@@ -39,6 +39,7 @@ common_teardown() {
 		kill -TERM "$pid" 2>/dev/null && kill -CONT "$pid" 2>/dev/null
 		PATIENCE=3 eventually has_ended "$pid" || kill -KILL "$pid"
 	done
+	[[ -z ${PUBLIC-} ]] || rm -r "$PUBLIC"
 	[[ -z ${BATS_TEST_COMPLETED-} ]] || return 0
 	tail -n 15 splat.err sample.out 2>/dev/null || true
 }
@@ -144,6 +145,13 @@ finish() {
 	eventually has_ended "$1" || return
 	wait "$1" || actual=$?
 	[[ $actual == "${2:-0}" ]] || fail "process $1 exited with $actual, not ${2:-0}"
+}
+
+# publish FILE...: copies splat and the files to $PUBLIC. Other users may not get to the build.
+publish() {
+	PUBLIC=$(mktemp -d /tmp/splat-test.XXXXXX)
+	chmod 755 "$PUBLIC"
+	cp "$SPLAT" "$BUILD/libsplat-preload.so" "$@" "$PUBLIC"
 }
 
 # start_sample COMMAND...: starts a sample, which pauses until open_gate. Sets SAMPLE_PID.

@@ -22,11 +22,6 @@ setup() {
 		skip "only x86-64 can do this"
 }
 
-teardown() {
-	common_teardown
-	[[ -z ${PUBLIC-} ]] || rm -r "$PUBLIC"
-}
-
 # start_visited COMMAND...: a program that takes orders from the FIFO "orders". Sets TARGET.
 start_visited() {
 	rm -f orders
@@ -204,9 +199,7 @@ wake() {
 	[[ $(cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null) != [1-3] ]] ||
 		skip "Yama keeps users from ptrace here"
 	local nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
-	PUBLIC=$(mktemp -d -p /tmp)
-	chmod 755 "$PUBLIC"
-	cp "$SPLAT" "$BUILD/libsplat-preload.so" "$VISITED" "$PUBLIC"
+	publish "$VISITED"
 	start_visited "$VISITED" orders
 	run -1 "${nobody[@]}" "$PUBLIC/${SPLAT##*/}" --engine preload -p "$TARGET"
 	[[ $output == *"another user's"*root* ]]

@@ -304,13 +304,9 @@ pins() {
 
 @test "an ordinary user gets it by itself, and --user works" {
 	need_root
-	local public
-	public=$(mktemp -d /tmp/splat-test.XXXXXX)
-	chmod 755 "$public"
-	cp "$BUILD/splat" "$BUILD/libsplat-preload.so" "$SAMPLE/loop" "$public"
-	run setpriv --reuid 65534 --regid 65534 --clear-groups "$public/splat" -q -c "$public/loop -n 123"
-	SPLAT=$public/splat preload --user nobody -- "$public/loop" -n 100 || true
-	rm -r "$public"
+	publish "$SAMPLE/loop"
+	run setpriv --reuid 65534 --regid 65534 --clear-groups "$PUBLIC/splat" -q -c "$PUBLIC/loop -n 123"
+	SPLAT=$PUBLIC/splat preload --user nobody -- "$PUBLIC/loop" -n 100
 	[[ $status == 0 && $output == *'using the preload engine'*'only pthread locks'*'123 acquisitions'* ]]
 	assert_counts
 }
