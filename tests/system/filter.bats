@@ -10,7 +10,8 @@ setup() {
 	need_filter
 }
 
-is_unloaded() { ! bpftool "$1" show id "$2" &>/dev/null; }
+# bpftool 7.5 fails even after it has shown a link.
+is_unloaded() { [[ $(bpftool "$1" show id "$2" 2>/dev/null) != "$2: "* ]]; }
 count_descriptors() { find "/proc/$SPLAT_PID/fd" -mindepth 1 | wc -l; }
 
 # bats test_tags=guest-short
@@ -122,7 +123,7 @@ count_descriptors() { find "/proc/$SPLAT_PID/fd" -mindepth 1 | wc -l; }
 	start_sample "$SAMPLE/handoff" condition 10000000
 	start_splat -q --engine futex -p "$SAMPLE_PID"
 	link=$(grep -lw sys_enter "/proc/$SPLAT_PID/fdinfo/"* | xargs grep -oP '^link_id:\s+\K\d+')
-	bpftool link show id "$link"
+	run -1 is_unloaded link "$link"
 	kill -STOP "$SPLAT_PID"
 	open_gate
 	sleep 0.3

@@ -322,6 +322,21 @@ has_state() { is_asleep "$TARGET" && [[ $(outward_state "$TARGET" | grep -v memf
 	((status == 0 && step > 30))
 }
 
+@test "so does one whose timed sleep has been stopped before" {
+	AT_PTRACE=$(program at_ptrace.so)
+	for way in nanosleep poll timed-sem; do
+		start_asleep $way
+		eventually is_asleep "$TARGET"
+		before=$(outward_state "$TARGET")
+		kill -STOP "$TARGET"
+		eventually grep -q '^State:.T' "/proc/$TARGET/status"
+		kill -CONT "$TARGET"
+		run -137 at_step 10
+		eventually has_state "$before" || fail "in $way"
+		wake
+	done
+}
+
 @test "so does one that gets a copy of the library, and it can be visited afterwards" {
 	local step=0 status=137
 	AT_PTRACE=$(program at_ptrace.so)

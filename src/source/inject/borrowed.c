@@ -127,18 +127,19 @@ static int block_signals(const struct borrow *borrow, uint64_t signals)
 }
 
 /* rt_sigreturn() makes the kernel forget how far a sleep had got, so it must begin again. */
-static long call_to_repeat(const struct borrow *borrow, uint64_t ip)
+static long call_to_repeat(const struct borrow *borrow, uint64_t ip, long restarted)
 {
 	unsigned char code[16];
-	long number = borrow->call.number;
+	long number = -1;
 
-	if (number == SYS_restart_syscall &&
-	    live_process_read(borrow->process, ip - sizeof(code), code, sizeof(code)))
+	if (borrow->call.number != SYS_restart_syscall)
+		return borrow->call.number;
+	if (live_process_read(borrow->process, ip - sizeof(code), code, sizeof(code)))
 		number = arch_borrow->call_in_code(code);
-	return number < 0 ? SYS_restart_syscall : number;
+	return number < 0 ? restarted : number;
 }
 
-int borrow_divert(struct borrow *borrow)
+int borrow_divert(struct borrow *borrow, long restarted)
 {
 	struct stack_sample sample = arch_borrow->sample(&borrow->state);
 	uint64_t *blocked = &borrow->state.blocked_signals;
@@ -150,7 +151,8 @@ int borrow_divert(struct borrow *borrow)
 	borrow->data = (sample.sp - arch_borrow->red_zone - BORROW_DATA_BYTES) & -UINT64_C(16);
 	borrow->frames = (struct frame_context){ &borrow->state, borrow->process->libc.trampoline,
 						 borrow->data };
-	arch_borrow->frame_to_resume(&borrow->frames, call_to_repeat(borrow, sample.ip), &frame);
+	arch_borrow->frame_to_resume(&borrow->frames, call_to_repeat(borrow, sample.ip, restarted),
+				     &frame);
 	error = push_frame(borrow, &frame);
 	borrow->is_diverted = !error;
 	/* Only now, since it is the frame that unblocks them. */

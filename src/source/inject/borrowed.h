@@ -48,8 +48,11 @@ bool borrow_peek(const struct live_process *process, uint32_t tid, struct system
 /* Stops a thread. -EAGAIN if it has left the call `expected`, and so has been let go again. */
 int borrow_stop(struct borrow *borrow, const struct live_process *process, uint32_t tid,
 		const struct system_call *expected);
-/* Prepares it for calls, and blocks its signals. */
-int borrow_divert(struct borrow *borrow);
+/*
+ * Prepares it for calls, and blocks its signals. `restarted` is the call that a restart_syscall()
+ * stands for if the code does not say: since glibc 2.41, all sleeps share one instruction.
+ */
+int borrow_divert(struct borrow *borrow, long restarted);
 /* `watcher` may be NULL. -ETIMEDOUT if the call does not return; it is then left to run. */
 int borrow_call(struct borrow *borrow, struct remote_call call, const struct call_watcher *watcher);
 /* Adds a call that the thread makes before it goes back, with or without splat. Last one first. */

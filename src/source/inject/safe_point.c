@@ -50,6 +50,8 @@ struct search {
 	/* From a tid to its sighting. */
 	struct map sightings;
 	const char *obstacle;
+	/* The outermost frame of the C library's sleep, in the stack that was judged last. */
+	place_id entry;
 };
 
 static const char *file_of(const struct search *search, place_id place)
@@ -80,6 +82,18 @@ static bool is_plain_sleep(const struct search *search, place_id entry,
 	return roles_matches(PLAIN_SLEEPS, name) || (!*name && call->number == SYS_futex);
 }
 
+/* Only sleeps, poll() and timed futex waits go on as restart_syscall() after a stop. */
+static long restarted_call(const struct search *search, place_id entry)
+{
+	const char *name = function_of(search, entry);
+
+#ifdef SYS_poll
+	if (roles_matches("poll poll_chk ", name))
+		return SYS_poll;
+#endif
+	return roles_matches("*sleep ", name) ? SYS_clock_nanosleep : SYS_futex;
+}
+
 static bool is_allocator(const struct search *search, place_id place)
 {
 	return roles_matches(ALLOCATOR_FILES, basename(file_of(search, place))) ||
@@ -91,7 +105,7 @@ static bool is_allocator(const struct search *search, place_id place)
  * in the C library. Any other frame of that or of the loader means a signal handler, a constructor
  * or some other callback, under which they may hold a lock or be halfway through a change.
  */
-static enum verdict judge_frames(const struct search *search, struct stack stack,
+static enum verdict judge_frames(struct search *search, struct stack stack,
 				 const struct system_call *call)
 {
 	size_t first = 0, end = stack.count;
@@ -102,7 +116,8 @@ static enum verdict judge_frames(const struct search *search, struct stack stack
 		return UNSAFE;
 	if (first == end && stack.cut)
 		return UNCLEAR;
-	if (!is_plain_sleep(search, stack.places[first - 1], call))
+	search->entry = stack.places[first - 1];
+	if (!is_plain_sleep(search, search->entry, call))
 		return UNSAFE;
 
 	size_t own_end = first;
@@ -120,7 +135,7 @@ static enum verdict judge_frames(const struct search *search, struct stack stack
 	return end - own_end == 2 ? SAFE : UNSAFE;
 }
 
-static enum verdict judge_stack(const struct search *search, struct stack_sample sample,
+static enum verdict judge_stack(struct search *search, struct stack_sample sample,
 				const struct system_call *call)
 {
 	const struct live_process *process = search->process;
@@ -242,7 +257,8 @@ static int try_thread(struct search *search, struct borrow *borrow, uint32_t tid
 	if (!error && !is_safe(search, borrow))
 		error = -EAGAIN;
 	if (!error)
-		error = borrow_divert(borrow) ?: lock_loader(borrow);
+		error = borrow_divert(borrow, restarted_call(search, search->entry))
+				?: lock_loader(borrow);
 	if (error)
 		borrow_end(borrow);
 	return error;

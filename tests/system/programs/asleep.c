@@ -141,6 +141,8 @@ static int sleep_safely(const char *how)
 		return sigsuspend(&none);
 	if (!strcmp(how, "sem"))
 		return sem_wait(&sem);
+	if (!strcmp(how, "timed-sem"))
+		return sem_timedwait(&sem, &(struct timespec){ time(NULL) + LONG_S, 0 });
 	if (!strcmp(how, "ticks")) {
 		while (!is_woken && !epoll_wait(epoll_fd, &event, 1, 50))
 			;
