@@ -168,6 +168,7 @@ is_in_flock() { [[ $(<"/proc/$1/wchan") == *lock* ]]; }
 }
 
 @test "a lock of the program's own has no known holder, and a whole stack" {
+	[[ $(uname -m) == x86_64 ]] || skip_because "elsewhere /proc does not show who called syscall()"
 	stuck 0 own_lock
 	assert_json '.open_waits[0] | [.type, .holder, .stack_cut] | is(["futex", null, false])' \
 		'.open_waits[0].stack | functions | is(["sleep_on_word", "thread_main"])'

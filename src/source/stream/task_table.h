@@ -56,6 +56,8 @@ struct defined_call {
 	uint64_t sp;
 	uint64_t return_address;
 	uint32_t site;
+	/* Where it was entered. Like `return_address`, 0 where stacks are not copied. */
+	uint64_t ip;
 	/* It is a release, whose exit has no probe, and has unlocked nothing inside its lock yet.
 	 */
 	bool is_releasing;

@@ -15,6 +15,8 @@
 /* A call is checked once it has lasted this long, and then as often. */
 #define LOOK_EVERY_NS (20 * NS_PER_MS)
 #define LOOK_BUDGET_NS NS_PER_MS
+/* A function may save its link register this far into its caller's frame, as on POWER. */
+#define LINK_REACH 24
 
 static void send_end(struct stream *stream, struct stream_task *task, struct event event,
 		     int32_t result, uint16_t flags)
@@ -196,6 +198,7 @@ void defined_calls_enter(struct defined_calls *calls, struct stream_task *task,
 				       entry->sp,
 				       return_address_of(entry->sample),
 				       entry->site,
+				       .ip = entry->sample ? entry->sample->ip : 0,
 				       .is_releasing = definition->kind == DEFINE_RELEASE };
 }
 
@@ -287,16 +290,53 @@ bool defined_calls_hide(struct defined_calls *calls, struct stream_task *task, s
 	return task->hidden_sp;
 }
 
+static const char *file_at(struct stream *stream, uint32_t pid, uint64_t address)
+{
+	return spaces_object(stream->names, spaces_return_place(stream->spaces, pid, address))
+		       ?: "";
+}
+
+/*
+ * No defined function jumps into another file. So if the task sleeps in one, the function has made
+ * a call, and must have saved its link register first.
+ */
+static bool lacks_saved_link(struct stream *stream, const struct stream_task *task)
+{
+	const struct defined_call *call = &task->defined;
+	uint64_t words[PEEK_STACK_BYTES / sizeof(uint64_t)];
+	struct futex_call sleep;
+
+	peek_call(task->pid, task->tid, &sleep);
+	if (!sleep.sample.ip || sleep.sample.sp > call->sp)
+		return false;
+
+	size_t size = call->sp + LINK_REACH - sleep.sample.sp;
+
+	if (size > sizeof(words) ||
+	    !strcmp(file_at(stream, task->pid, sleep.sample.ip),
+		    file_at(stream, task->pid, call->ip)) ||
+	    peek_memory(task->tid, sleep.sample.sp, words, size) != size)
+		return false;
+	for (size_t i = 0; i < size / sizeof(*words); i++)
+		if (!((words[i] ^ call->return_address) & arch_host->address_mask))
+			return false;
+	return true;
+}
+
 /* Later calls may have gone deeper than this one, but then they have overwritten what it pushed. */
-static bool has_left(const struct stream_task *task)
+static bool has_left(struct stream *stream, const struct stream_task *task)
 {
 	const struct defined_call *call = &task->defined;
 	uint64_t pushed;
 
-	return peek_stack_pointer(task->pid, task->tid) > call->sp ||
-	       (arch_host->call_bytes && call->return_address &&
-		peek_memory(task->tid, call->sp, &pushed, sizeof(pushed)) == sizeof(pushed) &&
-		pushed != call->return_address);
+	if (peek_stack_pointer(task->pid, task->tid) > call->sp)
+		return true;
+	if (!call->return_address)
+		return false;
+	if (!arch_host->call_bytes)
+		return lacks_saved_link(stream, task);
+	return peek_memory(task->tid, call->sp, &pushed, sizeof(pushed)) == sizeof(pushed) &&
+	       pushed != call->return_address;
 }
 
 /* /proc is ahead of the stream, so the call is ended only if it is still open at that moment. */
@@ -312,7 +352,7 @@ static void check_task(struct stream *stream, struct stream_task *task, bool may
 	} else if (may_look && !call->left_ns &&
 		   now_ns >= MAX(call->event.time_ns, call->looked_ns) + LOOK_EVERY_NS) {
 		call->looked_ns = now_ns;
-		if (has_left(task))
+		if (has_left(stream, task))
 			call->left_ns = clock_now_ns();
 	}
 }
