@@ -430,8 +430,8 @@ static void drop_start(struct trail *trail)
 	const struct link *links = trail->links;
 	unsigned int dropped = 0;
 
-	/* _start is in the program, where it may have no name. */
-	if (!trail->cut && end > first + 1 && links[end - 2].roles & ROLE_C_LIBRARY)
+	/* _start may have no name, and arm64's thread_start has one that programs use too. */
+	if (!trail->cut && end > first + 1 && links[end - 2].roles & (ROLE_C_LIBRARY | ROLE_START))
 		end--;
 	while (end > first && links[end - 1].roles & (ROLE_C_LIBRARY | ROLE_START))
 		dropped |= links[--end].roles;

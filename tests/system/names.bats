@@ -67,7 +67,9 @@ assert_cxx_callers() {
 	assert_whole_stack
 	splat_json --analyze -- "$(program named.bare)"
 	assert_whole_stack
-	assert_json 'lock("pool+0x27100").attempts | is(1)'
+	local mutex_bytes=40
+	[[ $(uname -m) != aarch64 ]] || mutex_bytes=48
+	assert_json "lock(\"$(printf pool+%#x $((4000 * mutex_bytes)))\").attempts | is(1)"
 }
 
 @test "a static program's stacks leave out the C library" {

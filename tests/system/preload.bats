@@ -111,7 +111,7 @@ chains() { "$SPLAT" --engine preload --format folded -o chains.txt "$@" >sample.
 }
 
 @test "it asks for no version of any symbol, so no C library lacks one" {
-	need_compiler readelf
+	need_command readelf
 	readelf --dynamic "$BUILD/libsplat-preload.so" >dynamic.txt
 	grep -q NEEDED dynamic.txt
 	run ! grep VERNEED dynamic.txt
@@ -119,12 +119,15 @@ chains() { "$SPLAT" --engine preload --format folded -o chains.txt "$@" >sample.
 
 # pins FAILED COMMAND...: it ends as it does untraced, with about as much memory locked and resident.
 pins() {
+	# The library itself is locked too. Elsewhere it is laid out for pages of 64 kB.
+	local library_kb=500
+	[[ $(uname -m) == x86_64 ]] || library_kb=800
 	"${@:2}" >untraced.out
 	preload -- "${@:2}"
 	diff <(grep -v _kb untraced.out) <(grep -v _kb sample.out)
 	assert_counts
 	assert_json "\$sample.failed | is($1)" \
-		"\$sample.locked_kb - $(sed -n 's/^locked_kb=//p' untraced.out) | between(-200; 500)" \
+		"\$sample.locked_kb - $(sed -n 's/^locked_kb=//p' untraced.out) | between(-200; $library_kb)" \
 		"\$sample.resident_kb - $(sed -n 's/^resident_kb=//p' untraced.out) | between(-500; 3000)"
 }
 

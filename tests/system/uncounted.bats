@@ -28,7 +28,10 @@ setup() {
 	assert_json '.analysis | tojson | test("want_stream")'
 	"$SPLAT" trace -o trace.txt -- "$SLEEPERS" stdio >sample.out
 	"$SPLAT" top -q -i trace.txt >table
-	[[ $(sed -n 4p table) =~ ^\ +-\ +-\ +-\ .*(stderr|stdfile_2) ]] || fail "$(<table)"
+	# Only the C library's debug package knows which stream's lock it is.
+	local name='stderr|stdfile_2'
+	[[ -d /usr/lib/debug/.build-id ]] || name='stdio_lock .* in fflush'
+	[[ $(sed -n 4p table) =~ ^\ +-\ +-\ +-\ .*($name) ]] || fail "$(<table)"
 	[[ $(sed -n 5p table) =~ ^\ +2\ .*the_mutex ]] || fail "$(<table)"
 }
 
