@@ -151,6 +151,12 @@ stack_id names_add_stack(struct names *names, const struct stack *stack)
 	return pool_add(&names->stacks, stack->places, stack->count * sizeof(place_id), stack->cut);
 }
 
+stack_id names_add_outer_stack(struct names *names, struct stack stack, size_t dropped)
+{
+	return names_add_stack(
+		names, &(struct stack){ stack.places + dropped, stack.count - dropped, stack.cut });
+}
+
 struct stack names_stack(const struct names *names, stack_id id)
 {
 	const struct blob *blob = pool_get(&names->stacks, id);

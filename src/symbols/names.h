@@ -91,6 +91,8 @@ place_id names_same_code(struct names *names, place_id id);
 
 /* Equal stacks get equal ids. */
 stack_id names_add_stack(struct names *names, const struct stack *stack);
+/* The same without its `dropped` innermost places. */
+stack_id names_add_outer_stack(struct names *names, struct stack stack, size_t dropped);
 /* Empty for id 0. */
 struct stack names_stack(const struct names *names, stack_id id);
 /* Its first place that can be a caller, or else its last. 0 if it is empty. */

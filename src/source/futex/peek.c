@@ -66,11 +66,15 @@ bool peek_call(uint32_t pid, uint32_t tid, struct futex_call *call)
 	return is_futex && futex_op_waits(call->op);
 }
 
-uint64_t peek_stack_pointer(uint32_t pid, uint32_t tid)
+struct stack_sample peek_registers(uint32_t pid, uint32_t tid)
 {
 	uint64_t fields[FIELD_COUNT];
 
-	return read_syscall(pid, tid, fields) ? fields[FIELD_SP] : 0;
+	if (!read_syscall(pid, tid, fields))
+		return (struct stack_sample){ 0 };
+	return (struct stack_sample){ .ip = fields[FIELD_IP],
+				      .sp = fields[FIELD_SP],
+				      .bp = UNKNOWN };
 }
 
 bool peek_is_unmoved(uint32_t pid, uint32_t tid, const struct futex_call *call)

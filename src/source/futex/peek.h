@@ -13,8 +13,8 @@
 bool peek_call(uint32_t pid, uint32_t tid, struct futex_call *call);
 /* Whether it still sleeps in that call. */
 bool peek_is_unmoved(uint32_t pid, uint32_t tid, const struct futex_call *call);
-/* Its stack pointer if it sleeps in any system call now; or 0. */
-uint64_t peek_stack_pointer(uint32_t pid, uint32_t tid);
+/* Its ip and sp if it sleeps in any system call now; or zeros. */
+struct stack_sample peek_registers(uint32_t pid, uint32_t tid);
 /* Copies up to PEEK_STACK_BYTES from a thread's memory. Returns how many could be read. */
 size_t peek_memory(uint32_t tid, uint64_t address, void *buffer, size_t size);
 /* Copies up to PEEK_STACK_BYTES from sample->sp into `buffer`, and points the sample at it. */

@@ -105,9 +105,7 @@ static const struct definition *define_by_symbols(struct classifier *classifier,
 		if (i == 1)
 			define_inner_place(classifier, stack.places[0], found);
 		if (i)
-			*id = names_add_stack(
-				classifier->names,
-				&(struct stack){ stack.places + i, stack.count - i, stack.cut });
+			*id = names_add_outer_stack(classifier->names, stack, i);
 		return found;
 	}
 	return NULL;

@@ -148,8 +148,7 @@ static void find_slow_path(struct inspector *inspector, struct sight *sight)
 		struct event wait = { .pid = sight->process->pid,
 				      .op = op_of_acquire(found->type, found->is_read) };
 
-		sight->stack = names_add_stack(
-			names, &(struct stack){ stack.places + i, stack.count - i, stack.cut });
+		sight->stack = names_add_outer_stack(names, stack, i);
 		stream_name_defined_lock(inspector->stream, found, sight->stack, &wait.lock);
 		wait.lock.shared = wait.lock.name;
 		sight->state = THREAD_WAITING;

@@ -47,8 +47,7 @@ static stack_id stack_of_caller(struct stream *stream, uint32_t pid,
 
 	if (stack.count < 2)
 		return 0;
-	return names_add_stack(stream->names,
-			       &(struct stack){ stack.places + 1, stack.count - 1, stack.cut });
+	return names_add_outer_stack(stream->names, stack, 1);
 }
 
 /* Where a call at its entry will return to, or 0. */
@@ -300,22 +299,16 @@ static const char *file_at(struct stream *stream, uint32_t pid, uint64_t address
  * No defined function jumps into another file. So if the task sleeps in one, the function has made
  * a call, and must have saved its link register first.
  */
-static bool lacks_saved_link(struct stream *stream, const struct stream_task *task)
+static bool lacks_saved_link(struct stream *stream, const struct stream_task *task,
+			     const struct stack_sample *sleep)
 {
 	const struct defined_call *call = &task->defined;
 	uint64_t words[PEEK_STACK_BYTES / sizeof(uint64_t)];
-	struct futex_call sleep;
+	size_t size = call->sp + LINK_REACH - sleep->sp;
 
-	peek_call(task->pid, task->tid, &sleep);
-	if (!sleep.sample.ip || sleep.sample.sp > call->sp)
-		return false;
-
-	size_t size = call->sp + LINK_REACH - sleep.sample.sp;
-
-	if (size > sizeof(words) ||
-	    !strcmp(file_at(stream, task->pid, sleep.sample.ip),
-		    file_at(stream, task->pid, call->ip)) ||
-	    peek_memory(task->tid, sleep.sample.sp, words, size) != size)
+	if (!sleep->ip || size > sizeof(words) ||
+	    !strcmp(file_at(stream, task->pid, sleep->ip), file_at(stream, task->pid, call->ip)) ||
+	    peek_memory(task->tid, sleep->sp, words, size) != size)
 		return false;
 	for (size_t i = 0; i < size / sizeof(*words); i++)
 		if (!((words[i] ^ call->return_address) & arch_host->address_mask))
@@ -327,14 +320,15 @@ static bool lacks_saved_link(struct stream *stream, const struct stream_task *ta
 static bool has_left(struct stream *stream, const struct stream_task *task)
 {
 	const struct defined_call *call = &task->defined;
+	struct stack_sample sleep = peek_registers(task->pid, task->tid);
 	uint64_t pushed;
 
-	if (peek_stack_pointer(task->pid, task->tid) > call->sp)
+	if (sleep.sp > call->sp)
 		return true;
 	if (!call->return_address)
 		return false;
 	if (!arch_host->call_bytes)
-		return lacks_saved_link(stream, task);
+		return lacks_saved_link(stream, task, &sleep);
 	return peek_memory(task->tid, call->sp, &pushed, sizeof(pushed)) == sizeof(pushed) &&
 	       pushed != call->return_address;
 }
